@@ -1,0 +1,93 @@
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def TWDialect : Dialect {
+  let name = "tw";
+  let cppNamespace = "::tilewright::tw";
+  let summary = "What linalg lacks to express a Triton kernel";
+  let description = [{
+    Most of these operations work on one lane. In the body of a `linalg.generic` they run for
+    every lane of a block, which lets memory access fuse like arithmetic. An address is an `i64`
+    that counts bytes.
+  }];
+}
+
+class TW_Op<string mnemonic, list<Trait> traits = []> : Op<TWDialect, mnemonic, traits>;
+
+def TW_Element : AnyTypeOf<[AnySignlessInteger, AnyFloat]>;
+
+def TW_ReadOp : TW_Op<"read", [MemoryEffects<[MemRead]>, AllTypesMatch<["other", "result"]>]> {
+  let summary = "Reads one lane from memory";
+  let description = [{
+    Gives the value at `address` if `mask` is true. Otherwise gives `other`, and touches no memory.
+  }];
+  let arguments = (ins I64:$address, I1:$mask, TW_Element:$other);
+  let results = (outs TW_Element:$result);
+  let assemblyFormat = "$address `if` $mask `else` $other attr-dict `:` type($result)";
+}
+
+def TW_WriteOp : TW_Op<"write", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Writes one lane to memory, if its mask is true";
+  let arguments = (ins TW_Element:$value, I64:$address, I1:$mask);
+  let assemblyFormat = "$value `to` $address `if` $mask attr-dict `:` type($value)";
+}
+
+def TW_CombineOp : TW_Op<"combine", [Pure, SameVariadicOperandSize, SingleBlock]> {
+  let summary = "One step of a reduction or scan";
+  let description = [{
+    Gives `values` where `position` is 0, and elsewhere the result of the associative region on
+    (`accumulators`..., `values`...). Triton's reductions have no initial value, so the first
+    accumulators are never read. Keeping the region apart from the code that computes `values`
+    lets a vectorizer regroup it.
+  }];
+  let arguments = (ins Index:$position, Variadic<TW_Element>:$accumulators,
+                       Variadic<TW_Element>:$values);
+  let results = (outs Variadic<TW_Element>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `at` $position `(` $accumulators `:` type($accumulators) `)` `(` $values `:` type($values) `)`
+    `->` type($results) $region attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+def TW_YieldOp : TW_Op<"yield", [Pure, Terminator, HasParent<"CombineOp">]> {
+  let summary = "Ends the region of a `tw.combine`";
+  let arguments = (ins Variadic<TW_Element>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+}
+
+def TW_ConvertOp : TW_Op<"convert", [Pure, Elementwise, Scalarizable, Vectorizable, Tensorizable]> {
+  let summary = "Converts between float formats as a GPU does";
+  let description = [{
+    Unlike `arith.truncf`, a conversion to an 8-bit format saturates, and the two formats may be
+    of one width. It rounds to nearest even unless `toward_zero` is set.
+  }];
+  let arguments = (ins FloatLike:$source, UnitAttr:$toward_zero);
+  let results = (outs FloatLike:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `to` type($result)";
+}
+
+def TW_MathOp : TW_Op<"math", [Pure, Elementwise, Scalarizable, Vectorizable, Tensorizable]> {
+  let summary = "A pure `libdevice` function, by name";
+  let arguments = (ins StrAttr:$symbol, Variadic<AnyType>:$arguments);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $symbol `(` $arguments `)` attr-dict `:` functional-type($arguments, $result)
+  }];
+}
+
+def TW_AssertOp : TW_Op<"assert", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Ends the launch with an error unless the condition holds";
+  let arguments = (ins I1:$condition, StrAttr:$message);
+  let assemblyFormat = "$condition `,` $message attr-dict";
+}
+
+def TW_PrintOp : TW_Op<"print", [MemoryEffects<[MemRead, MemWrite]>, AttrSizedOperandSegments]> {
+  let summary = "Prints one lane as `tl.device_print` does";
+  let arguments = (ins StrAttr:$prefix, Variadic<I32>:$program, Variadic<Index>:$lane,
+                       Optional<TW_Element>:$value, UnitAttr:$hex, UnitAttr:$is_signed);
+  let assemblyFormat = [{
+    $prefix `program` `(` $program `)` `lane` `(` $lane `)` ($value^ `:` type($value))? attr-dict
+  }];
+}

@@ -1,0 +1,7 @@
+// Each pass is a thin wrapper of the function that does its work.
+
+#include "Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace tilewright {} // namespace tilewright

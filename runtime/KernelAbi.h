@@ -1,0 +1,37 @@
+// What compiled kernels and the runtime agree on.
+
+#pragma once
+
+#include <cstdint>
+
+namespace tilewright::runtime {
+
+/// The state of one launch, opaque to kernels: they only pass it back to the runtime.
+struct Launch;
+
+/// Runs the programs [begin, end) of a grid in ascending order, x fastest. Each kernel argument
+/// lies in the low bytes of one slot of `arguments`. `scratch` belongs to the calling thread.
+/// Returns 0, or 1 as soon as a program has failed an assertion.
+using KernelEntry = int32_t (*)(const uint64_t *arguments, const int32_t *grid, int64_t begin,
+                                int64_t end, void *scratch, Launch *launch);
+
+/// A kernel's object file defines `<name>`, its entry, and `<name><kScratchSuffix>`, an int64_t:
+/// the bytes of scratch memory that it needs.
+inline constexpr char kScratchSuffix[] = "_scratch_bytes";
+inline constexpr int64_t kScratchAlignment = 64;
+
+/// How `tw_runtime_print` reads its `bits`. Integers arrive extended, and floats as a double.
+enum class PrintKind : int32_t { Nothing, Signed, Unsigned, Float, Hex };
+
+} // namespace tilewright::runtime
+
+extern "C" {
+
+/// Records the first failure of a launch. `message` starts with the kernel's file and line.
+void tw_runtime_fail(tilewright::runtime::Launch *launch, const char *message);
+
+/// Prints one lane. `program` has three ids, `lane` has `rank` indices, and `width` is the
+/// original width of the value in bits.
+void tw_runtime_print(const char *prefix, const int32_t *program, const int32_t *lane, int32_t rank,
+                      tilewright::runtime::PrintKind kind, int32_t width, uint64_t bits);
+}
