@@ -2,7 +2,7 @@
 add_library(tilewright_compiler STATIC)
 target_link_libraries(tilewright_compiler PUBLIC tilewright_options)
 
-foreach(dialect TT TW)
+foreach(dialect TT TTG TW)
   string(TOLOWER ${dialect} name)
   set(folder Dialect/${dialect})
   tilewright_tablegen(${folder}/Ops.td ${folder}/Dialect.h.inc -gen-dialect-decls -dialect=${name})

@@ -1,11 +1,37 @@
 #include "API/Registry.h"
 #include "CPU/Passes.h"
+#include "Interop/Normalize.h"
 #include "ToLinalg/Passes.h"
 #include "Transforms/Passes.h"
 #include "tilewright/tilewright.h"
 
+#include "mlir/IR/MLIRContext.h"
+#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/ToolOutputFile.h"
+
+/// As `mlir-opt`, but reading Triton's text without loss.
+static mlir::LogicalResult optimizeFile(llvm::StringRef inputName, llvm::StringRef outputName,
+                                        mlir::DialectRegistry &registry) {
+  auto config = mlir::MlirOptMainConfig::createFromCLOptions().allowUnregisteredDialects(true);
+  std::string error;
+  auto input = mlir::openInputFile(inputName, &error);
+  auto output = input ? mlir::openOutputFile(outputName, &error) : nullptr;
+  if (!output) {
+    llvm::errs() << error << '\n';
+    return mlir::failure();
+  }
+  mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
+  auto normalized = llvm::MemoryBuffer::getMemBufferCopy(
+      tilewright::normalizeTritonText(input->getBuffer(), context).text,
+      input->getBufferIdentifier());
+  if (mlir::failed(mlir::MlirOptMain(output->os(), std::move(normalized), registry, config)))
+    return mlir::failure();
+  output->keep();
+  return mlir::success();
+}
 
 int tw_opt_main(int argc, char **argv) {
   mlir::registerCanonicalizerPass();
@@ -16,5 +42,7 @@ int tw_opt_main(int argc, char **argv) {
 
   mlir::DialectRegistry registry;
   tilewright::registerDialects(registry);
-  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "Tilewright's passes\n", registry));
+  auto [input, output] =
+      mlir::registerAndParseCLIOptions(argc, argv, "Tilewright's passes\n", registry);
+  return mlir::asMainReturnCode(optimizeFile(input, output, registry));
 }

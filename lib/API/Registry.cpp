@@ -1,6 +1,7 @@
 #include "API/Registry.h"
 
 #include "Dialect/TT/Ops.h"
+#include "Dialect/TTG/Ops.h"
 #include "Dialect/TW/Ops.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -29,7 +30,7 @@ void tilewright::registerDialects(DialectRegistry &registry) {
                   cf::ControlFlowDialect, func::FuncDialect, linalg::LinalgDialect,
                   LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect, scf::SCFDialect,
                   tensor::TensorDialect, ub::UBDialect, vector::VectorDialect>();
-  registry.insert<tt::TTDialect, tw::TWDialect>();
+  registry.insert<tt::TTDialect, ttg::TTGDialect, tw::TWDialect>();
 
   linalg::registerBufferizableOpInterfaceExternalModels(registry);
   linalg::registerTilingInterfaceExternalModels(registry);
