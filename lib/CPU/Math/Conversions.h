@@ -1,0 +1,31 @@
+#pragma once
+
+// Conversions between number formats. Each rounds once, and emits arithmetic on f32, f64 and
+// integers only, or the target's own f16 conversion.
+
+#include "CPU/Math/Lanes.h"
+
+namespace tilewright {
+
+/// Whether `type` is a float of fewer than 32 bits, or a vector of them.
+bool isNarrowFloat(mlir::Type type);
+
+/// Whether the functions below know this format.
+bool isConvertible(mlir::FloatType type);
+
+struct Rounding {
+  /// Otherwise to nearest, ties to even.
+  bool towardZero = false;
+  /// Overflow and infinity give the largest finite number.
+  bool saturate = false;
+};
+
+Lanes convertFloat(Lanes x, mlir::FloatType to, Rounding rounding = {});
+
+Lanes integerToFloat(Lanes x, mlir::FloatType to, bool isSigned);
+
+/// Rounds toward zero. As on a GPU, a NaN gives 0 and a value out of range gives the nearest bound;
+/// integers of fewer than 16 bits are the low bits of a signed 16-bit result.
+Lanes floatToInteger(Lanes x, unsigned width, bool isSigned);
+
+} // namespace tilewright

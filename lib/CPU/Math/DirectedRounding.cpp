@@ -1,0 +1,92 @@
+// The processor can round every way, but LLVM assumes that the mode never changes and moves
+// arithmetic freely across a change. So the change and its one operation get a function of their
+// own, in which volatile accesses pin the operation between setting the mode and restoring it.
+
+#include "CPU/Math/DirectedRounding.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace tilewright {
+namespace {
+
+Value emit(Emitter &b, Rounded operation, ValueRange x, Type result) {
+  switch (operation) {
+  case Rounded::Add:
+    return LLVM::FAddOp::create(b, x[0], x[1]);
+  case Rounded::Sub:
+    return LLVM::FSubOp::create(b, x[0], x[1]);
+  case Rounded::Mul:
+    return LLVM::FMulOp::create(b, x[0], x[1]);
+  case Rounded::Div:
+    return LLVM::FDivOp::create(b, x[0], x[1]);
+  case Rounded::Sqrt:
+    return LLVM::SqrtOp::create(b, x[0]);
+  case Rounded::Fma:
+    return LLVM::FMAOp::create(b, x[0], x[1], x[2]);
+  case Rounded::Narrow:
+    return LLVM::FPTruncOp::create(b, result, x[0]);
+  case Rounded::FromSigned:
+    return LLVM::SIToFPOp::create(b, result, x[0]);
+  case Rounded::FromUnsigned:
+    return LLVM::UIToFPOp::create(b, result, x[0]);
+  }
+  llvm_unreachable("unknown operation");
+}
+
+void defineRounded(Emitter &b, ModuleOp module, StringRef name, Rounded operation,
+                   LLVM::LLVMFunctionType type, llvm::RoundingMode mode) {
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(module.getBody());
+  auto function = LLVM::LLVMFuncOp::create(b, name, type, LLVM::Linkage::Internal);
+  function.setNoInline(true);
+  b.setInsertionPointToStart(function.addEntryBlock(b));
+
+  auto constant = [&](int value) -> Value {
+    return LLVM::ConstantOp::create(b, b.getI32Type(), value);
+  };
+  auto setMode = [&](llvm::RoundingMode to) {
+    LLVM::CallIntrinsicOp::create(b, b.getStringAttr("llvm.set.rounding"),
+                                  constant(static_cast<int>(to)));
+  };
+  Value slot =
+      LLVM::AllocaOp::create(b, b.getType<LLVM::LLVMPointerType>(), b.getI64Type(), constant(1));
+  auto pin = [&](Value value) -> Value {
+    LLVM::StoreOp::create(b, value, slot, /*alignment=*/0, /*isVolatile=*/true);
+    return LLVM::LoadOp::create(b, value.getType(), slot, /*alignment=*/0, /*isVolatile=*/true);
+  };
+
+  setMode(mode);
+  SmallVector<Value> operands = llvm::map_to_vector(function.getArguments(), pin);
+  Value result = pin(emit(b, operation, operands, type.getReturnType()));
+  setMode(llvm::RoundingMode::NearestTiesToEven);
+  LLVM::ReturnOp::create(b, result);
+}
+
+} // namespace
+
+Lanes applyRounded(Rounded operation, ArrayRef<Lanes> arguments, Type result,
+                   llvm::RoundingMode mode) {
+  Lanes first = arguments.front();
+  Emitter &b = first.emitter();
+  if (mode == llvm::RoundingMode::NearestTiesToEven) {
+    SmallVector<Value> operands(arguments.begin(), arguments.end());
+    return {b, emit(b, operation, operands, first.typeWith(result))};
+  }
+
+  std::string name = llvm::formatv("tilewright.rounded.{0}.{1}.{2}.{3}", llvm::spell(mode),
+                                   static_cast<int>(operation), first.element(), result);
+  auto module = b.getBlock()->getParent()->getParentOfType<ModuleOp>();
+  if (!module.lookupSymbol(name)) {
+    SmallVector<Type> inputs(arguments.size(), first.element());
+    defineRounded(b, module, name, operation, LLVM::LLVMFunctionType::get(result, inputs), mode);
+  }
+  Lanes rounded = callPerLane(name, arguments, result);
+  // Converting an unsigned zero subtracts equal numbers, which rounds downward to -0.
+  return operation == Rounded::FromUnsigned ? abs(rounded) : rounded;
+}
+
+} // namespace tilewright
