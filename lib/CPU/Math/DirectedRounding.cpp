@@ -5,7 +5,6 @@
 #include "CPU/Math/DirectedRounding.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/IR/BuiltinOps.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -37,10 +36,10 @@ Value emit(Emitter &b, Rounded operation, ValueRange x, Type result) {
   llvm_unreachable("unknown operation");
 }
 
-void defineRounded(Emitter &b, ModuleOp module, StringRef name, Rounded operation,
-                   LLVM::LLVMFunctionType type, llvm::RoundingMode mode) {
+void defineRounded(Emitter &b, StringRef name, Rounded operation, LLVM::LLVMFunctionType type,
+                   llvm::RoundingMode mode) {
   OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(module.getBody());
+  b.setInsertionPointToStart(b.module.getBody());
   auto function = LLVM::LLVMFuncOp::create(b, name, type, LLVM::Linkage::Internal);
   function.setNoInline(true);
   b.setInsertionPointToStart(function.addEntryBlock(b));
@@ -79,10 +78,9 @@ Lanes applyRounded(Rounded operation, ArrayRef<Lanes> arguments, Type result,
 
   std::string name = llvm::formatv("tilewright.rounded.{0}.{1}.{2}.{3}", llvm::spell(mode),
                                    static_cast<int>(operation), first.element(), result);
-  auto module = b.getBlock()->getParent()->getParentOfType<ModuleOp>();
-  if (!module.lookupSymbol(name)) {
+  if (!b.module.lookupSymbol(name)) {
     SmallVector<Type> inputs(arguments.size(), first.element());
-    defineRounded(b, module, name, operation, LLVM::LLVMFunctionType::get(result, inputs), mode);
+    defineRounded(b, name, operation, LLVM::LLVMFunctionType::get(result, inputs), mode);
   }
   Lanes rounded = callPerLane(name, arguments, result);
   // Converting an unsigned zero subtracts equal numbers, which rounds downward to -0.

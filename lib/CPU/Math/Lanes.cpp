@@ -144,11 +144,10 @@ Lanes ifAny(Lanes condition, function_ref<Lanes()> rare, function_ref<Lanes()> u
 
 static LLVM::LLVMFuncOp declare(Emitter &b, StringRef name, ArrayRef<Lanes> arguments,
                                 Type result) {
-  auto module = b.getBlock()->getParent()->getParentOfType<ModuleOp>();
-  if (auto known = module.lookupSymbol<LLVM::LLVMFuncOp>(name))
+  if (auto known = b.module.lookupSymbol<LLVM::LLVMFuncOp>(name))
     return known;
   OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(module.getBody());
+  b.setInsertionPointToStart(b.module.getBody());
   auto inputs = llvm::map_to_vector(arguments, [](Lanes lanes) { return lanes.element(); });
   auto function = LLVM::LLVMFuncOp::create(b, b.getUnknownLoc(), name,
                                            LLVM::LLVMFunctionType::get(result, inputs));

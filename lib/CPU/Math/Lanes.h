@@ -6,19 +6,23 @@
 #include "CPU/Target.h"
 
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinOps.h"
 
 #include <concepts>
 #include <variant>
 
 namespace tilewright {
 
-/// A builder that knows the processor.
+/// A builder that knows the processor and the module.
 struct Emitter : mlir::ImplicitLocOpBuilder {
   /// Inserts before `op`, with its location.
   Emitter(mlir::Operation *op, const Target &target)
-      : ImplicitLocOpBuilder(op->getLoc(), op), target(target) {}
+      : ImplicitLocOpBuilder(op->getLoc(), op), target(target),
+        module(op->getParentOfType<mlir::ModuleOp>()) {}
 
   const Target &target;
+  /// Where functions are declared.
+  mlir::ModuleOp module;
 };
 
 /// A scalar or a 1-D vector, of floats or of integers.
