@@ -1,0 +1,6 @@
+# Everything that a compiled kernel needs to run. It does not use LLVM.
+add_library(tilewright_runtime STATIC Launch.cpp NarrowFloats.cpp Print.cpp Scratch.cpp
+  ThreadPool.cpp Threads.cpp)
+target_include_directories(tilewright_runtime PUBLIC .)
+target_compile_options(tilewright_runtime PRIVATE -fno-exceptions)
+target_link_libraries(tilewright_runtime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,126 @@
+#include "Launch.h"
+
+#include "Print.h"
+#include "Scratch.h"
+#include "Threads.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace tilewright::runtime {
+
+using Clock = std::chrono::steady_clock;
+using Nanoseconds = std::chrono::duration<float, std::nano>;
+
+/// Less work than this is over before other threads could help.
+static constexpr Nanoseconds kWorthSharing = std::chrono::microseconds(15);
+static constexpr Nanoseconds kInterruptInterval = std::chrono::milliseconds(50);
+/// A thread claims this fraction of its share of what is left, so that chunks shrink towards the
+/// end of the grid and uneven programs balance.
+static constexpr int64_t kChunksPerShare = 4;
+static constexpr int64_t kLargestChunk = 1024;
+
+struct Launch {
+  Kernel &kernel;
+  const int32_t *grid;
+  const uint64_t *arguments;
+  InterruptCheck interrupted;
+  void *context;
+  int64_t programs;
+  int threads = 1;
+  std::atomic<const char *> failure = nullptr;
+  /// The first unclaimed program, on a cache line of its own.
+  alignas(64) std::atomic<int64_t> next = 0;
+
+  void fail(const char *message) {
+    const char *none = nullptr;
+    failure.compare_exchange_strong(none, message);
+  }
+
+  bool isOver() const { return failure.load() != nullptr || next.load() == programs; }
+
+  void run(int64_t begin, int64_t end) {
+    void *scratch = threadScratch(kernel.scratchBytes);
+    if (!scratch && kernel.scratchBytes > 0)
+      fail("no memory for the kernel's temporary blocks");
+    else if (kernel.entry(arguments, grid, begin, end, scratch, this) != 0)
+      fail("a program failed");
+  }
+
+  /// Claims and runs the next programs. Returns how many: 0 once the launch is over.
+  int64_t runChunk() {
+    int64_t begin = next.load(), count = 0;
+    do {
+      if (begin == programs || failure.load())
+        return 0;
+      count =
+          std::clamp<int64_t>((programs - begin) / (kChunksPerShare * threads), 1, kLargestChunk);
+    } while (!next.compare_exchange_weak(begin, begin + count));
+    run(begin, begin + count);
+    return count;
+  }
+
+  /// The launching thread's part: it also times programs and listens for interruptions.
+  void lead(Nanoseconds limit) {
+    Clock::time_point start = Clock::now(), now = start, checked = start;
+    int64_t done = 0;
+    while (int64_t count = now - start < limit ? runChunk() : 0) {
+      done += count;
+      now = Clock::now();
+      if (interrupted && now - checked > kInterruptInterval) {
+        checked = now;
+        if (interrupted(context))
+          fail("the launch was interrupted");
+      }
+    }
+    if (done > 0)
+      kernel.nanosecondsPerProgram.store(Nanoseconds(now - start).count() / float(done),
+                                         std::memory_order_relaxed);
+  }
+
+  void share(bool isLauncher) {
+    if (isLauncher)
+      return lead(Nanoseconds::max());
+    while (runChunk() > 0) {
+    }
+  }
+
+  bool looksSmall() const {
+    float each = kernel.nanosecondsPerProgram.load(std::memory_order_relaxed);
+    return !kernel.mayWait && each >= 0 && Nanoseconds(each * float(programs)) < kWorthSharing;
+  }
+
+  void runGrid() {
+    // The estimate comes from other arguments, so working alone has a time limit.
+    if (looksSmall())
+      lead(2 * kWorthSharing);
+    if (isOver())
+      return;
+    threads = threadCount();
+    auto work = [](void *self, bool isLauncher) { static_cast<Launch *>(self)->share(isLauncher); };
+    runOnThreads(threads, work, this, /*needsCompany=*/kernel.mayWait);
+  }
+};
+
+const char *launch(Kernel &kernel, const int32_t *grid, const uint64_t *arguments,
+                   InterruptCheck interrupted, void *context) {
+  if (std::min({grid[0], grid[1], grid[2]}) < 0)
+    return "a grid size is negative";
+  int64_t programs = 0;
+  if (__builtin_mul_overflow(int64_t(grid[0]) * grid[1], int64_t(grid[2]), &programs))
+    return "the grid has more than 2^63 programs";
+
+  Launch state{kernel, grid, arguments, interrupted, context, programs};
+  if (programs == 1)
+    state.run(0, 1);
+  else if (programs > 1)
+    state.runGrid();
+  flushPrints();
+  return state.failure.load();
+}
+
+} // namespace tilewright::runtime
+
+void tw_runtime_fail(tilewright::runtime::Launch *launch, const char *message) {
+  launch->fail(message);
+}

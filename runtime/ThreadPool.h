@@ -1,0 +1,33 @@
+#pragma once
+
+#include "Threads.h"
+
+#include <atomic>
+#include <cstdint>
+
+namespace tilewright::runtime {
+
+/// Threads that join one piece of work at a time. The caller never waits for one to wake up: it
+/// closes the door when its own part ends, and waits only for those that came in.
+/// The threads never end, so a pool that has run must not be destroyed.
+class ThreadPool {
+public:
+  /// See `runOnThreads`. A caller that finds the pool taken works alone, unless it `needsCompany`.
+  void run(int threads, Work work, void *context, bool needsCompany);
+
+private:
+  void grow(int wanted);
+  void serve();
+  bool enter();
+
+  std::atomic<uint32_t> isTaken = 0;
+  int workers = 0;
+  Work currentWork = nullptr;
+  void *currentContext = nullptr;
+  /// Counts pieces of work. Idle workers wait for it to change.
+  alignas(64) std::atomic<uint32_t> round = 0;
+  /// How many more workers may come in, and how many that did have not finished.
+  std::atomic<int> freeSeats = 0, unfinished = 0;
+};
+
+} // namespace tilewright::runtime
