@@ -1,6 +1,6 @@
 # The whole compiler as an archive: libtilewright exports its C API, and unit tests link it directly.
 add_library(tilewright_compiler STATIC)
-target_link_libraries(tilewright_compiler PUBLIC tilewright_options)
+target_link_libraries(tilewright_compiler PUBLIC tilewright_options tilewright_runtime)
 
 foreach(dialect TT TTG TW)
   string(TOLOWER ${dialect} name)
@@ -22,4 +22,6 @@ endforeach()
 add_library(tilewright SHARED $<TARGET_OBJECTS:tilewright_API>)
 target_link_libraries(tilewright PRIVATE tilewright_compiler)
 target_link_options(tilewright PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/API/exports.map)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/API/exports.map
+  # The build id keys the kernel cache. Pool threads run our code until the process ends.
+  LINKER:--build-id LINKER:-z,nodelete)

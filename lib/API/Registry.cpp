@@ -1,5 +1,6 @@
 #include "API/Registry.h"
 
+#include "CPU/Backend/Emit.h"
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TTG/Ops.h"
 #include "Dialect/TW/Ops.h"
@@ -37,4 +38,5 @@ void tilewright::registerDialects(DialectRegistry &registry) {
   scf::registerBufferizableOpInterfaceExternalModels(registry);
   tensor::registerBufferizableOpInterfaceExternalModels(registry);
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
+  registerLlvmTranslation(registry);
 }

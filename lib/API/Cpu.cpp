@@ -1,0 +1,97 @@
+#include "API/Pipelines.h"
+#include "CPU/Backend/Emit.h"
+#include "Interop/Import.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/AsmParser/Parser.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <cstdlib>
+
+using namespace mlir;
+
+namespace tilewright {
+
+/// The job's `cpu` option may name any level. The environment may only lower this machine's.
+static FailureOr<Target> selectTarget(Job &job) {
+  Target host = Target::host();
+  const char *variable = std::getenv("TILEWRIGHT_CPU");
+  StringRef given = job.option("cpu");
+  StringRef name = !given.empty() ? given : variable && *variable ? variable : host.name;
+  std::optional<Target> target = Target::byName(name);
+  if (!target)
+    return job.fail("'" + name +
+                    "' is not a value of TILEWRIGHT_CPU: use baseline, avx2 or avx512");
+  if (given.empty() && target->vectorBits > host.vectorBits)
+    return job.fail("TILEWRIGHT_CPU is " + name + ", but this processor runs at most " + host.name);
+  return *target;
+}
+
+/// Lets the kernel's own products and sums fuse, as Triton's `enable_fp_fusion` does on a GPU.
+/// Arithmetic that our passes add later keeps its roundings.
+static void allowContraction(ModuleOp module) {
+  module.walk([&](arith::ArithFastMathInterface op) {
+    if (isa<arith::MulFOp, arith::AddFOp, arith::SubFOp>(op))
+      op->setAttr(op.getFastMathAttrName(),
+                  arith::FastMathFlagsAttr::get(op.getContext(), arith::FastMathFlags::contract));
+  });
+}
+
+/// A kernel may be called `exp` or `memset`, and must not become the function that its code calls.
+static void prefixEntry(ModuleOp module) {
+  for (auto function : module.getOps<FunctionOpInterface>())
+    if (function.isPublic() && !isa<LLVM::LLVMFuncOp>(function))
+      function.setName(("kernel_" + function.getName()).str());
+}
+
+static LogicalResult lowerToLlvmDialect(Job &job, ModuleOp module, const Target &target) {
+  prefixEntry(module);
+  if (job.flag("fp-fusion", true))
+    allowContraction(module);
+  PassManager passes(&job.context());
+  if (job.flag("dump"))
+    passes.enableIRPrinting([](Pass *, Operation *) { return false; });
+  return passes.run(module);
+}
+
+LogicalResult compileCpuToLlvm(Job &job) {
+  FailureOr<Target> target = selectTarget(job);
+  if (failed(target))
+    return failure();
+  OwningOpRef<ModuleOp> module = importTriton(job.source, job.context());
+  if (!module || failed(lowerToLlvmDialect(job, *module, *target)))
+    return failure();
+
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> translated =
+      translateToLlvm(*module, context, job.flag("line-tables", true));
+  if (!translated || failed(job.check(optimizeLlvm(*translated, *target))))
+    return failure();
+  llvm::raw_string_ostream(job.output) << *translated;
+  return success();
+}
+
+LogicalResult compileCpuToObject(Job &job) {
+  llvm::LLVMContext context;
+  llvm::SMDiagnostic problem;
+  std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(job.source, problem, context);
+  if (!module)
+    return job.fail("line " + Twine(problem.getLineNo()) +
+                    " of the LLVM IR: " + problem.getMessage());
+  return job.check(emitObject(*module).moveInto(job.output));
+}
+
+LogicalResult describeCpuTarget(Job &job) {
+  FailureOr<Target> target = selectTarget(job);
+  if (failed(target))
+    return failure();
+  job.output = (target->name + " " + tuningCpu(*target)).str();
+  return success();
+}
+
+} // namespace tilewright

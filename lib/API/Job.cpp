@@ -1,0 +1,82 @@
+#include "API/Job.h"
+
+#include "API/Registry.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/DialectRegistry.h"
+#include "mlir/IR/MLIRContext.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+Job::Job(StringRef source, const char *const *given) : source(source) {
+  for (; given && *given; ++given) {
+    auto [key, value] = StringRef(*given).split('=');
+    options[key] = value;
+  }
+}
+
+Job::~Job() = default;
+
+StringRef Job::option(StringRef key, StringRef fallback) const {
+  auto found = options.find(key);
+  return found == options.end() ? fallback : StringRef(found->second);
+}
+
+bool Job::flag(StringRef key, bool fallback) const {
+  return option(key, fallback ? "1" : "0") != "0";
+}
+
+MLIRContext &Job::context() {
+  if (!lazyContext) {
+    DialectRegistry registry;
+    registerDialects(registry);
+    lazyContext = std::make_unique<MLIRContext>(registry, MLIRContext::Threading::DISABLED);
+    lazyContext->printOpOnDiagnostic(false);
+    lazyContext->getDiagEngine().registerHandler([this](Diagnostic &found) { record(found); });
+  }
+  return *lazyContext;
+}
+
+LogicalResult Job::fail(const Twine &message) {
+  error += (message + "\n").str();
+  return failure();
+}
+
+LogicalResult Job::check(llvm::Error status) {
+  return status ? fail(toString(std::move(status))) : success();
+}
+
+static std::string describe(FileLineColLoc place) {
+  return (place.getFilename().getValue() + ":" + Twine(place.getLine()) + ":" +
+          Twine(place.getColumn()) + ": ")
+      .str();
+}
+
+static std::string describe(Diagnostic &diagnostic) {
+  auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
+  return (place ? describe(place) : "") + diagnostic.str() + "\n";
+}
+
+/// An operation inlined from a library function is located there. The user's line is a caller.
+static std::string describeCallers(Location location) {
+  auto call = location->findInstanceOf<CallSiteLoc>();
+  if (!call)
+    return "";
+  auto place = call.getCaller()->findInstanceOf<FileLineColLoc>();
+  return describeCallers(call.getCallee()) + (place ? describe(place) + "called from here\n" : "") +
+         describeCallers(call.getCaller());
+}
+
+void Job::record(Diagnostic &diagnostic) {
+  if (diagnostic.getSeverity() != DiagnosticSeverity::Error) {
+    remarks += describe(diagnostic);
+    return;
+  }
+  error += describe(diagnostic) + describeCallers(diagnostic.getLocation());
+  for (Diagnostic &note : diagnostic.getNotes())
+    error += describe(note);
+}
+
+} // namespace tilewright

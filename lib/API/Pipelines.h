@@ -1,0 +1,13 @@
+// The pipelines of `tw_translate`, which documents them. Each sets the job's output or fails.
+
+#pragma once
+
+#include "API/Job.h"
+
+namespace tilewright {
+
+mlir::LogicalResult compileCpuToLlvm(Job &job);
+mlir::LogicalResult compileCpuToObject(Job &job);
+mlir::LogicalResult describeCpuTarget(Job &job);
+
+} // namespace tilewright

@@ -1,0 +1,51 @@
+#include "API/Pipelines.h"
+#include "API/Recovery.h"
+#include "tilewright/tilewright.h"
+
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace tilewright;
+
+using Pipeline = mlir::LogicalResult (*)(Job &);
+
+static Pipeline findPipeline(llvm::StringRef name) {
+  return llvm::StringSwitch<Pipeline>(name)
+      .Case("cpu-llvm", compileCpuToLlvm)
+      .Case("cpu-object", compileCpuToObject)
+      .Case("cpu-target", describeCpuTarget)
+      .Default(nullptr);
+}
+
+tw_result *tw_translate(const char *pipeline, const char *source, size_t size,
+                        const char *const *options) {
+  auto *result = new tw_result;
+  Pipeline run = findPipeline(pipeline);
+  if (!run) {
+    result->error = "there is no pipeline named '" + std::string(pipeline) + "'";
+    return result;
+  }
+  llvm::Error crash = runRecoverably([&] {
+    Job job(llvm::StringRef(source, size), options);
+    if (mlir::succeeded(run(job)))
+      job.error.clear();
+    else if (job.error.empty())
+      job.error = "a pass failed without saying why";
+    *result = std::move(static_cast<tw_result &>(job));
+  });
+  if (crash)
+    result->error = toString(std::move(crash));
+  return result;
+}
+
+const char *tw_result_error(const tw_result *result) {
+  return result->error.empty() ? nullptr : result->error.c_str();
+}
+
+const char *tw_result_output(const tw_result *result, size_t *size) {
+  *size = result->output.size();
+  return result->output.c_str();
+}
+
+const char *tw_result_remarks(const tw_result *result) { return result->remarks.c_str(); }
+
+void tw_result_free(tw_result *result) { delete result; }

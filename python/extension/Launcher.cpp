@@ -1,0 +1,252 @@
+// The one hot path between Python and libtilewright: turning a launch's arguments into slots.
+// Everything else goes through ctypes. `_launcher.pyi` documents the functions.
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "NarrowFloats.h"
+#include "tilewright/tilewright.h"
+
+#include <alloca.h>
+#include <bit>
+#include <climits>
+#include <cstring>
+#include <memory>
+
+namespace {
+
+struct Release {
+  void operator()(PyObject *object) const { Py_DECREF(object); }
+};
+using Owned = std::unique_ptr<PyObject, Release>;
+
+/// What Triton passes before the kernel's own arguments.
+enum Leading : uint8_t {
+  Grid = 0,
+  Function = 4,
+  LaunchMetadata = 6,
+  EnterHook,
+  ExitHook,
+  LeadingCount
+};
+
+constexpr const char *kKernelCapsule = "tilewright.kernel";
+constexpr Py_ssize_t kMostArguments = 8192;
+
+struct {
+  PyObject *dataPtr, *isCpu, *device, *type, *calls;
+} names;
+PyObject *kernelError = nullptr;
+/// A list that receives each launch, or null.
+PyObject *journal = nullptr;
+
+/// True unless `tensor` says that it lives on another device. Leaves no exception.
+bool isOnCpu(PyObject *tensor) {
+  if (Owned answer{PyObject_GetAttr(tensor, names.isCpu)})
+    return answer.get() == Py_True;
+  PyErr_Clear();
+  Owned device{PyObject_GetAttr(tensor, names.device)};
+  Owned type{device ? PyObject_GetAttr(device.get(), names.type) : nullptr};
+  PyErr_Clear();
+  return !type || !PyUnicode_Check(type.get()) ||
+         PyUnicode_CompareWithASCIIString(type.get(), "cpu") == 0;
+}
+
+uint64_t packPointer(PyObject *value) {
+  if (value == Py_None)
+    return 0;
+  if (PyLong_Check(value))
+    return PyLong_AsUnsignedLongLong(value);
+  if (!isOnCpu(value)) {
+    PyErr_SetString(PyExc_ValueError, "it is not in the CPU's memory");
+    return 0;
+  }
+  Owned address{PyObject_CallMethodObjArgs(value, names.dataPtr, nullptr)};
+  return address ? PyLong_AsUnsignedLongLong(address.get()) : 0;
+}
+
+/// Accepts what fits `bits` as a signed or as an unsigned number: the IR does not say which.
+uint64_t packInteger(PyObject *value, int bits) {
+  int overflow = 0;
+  long long number = PyLong_AsLongLongAndOverflow(value, &overflow);
+  if (overflow > 0 && bits == 64)
+    return PyLong_AsUnsignedLongLong(value);
+  if (overflow || (bits < 64 && (number < -(1LL << (bits - 1)) || number >= 1LL << bits)))
+    PyErr_Format(PyExc_OverflowError, "%R does not fit in %d bits", value, bits);
+  return bits < 64 ? number & ((1LL << bits) - 1) : number;
+}
+
+/// Sets an exception if `value` does not suit `code`.
+uint64_t pack(char code, PyObject *value) {
+  switch (code) {
+  case 'P':
+    return packPointer(value);
+  case '?':
+    return PyObject_IsTrue(value);
+  case 'b':
+    return packInteger(value, 8);
+  case 'h':
+    return packInteger(value, 16);
+  case 'i':
+    return packInteger(value, 32);
+  case 'q':
+    return packInteger(value, 64);
+  case 'e':
+    return tilewright::runtime::toHalf(PyFloat_AsDouble(value));
+  case 'E':
+    return tilewright::runtime::toBfloat(PyFloat_AsDouble(value));
+  case 'f':
+    return std::bit_cast<uint32_t>(static_cast<float>(PyFloat_AsDouble(value)));
+  case 'd':
+    return std::bit_cast<uint64_t>(PyFloat_AsDouble(value));
+  default:
+    PyErr_SetString(PyExc_TypeError, "a kernel cannot take a scalar of this type");
+    return 0;
+  }
+}
+
+/// Hands the pending exception to `reject`, which raises one that names the argument.
+PyObject *rejectArgument(PyObject *reject, Py_ssize_t index, PyObject *argument) {
+  PyObject *type = nullptr, *cause = nullptr, *traceback = nullptr;
+  PyErr_Fetch(&type, &cause, &traceback);
+  PyErr_NormalizeException(&type, &cause, &traceback);
+  Owned owners[] = {Owned(type), Owned(cause), Owned(traceback)};
+  return PyObject_CallFunction(reject, "nOO", index, argument, cause);
+}
+
+bool callHook(PyObject *hook, PyObject *metadata) {
+  if (hook == Py_None)
+    return true;
+  // Triton's hooks are chains that are nearly always empty, and looking is cheaper than calling.
+  Owned calls{PyObject_GetAttr(hook, names.calls)};
+  if (!calls)
+    PyErr_Clear();
+  else if (PyList_Check(calls.get()) && PyList_Size(calls.get()) == 0)
+    return true;
+  return Owned(PyObject_CallFunctionObjArgs(hook, metadata, nullptr)) != nullptr;
+}
+
+bool readGrid(PyObject *const *sizes, int32_t *grid) {
+  for (int axis = 0; axis < 3; ++axis) {
+    int overflow = 0;
+    long size = PyLong_AsLongAndOverflow(sizes[axis], &overflow);
+    if (size < 0 || size > INT32_MAX) {
+      PyObject *kind = PyErr_Occurred() ? PyExc_TypeError : PyExc_ValueError;
+      PyErr_Clear();
+      PyErr_Format(kind, "a grid size must be an integer from 0 to 2**31 - 1, not %R", sizes[axis]);
+      return false;
+    }
+    grid[axis] = static_cast<int32_t>(size);
+  }
+  return true;
+}
+
+/// Runs Python's signal handlers from inside a launch, which has released the GIL.
+int checkSignals(void *thread) {
+  PyEval_RestoreThread(static_cast<PyThreadState *>(thread));
+  int raised = PyErr_CheckSignals();
+  PyEval_SaveThread();
+  return raised;
+}
+
+bool record(PyObject *function, const int32_t *grid, const uint64_t *slots, Py_ssize_t count) {
+  Owned entry{Py_BuildValue("Oiiiy#", function, grid[0], grid[1], grid[2], slots,
+                            count * Py_ssize_t(sizeof *slots))};
+  return entry && PyList_Append(journal, entry.get()) == 0;
+}
+
+/// `plan` is the tuple of `bind`'s arguments.
+PyObject *launch(PyObject *plan, PyObject *const *arguments, Py_ssize_t given) {
+  char *codes = nullptr;
+  Py_ssize_t count = 0;
+  PyBytes_AsStringAndSize(PyTuple_GetItem(plan, 0), &codes, &count);
+  if (given != LeadingCount + count)
+    return PyErr_Format(PyExc_TypeError, "the kernel takes %zd arguments, but got %zd", count,
+                        given - LeadingCount);
+  int32_t grid[3];
+  auto *kernel =
+      static_cast<tw_kernel *>(PyCapsule_GetPointer(arguments[Function], kKernelCapsule));
+  if (!kernel || !readGrid(arguments + Grid, grid))
+    return nullptr;
+
+  auto *slots = static_cast<uint64_t *>(alloca((count + 1) * sizeof(uint64_t)));
+  Py_ssize_t used = 0;
+  for (Py_ssize_t index = 0; index < count; ++index) {
+    if (codes[index] == 'x')
+      continue;
+    PyObject *argument = arguments[LeadingCount + index];
+    slots[used++] = pack(codes[index], argument);
+    if (PyErr_Occurred())
+      return rejectArgument(PyTuple_GetItem(plan, 1), index, argument);
+  }
+  if (journal && !record(arguments[Function], grid, slots, used))
+    return nullptr;
+
+  if (!callHook(arguments[EnterHook], arguments[LaunchMetadata]))
+    return nullptr;
+  PyThreadState *thread = PyEval_SaveThread();
+  const char *failure = tw_kernel_launch(kernel, grid, slots, checkSignals, thread);
+  PyEval_RestoreThread(thread);
+  if (failure)
+    return PyErr_Occurred() ? nullptr : PyErr_Format(kernelError, "%s", failure);
+  if (!callHook(arguments[ExitHook], arguments[LaunchMetadata]))
+    return nullptr;
+  return Py_NewRef(Py_None);
+}
+
+PyMethodDef launchMethod = {"launch",
+                            reinterpret_cast<PyCFunction>(reinterpret_cast<void *>(launch)),
+                            METH_FASTCALL, nullptr};
+
+PyObject *bind(PyObject *, PyObject *plan) {
+  PyObject *codes = nullptr, *reject = nullptr;
+  if (!PyArg_ParseTuple(plan, "SO", &codes, &reject))
+    return nullptr;
+  if (PyBytes_Size(codes) > kMostArguments)
+    return PyErr_Format(PyExc_ValueError, "a kernel takes at most %zd arguments", kMostArguments);
+  return PyCFunction_NewEx(&launchMethod, plan, nullptr);
+}
+
+PyObject *load(PyObject *, PyObject *object) {
+  char *bytes = nullptr;
+  Py_ssize_t size = 0;
+  if (PyBytes_AsStringAndSize(object, &bytes, &size) != 0)
+    return nullptr;
+  tw_result *error = nullptr;
+  tw_kernel *kernel = tw_kernel_load(bytes, size, &error);
+  if (!kernel) {
+    PyErr_Format(kernelError, "%s", tw_result_error(error));
+    tw_result_free(error);
+    return nullptr;
+  }
+  return PyCapsule_New(kernel, kKernelCapsule, [](PyObject *capsule) {
+    tw_kernel_free(static_cast<tw_kernel *>(PyCapsule_GetPointer(capsule, kKernelCapsule)));
+  });
+}
+
+PyObject *setJournal(PyObject *, PyObject *list) {
+  PyObject *previous = journal ? journal : Py_NewRef(Py_None);
+  journal = list == Py_None ? nullptr : Py_NewRef(list);
+  return previous;
+}
+
+PyMethodDef methods[] = {{"bind", bind, METH_VARARGS, nullptr},
+                         {"load", load, METH_O, nullptr},
+                         {"set_journal", setJournal, METH_O, nullptr},
+                         {}};
+
+PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT, "_launcher", nullptr, -1, methods, nullptr, nullptr, nullptr, nullptr};
+
+} // namespace
+
+PyMODINIT_FUNC PyInit__launcher() {
+  Owned errors{PyImport_ImportModule("tilewright.errors")};
+  kernelError = errors ? PyObject_GetAttrString(errors.get(), "KernelError") : nullptr;
+  if (!kernelError)
+    return nullptr;
+  names = {PyUnicode_InternFromString("data_ptr"), PyUnicode_InternFromString("is_cpu"),
+           PyUnicode_InternFromString("device"), PyUnicode_InternFromString("type"),
+           PyUnicode_InternFromString("calls")};
+  return PyModule_Create(&definition);
+}

@@ -1,0 +1,115 @@
+#include "API/Recovery.h"
+#include "tilewright/tilewright.h"
+
+#include "llvm/Support/ErrorHandling.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <csignal>
+#include <string>
+
+namespace {
+
+struct Outcome {
+  std::string output, error;
+};
+
+Outcome take(tw_result *result) {
+  size_t size = 0;
+  const char *output = tw_result_output(result, &size), *error = tw_result_error(result);
+  Outcome outcome{{output, size}, error ? error : ""};
+  tw_result_free(result);
+  return outcome;
+}
+
+Outcome translate(const char *pipeline, const std::string &source) {
+  return take(tw_translate(pipeline, source.data(), source.size(), nullptr));
+}
+
+/// The object of a kernel that applies `step` to `%x`, the float that its argument points to.
+std::string objectFor(const std::string &step) {
+  Outcome object = translate("cpu-object", R"(
+    @k_scratch_bytes = constant i64 64
+    declare float @cbrtf(float)
+    declare float @nowhere(float)
+    define i32 @k(ptr %arguments, ptr %grid, i64 %begin, i64 %end, ptr %scratch, ptr %launch) {
+      %p = load ptr, ptr %arguments
+      %x = load float, ptr %p
+      )" + step + R"(
+      store float %y, ptr %p
+      ret i32 0
+    })");
+  EXPECT_EQ(object.error, "");
+  return object.output;
+}
+
+float evaluate(const std::string &step, float value) {
+  std::string object = objectFor(step);
+  tw_result *error = nullptr;
+  tw_kernel *kernel = tw_kernel_load(object.data(), object.size(), &error);
+  if (!kernel) {
+    ADD_FAILURE() << take(error).error;
+    return NAN;
+  }
+  int32_t grid[] = {1, 1, 1};
+  auto argument = reinterpret_cast<uint64_t>(&value);
+  EXPECT_EQ(tw_kernel_launch(kernel, grid, &argument, nullptr, nullptr), nullptr);
+  tw_kernel_free(kernel);
+  return value;
+}
+
+std::string loadError(const std::string &object) {
+  tw_result *error = nullptr;
+  EXPECT_EQ(tw_kernel_load(object.data(), object.size(), &error), nullptr);
+  return error ? take(error).error : "";
+}
+
+TEST(Loader, ResolvesConstantsAndTheMathLibrary) {
+  EXPECT_EQ(evaluate("%r = call float @cbrtf(float %x)\n%y = fadd float %r, 0.5", 8), 2.5F);
+}
+
+TEST(Loader, ResolvesTheHelpersForNarrowFloats) {
+  for (std::string type : {"half", "bfloat"}) {
+    std::string narrow = "%n = fptrunc float %x to " + type;
+    EXPECT_EQ(evaluate(narrow + "\n%y = fpext " + type + " %n to float", 1.5001F), 1.5F);
+  }
+}
+
+TEST(Loader, NamesAMissingSymbol) {
+  EXPECT_EQ(loadError(objectFor("%y = call float @nowhere(float %x)")),
+            "the kernel calls 'nowhere', which neither Tilewright nor the C library defines");
+}
+
+TEST(Loader, RefusesWhatIsNoKernel) {
+  std::string object = objectFor("%y = fneg float %x");
+  for (size_t size = 0; size < object.size(); size += 37)
+    EXPECT_NE(loadError(object.substr(0, size)), "");
+  EXPECT_EQ(loadError(translate("cpu-object", "").output), "the object file defines no kernel");
+}
+
+TEST(Translate, ReportsBadRequests) {
+  EXPECT_EQ(translate("cpu", "").error, "there is no pipeline named 'cpu'");
+  EXPECT_TRUE(translate("cpu-llvm", "\nmodule {").error.starts_with("<triton>:2:"));
+  EXPECT_TRUE(translate("cpu-object", "nonsense").error.starts_with("line 1 of the LLVM IR"));
+}
+
+TEST(Translate, SurvivesWhatLlvmCannotSelect) {
+  Outcome outcome = translate("cpu-object", R"(
+    define i32 @k() {
+      %x = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+      ret i32 %x
+    })");
+  EXPECT_NE(outcome.error.find("Cannot select"), std::string::npos) << outcome.error;
+}
+
+TEST(Recovery, TurnsFatalErrorsAndCrashesIntoErrors) {
+  using tilewright::runRecoverably;
+  EXPECT_EQ(toString(runRecoverably([] { llvm::report_fatal_error("no way"); })),
+            "internal compiler error: no way");
+  EXPECT_EQ(toString(runRecoverably([] { std::raise(SIGSEGV); })),
+            "internal compiler error: Segmentation fault");
+  EXPECT_EQ(toString(runRecoverably([] {})), "");
+}
+
+} // namespace
