@@ -1,0 +1,56 @@
+"""Everything in Python that depends on Triton's version. Features are detected, never versions."""
+
+import re
+from typing import Any
+
+
+def generic_text(module: Any) -> str:
+    """The module in MLIR's generic form, with locations. The module is left as it was.
+
+    Python has no option for that form, but MLIR falls back to it for an invalid module.
+    """
+    from triton._C.libtriton import ir
+
+    builder = ir.builder(module.context)
+    kernel = module.get_function(module.get_entry_func_name())
+    kernel.set_attr("sym_visibility", builder.get_string_attr("tilewright.invalid"))
+    try:
+        text: str = module.str()
+    finally:
+        kernel.set_attr("sym_visibility", builder.get_string_attr("public"))
+    return text.replace('"tilewright.invalid"', '"public"')
+
+
+def run_ttir_passes(module: Any) -> None:
+    """Triton's clean-up of its front end's output. Block pointers are left for us to lower."""
+    from triton._C.libtriton import ir, passes
+
+    manager = ir.pass_manager(module.context)
+    manager.enable_debug()
+    passes.common.add_inliner(manager)
+    passes.ttir.add_rewrite_tensor_descriptor_to_pointer(manager)
+    passes.common.add_canonicalizer(manager)
+    passes.ttir.add_combine(manager)
+    passes.common.add_cse(manager)
+    passes.common.add_symbol_dce(manager)
+    passes.ttir.add_loop_unroll(manager)
+    manager.run(module, "make_ttir")
+
+
+def descriptor_rank(type_name: str) -> int:
+    """Of a signature entry such as `tensordesc<fp16[64, 32]>`."""
+    return len(re.split(r"[\[\]]", type_name)[1].split(","))
+
+
+def descriptor_width(rank: int, parameter_types: list[str]) -> int:
+    """How many of the parameters, from the first, stand for one host tensor descriptor."""
+    flags = 1 + 2 * rank
+    has_tf32_flag = parameter_types[flags + 1] == "i1"
+    return flags + 1 + has_tf32_flag + 2 * rank
+
+
+def descriptor_fields(descriptor: Any, width: int) -> list[Any]:
+    """The values of those parameters."""
+    layout = [*descriptor.shape, *descriptor.strides]
+    flags = [descriptor.padding == "nan", getattr(descriptor, "round_f32_to_tf32", False)]
+    return [descriptor.base, *layout, *flags[: width - 1 - 2 * len(layout)], *layout]

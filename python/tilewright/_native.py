@@ -1,0 +1,72 @@
+"""libtilewright's C API. The library is loaded on first use, never by an import."""
+
+import ctypes
+import functools
+import hashlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tilewright.errors import CompileError
+
+PACKAGE = Path(__file__).parent
+LIBRARY = PACKAGE / "libtilewright.so"
+
+
+class Result(NamedTuple):
+    output: bytes
+    remarks: str
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    try:
+        loaded = ctypes.CDLL(str(LIBRARY))
+    except OSError as error:
+        raise CompileError(f"Tilewright's library did not load: {error}") from error
+    text, handle, size = ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t
+    prototypes: list[tuple[Any, Any, list[Any]]] = [
+        (loaded.tw_translate, handle, [text, text, size, ctypes.POINTER(text)]),
+        (loaded.tw_result_error, text, [handle]),
+        (loaded.tw_result_output, handle, [handle, ctypes.POINTER(size)]),
+        (loaded.tw_result_remarks, text, [handle]),
+        (loaded.tw_result_free, None, [handle]),
+    ]
+    for function, result, arguments in prototypes:
+        function.restype, function.argtypes = result, arguments
+    return loaded
+
+
+def translate(pipeline: str, source: str, **options: str | int) -> Result:
+    """Runs a pipeline of `tw_translate`. In an option's name, `_` stands for `-`."""
+    api = library()
+    pairs = [
+        f"{key.replace('_', '-')}={int(value) if isinstance(value, bool) else value}".encode()
+        for key, value in options.items()
+    ]
+    terminated = (ctypes.c_char_p * (len(pairs) + 1))(*pairs)
+    data = source.encode(errors="surrogateescape")
+    result = api.tw_translate(pipeline.encode(), data, len(data), terminated)
+    try:
+        if error := api.tw_result_error(result):
+            raise CompileError(error.decode(errors="replace").rstrip())
+        size = ctypes.c_size_t()
+        output = api.tw_result_output(result, ctypes.byref(size))
+        remarks = api.tw_result_remarks(result).decode(errors="replace")
+        return Result(ctypes.string_at(output, size.value), remarks)
+    finally:
+        api.tw_result_free(result)
+
+
+def thread_count() -> int:
+    return int(library().tw_thread_count())
+
+
+@functools.cache
+def fingerprint() -> str:
+    """Changes whenever this package might compile a kernel differently."""
+    library()
+    with LIBRARY.open("rb") as file:
+        digest = hashlib.sha256(file.read(4096))  # the first page holds the linker's build id
+    for source in sorted(PACKAGE.rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,59 @@
+"""The `tilewright` and `tilewright-opt` commands."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+import triton
+
+import tilewright
+from tilewright import _native
+from tilewright.backend import compiler, driver
+
+
+def _doctor(arguments: argparse.Namespace) -> int:
+    print(f"tilewright  {tilewright.__version__} in {_native.PACKAGE}")
+    print(f"triton      {triton.__version__}")
+    if "cpu" not in triton.backends.backends:
+        print("back end    not found by Triton: unset TRITON_BACKENDS_IN_TREE, or reinstall")
+        return 1
+    gpus = driver.active_gpu_backends()
+    if os.environ.get("TRITON_DEFAULT_BACKEND") == "cpu":
+        print("back end    cpu, because TRITON_DEFAULT_BACKEND says so")
+    elif gpus:
+        print(f"back end    {', '.join(gpus)}; the CPU is used inside `with tilewright.cpu():`")
+    else:
+        print("back end    cpu, because Triton finds no GPU")
+    level, processor = compiler.host_target()
+    print(f"processor   {level}, tuned for {processor}")
+    print(f"threads     {_native.thread_count()}")
+    print(f"cache       {triton.knobs.cache.dir}")
+    for name in sorted(os.environ):
+        if name.startswith("TILEWRIGHT_"):
+            print(f"set         {name}={os.environ[name]}")
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tilewright", description="A compiler for Triton kernels."
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {tilewright.__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands.add_parser("doctor", help="say what is active, and why").set_defaults(run=_doctor)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        return int(arguments.run(arguments))
+    except (tilewright.CompileError, OSError) as error:
+        print(f"tilewright: {error}", file=sys.stderr)
+        return 1
+
+
+def opt() -> None:
+    program = _native.PACKAGE / "tilewright-opt"
+    os.execv(program, [program.name, *sys.argv[1:]])

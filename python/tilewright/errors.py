@@ -1,0 +1,21 @@
+"""What Tilewright raises."""
+
+from triton.errors import TritonError
+
+
+class CompileError(TritonError):
+    """A kernel could not be compiled. The message starts with its file and line, if known."""
+
+    __module__ = "tilewright"
+
+
+class KernelError(TritonError, RuntimeError):
+    """A compiled kernel could not be loaded, or failed while it ran."""
+
+    __module__ = "tilewright"
+
+
+class FallbackWarning(RuntimeWarning):
+    """Optimizing a GPU kernel failed, so stock Triton compiled it."""
+
+    __module__ = "tilewright"
