@@ -6,16 +6,35 @@
 #include "tilewright/tilewright.h"
 
 #include "mlir/IR/MLIRContext.h"
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/ToolOutputFile.h"
 
+/// Has `tw-normalize-linalg` verify the input, in place of the parser and ahead of all other
+/// passes.
+static void verifyAfterNormalizing(mlir::MlirOptMainConfig &config) {
+  config.setPassPipelineSetupFn([requested = config](mlir::PassManager &passes) {
+    if (mlir::failed(requested.setupPassPipeline(passes)))
+      return mlir::failure();
+    // A pass manager can only append, and `--pass-pipeline` replaces what it holds.
+    std::string pipeline = "tw-normalize-linalg";
+    llvm::raw_string_ostream stream(pipeline);
+    for (mlir::Pass &pass : passes.getPasses())
+      pass.printAsTextualPipeline(stream << ',');
+    passes.clear();
+    return mlir::parsePassPipeline(pipeline, passes);
+  });
+  config.verifyOnParsing(false);
+}
+
 /// As `mlir-opt`, but reading Triton's text without loss.
 static mlir::LogicalResult optimizeFile(llvm::StringRef inputName, llvm::StringRef outputName,
                                         mlir::DialectRegistry &registry) {
   auto config = mlir::MlirOptMainConfig::createFromCLOptions().allowUnregisteredDialects(true);
+  verifyAfterNormalizing(config);
   std::string error;
   auto input = mlir::openInputFile(inputName, &error);
   auto output = input ? mlir::openOutputFile(outputName, &error) : nullptr;

@@ -1,1 +1,81 @@
 include "mlir/Pass/PassBase.td"
+
+def FlattenKernel : Pass<"tw-flatten-kernel", "::mlir::ModuleOp"> {
+  let summary = "Inline every call and turn branches into scf";
+  let description = [{
+    Leaves each public `tt.func` as one block whose only control flow is `scf.for`, `scf.while` and
+    `scf.if`, and erases the private ones. Recursion is an error. An early return
+
+    ```mlir
+      cf.cond_br %done, ^return, ^rest
+    ^return:
+      tt.return
+    ^rest:
+      tt.store %p, %x : !tt.ptr<f32>
+      tt.return
+    ```
+
+    becomes `scf.if %done {} else { tt.store %p, %x : !tt.ptr<f32> }`.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+                           "::mlir::scf::SCFDialect", "::mlir::ub::UBDialect"];
+}
+
+def DecouplePointers : Pass<"tw-decouple-pointers"> {
+  let summary = "Carry integers across control flow in place of pointers";
+  let description = [{
+    A block pointer crosses `scf.for`, `scf.while`, `scf.if` and `arith.select` as its address,
+    shape, strides and offsets. A tensor of pointers crosses as the least that changes: one scalar,
+    offsets, an address and offsets, or addresses. So does an integer tensor that advances
+    uniformly. `PointerDescriptorBoundary` lists the slots of a loop that are parts of pointers.
+
+    ```mlir
+    scf.for ... iter_args(%p = %start) -> (tensor<4x!tt.ptr<f32>>) {
+      %next = tt.addptr %p, %splat_of_n
+    ```
+
+    becomes
+
+    ```mlir
+    scf.for ... iter_args(%shift = %c0) -> (i64) {
+      %p = tt.addptr %start, %splat_of_shift
+      %next = arith.addi %shift, %n
+    } {PointerDescriptorBoundary = array<i32: 0>}
+    ```
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def TileLinalg : Pass<"tw-tile-linalg"> {
+  let summary = "Tile every linalg operation";
+  let description = [{
+    Tensors are carried through the loops and written back with `tensor.insert_slice`; memrefs are
+    sliced with `memref.subview`. Extents may be ragged or dynamic. With `sizes=2,0`:
+
+    ```mlir
+    scf.for %i = %c0 to %c4 step %c2 iter_args(%out = %init) -> (tensor<4x4xf32>) {
+      %a = tensor.extract_slice %in[%i, 0] [2, 4] [1, 1]
+      %b = tensor.extract_slice %out[%i, 0] [2, 4] [1, 1]
+      %tile = linalg.generic ins(%a) outs(%b)
+      %next = tensor.insert_slice %tile into %out[%i, 0] [2, 4] [1, 1]
+    ```
+  }];
+  let options = [
+    ListOption<"sizes", "sizes", "int64_t", "A tile size for each loop; 0 leaves it whole">,
+    ListOption<"interchange", "interchange", "int64_t", "The order of the loops over tiles">,
+    Option<"fuseProducers", "fuse-producers", "bool", "false", "Compute operands tile by tile">,
+    Option<"useForall", "forall", "bool", "false", "Make an scf.forall of the parallel loops">,
+  ];
+  let dependentDialects = ["::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+                           "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+def NormalizeLinalg : Pass<"tw-normalize-linalg"> {
+  let summary = "Accept linalg operations that read tensors and write memrefs, then verify";
+  let description = [{
+    MLIR's verifier rejects these, so `tilewright-opt` always runs this pass first, in its place.
+    The tensors are read through `bufferization.to_buffer`. Mixed outputs are an error.
+  }];
+  let dependentDialects = ["::mlir::bufferization::BufferizationDialect"];
+}
