@@ -72,8 +72,11 @@ Lanes shiftToNearestEven(Lanes bits, int count) {
 
 /// f32 to bf16, whose exponent is the same: a carry out of the fraction does all the rest.
 Lanes narrowToBF16(Lanes x, Rounding rounding) {
-  Lanes code = rounding.towardZero ? x.bits() >> 16 : shiftToNearestEven(x.bits(), 16);
-  return select(isNan(x), kF32Nan >> 16, code).resize(16).as(x.emitter().getBF16Type());
+  // Replace NaNs first. LLVM would move a later select past the narrowing, and narrow its mask too.
+  Lanes nan = Term(kF32Nan >> 16 << 16).like(x.bits()).as(x.element());
+  Lanes bits = select(isNan(x), nan, x).bits();
+  Lanes code = rounding.towardZero ? bits >> 16 : shiftToNearestEven(bits, 16);
+  return code.resize(16).as(x.emitter().getBF16Type());
 }
 
 /// f32 to a format of smaller range.
