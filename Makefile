@@ -1,0 +1,99 @@
+# Each target installs what it needs: system packages with apt, and the rest under .venv/ and build/.
+
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+
+BIN := $(CURDIR)/.venv/bin
+PIP := $(BIN)/pip install --quiet --no-compile
+PYTEST := $(BIN)/pytest --quiet --numprocesses $(JOBS) -rfEs
+# One C++ build serves the wheel, the unit tests and clang-tidy.
+BUILD := build/release
+TRITONS := 3.6.0 3.7.1 3.8.0 3.9.0
+
+BUILD_PACKAGES := ccache clang-22 cmake g++ libgtest-dev libmlir-22-dev libzstd-dev lld-22 \
+  llvm-22-dev llvm-22-tools mlir-22-tools ninja-build python3-dev python3-venv zlib1g-dev
+LINT_PACKAGES := clang-format-22 clang-tidy-22
+
+sources = $(shell find $(1) -type f -not -path '*/__pycache__/*' $(2))
+WHEEL_SOURCES := CMakeLists.txt pyproject.toml $(call sources,cmake include lib python runtime tools)
+CXX_SOURCES := $(call sources,include lib python runtime test tools,-regex '.*\.\(c\|cpp\|h\)')
+
+export PATH := $(BIN):$(PATH)
+export TRITON_CACHE_DIR ?= $(CURDIR)/build/triton-cache
+export TORCHINDUCTOR_CACHE_DIR ?= $(CURDIR)/build/inductor-cache
+
+.PHONY: demo wheel test test-unit test-lit test-python test-newest-triton test-tritons lint format \
+  clean
+
+demo: .venv/installed
+	$(BIN)/python examples/demo.py
+
+wheel: .venv/wheel
+
+test: test-unit test-lit test-python
+
+test-unit: .venv/wheel
+	cmake --build $(BUILD) --target tilewright-unit
+	$(BUILD)/tilewright-unit --gtest_brief=1
+
+# The binary itself, since the installed command starts Python first.
+test-lit: .venv/installed .venv/test-requirements
+	$(BIN)/lit --succinct --verbose --path $(BUILD)/bin test
+
+test-python: .venv/installed .venv/test-requirements
+	$(PYTEST)
+
+test-newest-triton: test-triton-$(lastword $(TRITONS))
+
+test-tritons: $(addprefix test-triton-,$(TRITONS))
+
+# The Python tests under another Triton, which comes first on the path.
+test-triton-%: .venv/installed .venv/test-requirements build/triton-%/triton
+	PYTHONPATH=$(CURDIR)/build/triton-$* $(PYTEST)
+
+lint: .venv/wheel .venv/lint-requirements
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	@echo clang-format; clang-format-22 --dry-run --Werror $(CXX_SOURCES)
+	@echo clang-tidy; printf '%s\n' $(filter-out %.h,$(CXX_SOURCES)) | \
+	  xargs -n 1 -P $(JOBS) clang-tidy-22 --quiet -p $(BUILD)
+
+format: .venv/lint-requirements
+	$(BIN)/ruff format
+	@clang-format-22 -i $(CXX_SOURCES)
+
+clean:
+	rm -rf .venv build dist
+
+# The files below record that a step is done.
+
+.venv/created:
+	scripts/system-packages.sh $(BUILD_PACKAGES)
+	$(PYTHON) -m venv .venv
+	$(PIP) 'scikit-build-core>=0.11'
+	touch $@
+
+.venv/wheel: .venv/created $(WHEEL_SOURCES)
+	rm -f dist/tilewright-*.whl
+	$(BIN)/pip wheel --verbose --no-deps --no-build-isolation --config-settings build-dir=$(BUILD) \
+	  --wheel-dir dist .
+	touch $@
+
+.venv/installed: .venv/wheel
+	$(PIP) --no-deps --force-reinstall dist/tilewright-*.whl
+	$(PIP) dist/tilewright-*.whl numpy
+	touch $@
+
+.venv/test-requirements: requirements/test.txt .venv/created
+	$(PIP) -r $<
+	touch $@
+
+.venv/lint-requirements: requirements/lint.txt .venv/created
+	scripts/system-packages.sh $(LINT_PACKAGES)
+	$(PIP) -r $<
+	touch $@
+
+.PRECIOUS: build/triton-%/triton
+build/triton-%/triton: | .venv/created
+	$(PIP) --no-deps --target $(@D) triton==$*
