@@ -10,7 +10,10 @@ import triton  # noqa: F401
 
 from tilewright.arrays import wrap
 from tilewright.backend.driver import cpu
+from tilewright.backend.language import install_extra_cpu as _install_extra_cpu
 from tilewright.errors import CompileError, FallbackWarning, KernelError
 
 __version__ = "0.1.0"
 __all__ = ["CompileError", "FallbackWarning", "KernelError", "cpu", "wrap"]
+
+_install_extra_cpu()

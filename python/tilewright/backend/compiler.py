@@ -12,6 +12,7 @@ from triton import knobs
 from triton.backends.compiler import BaseBackend, GPUTarget
 
 from tilewright import _compat, _native
+from tilewright.backend.language import convert_fp8e4b15, module_map
 from tilewright.errors import CompileError
 
 
@@ -31,7 +32,7 @@ class CpuOptions:
     backend_name: str = "cpu"
     arch: str = ""
     num_warps: int = 4
-    supported_fp8_dtypes: tuple[str, ...] = ("fp8e4b8", "fp8e4nv", "fp8e5", "fp8e5b16")
+    supported_fp8_dtypes: tuple[str, ...] = ("fp8e4b15", "fp8e4b8", "fp8e4nv", "fp8e5", "fp8e5b16")
     deprecated_fp8_dot_operand_dtypes: tuple[str, ...] = ()
     # Every precision means full fp32.
     default_dot_input_precision: str = "ieee"
@@ -139,10 +140,13 @@ class CpuBackend(BaseBackend):
         """Triton's own are all that the `ttir` stage needs."""
 
     def get_module_map(self) -> dict[str, ModuleType]:
-        return {}
+        return module_map()
 
     def get_codegen_implementation(self, options: CpuOptions) -> dict[str, Callable[..., Any]]:
-        return {"min_dot_size": lambda lhs, rhs: (1, 1, 1)}
+        return {
+            "min_dot_size": lambda lhs, rhs: (1, 1, 1),
+            "convert_custom_types": convert_fp8e4b15,
+        }
 
     def pack_metadata(self, metadata: Any) -> tuple[()]:
         return ()

@@ -1,0 +1,64 @@
+"""What the CPU back end adds to `triton.language`: `libdevice`, and conversions of `fp8e4b15`."""
+
+import importlib
+import sys
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+_EXTRA_CPU = "triton.language.extra.cpu"
+
+
+def _libdevice() -> ModuleType:
+    return importlib.import_module("tilewright.libdevice")
+
+
+def module_map() -> dict[str, ModuleType]:
+    return {"triton.language.extra.libdevice": _libdevice()}
+
+
+class _ExtraCpu(MetaPathFinder, Loader):
+    """Serves the package that kernels written for the triton-cpu fork import `libdevice` from."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self, is_package=True) if name == _EXTRA_CPU else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["libdevice"] = sys.modules[f"{_EXTRA_CPU}.libdevice"] = _libdevice()
+
+
+def install_extra_cpu() -> None:
+    """Makes `triton.language.extra.cpu` importable, without writing into Triton's folders."""
+    sys.meta_path.append(_ExtraCpu())
+
+
+def convert_fp8e4b15(value: Any, to: Any, rounding: Any = None, _semantic: Any = None) -> Any:
+    """Converts as Triton does on NVIDIA GPUs.
+
+    The IR has no such type. Its seven bits of magnitude are bits 7 to 13 of the equal `fp16`.
+    """
+    import triton.language as tl
+
+    ops = _semantic
+
+    def constant(number: int) -> Any:
+        return ops.scalar_constant(number, tl.uint16)
+
+    if value.dtype.is_fp8e4b15():
+        code = ops.cast(ops.bitcast(value, tl.uint8), tl.uint16)
+        magnitude = ops.shl(ops.and_(code, constant(0x7F)), constant(7))
+        sign = ops.shl(ops.and_(code, constant(0x80)), constant(8))
+        return ops.cast(ops.bitcast(ops.or_(magnitude, sign), tl.float16), to.scalar)
+
+    if not value.dtype.is_floating():
+        value = ops.cast(value, tl.float32)
+    half = ops.cast(value, tl.float16, "rtz" if value.dtype.primitive_bitwidth > 16 else None)
+    bits = ops.bitcast(half, tl.uint16)
+    # Saturate at 1.75, and round ties away from zero.
+    magnitude = ops.minimum(
+        ops.and_(bits, constant(0x7FFF)), constant(0x3F00), tl.PropagateNan.NONE
+    )
+    magnitude = ops.lshr(ops.add(magnitude, constant(0x40), False), constant(7))
+    sign = ops.and_(ops.lshr(bits, constant(8)), constant(0x80))
+    return ops.bitcast(ops.cast(ops.or_(magnitude, sign), tl.uint8), tl.float8e4b15)
