@@ -23,6 +23,8 @@ typedef struct tw_result tw_result;
  *                 TILEWRIGHT_CPU), fp-fusion and line-tables (0 or 1), dump (1 prints the IR after
  *                 each pass).
  *   "cpu-object"  That LLVM IR to an object file.
+ *   "guard-divrem"  LLVM IR to LLVM IR whose integer divisions are all defined. Option: name (what
+ *                 errors call the source).
  *   "cpu-target"  Nothing to the level and the processor that "cpu-llvm" compiles for. */
 TW_API tw_result *tw_translate(const char *pipeline, const char *source, size_t size,
                                const char *const *options);

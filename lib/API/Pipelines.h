@@ -9,5 +9,6 @@ namespace tilewright {
 mlir::LogicalResult compileCpuToLlvm(Job &job);
 mlir::LogicalResult compileCpuToObject(Job &job);
 mlir::LogicalResult describeCpuTarget(Job &job);
+mlir::LogicalResult guardLlvmDivisions(Job &job);
 
 } // namespace tilewright

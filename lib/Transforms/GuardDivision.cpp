@@ -14,23 +14,37 @@ using namespace llvm;
 namespace tilewright {
 namespace {
 
+/// Whether `op` is a sum or product whose promise not to wrap follows from its operands' ranges.
+bool keepsWrapFlags(const Operator *op, const SimplifyQuery &query) {
+  bool isSum = op->getOpcode() == Instruction::Add;
+  if (!isSum && op->getOpcode() != Instruction::Mul)
+    return false;
+  KnownBits lhs = computeKnownBits(op->getOperand(0), query);
+  KnownBits rhs = computeKnownBits(op->getOperand(1), query);
+  unsigned bits = isSum ? std::max(lhs.countMaxActiveBits(), rhs.countMaxActiveBits()) + 1
+                        : lhs.countMaxActiveBits() + rhs.countMaxActiveBits();
+  return bits < lhs.getBitWidth();
+}
+
 /// LLVM's proofs hold "unless the value is poison", and a masked-off lane may well be: `1 << x`
 /// counts as nonzero for any `x`. Arguments and plain loads are taken to be defined.
-bool mayBePoison(const Value *value, unsigned depth = 0) {
+bool mayBePoison(const Value *value, const SimplifyQuery &query, unsigned depth = 0) {
   if (isa<Argument, LoadInst>(value) || isGuaranteedNotToBeUndefOrPoison(value))
     return false;
   if (const Value *scalar = value->getType()->isVectorTy() ? getSplatValue(value) : nullptr)
-    return mayBePoison(scalar, depth);
+    return mayBePoison(scalar, query, depth);
   const auto *op = dyn_cast<Operator>(value);
-  if (!op || depth == MaxAnalysisRecursionDepth || canCreateUndefOrPoison(op))
+  if (!op || depth == MaxAnalysisRecursionDepth ||
+      (canCreateUndefOrPoison(op) && !keepsWrapFlags(op, query)))
     return true;
-  return any_of(op->operands(), [&](const Value *input) { return mayBePoison(input, depth + 1); });
+  return any_of(op->operands(),
+                [&](const Value *input) { return mayBePoison(input, query, depth + 1); });
 }
 
 /// Whether no lane of `value` equals `excluded`.
 bool neverEquals(Value *value, const APInt &excluded, const SimplifyQuery &query) {
   using namespace PatternMatch;
-  if (mayBePoison(value))
+  if (mayBePoison(value, query))
     return false;
   if (match(value, m_SpecificInt_ICMP(ICmpInst::ICMP_NE, excluded)))
     return true;

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import triton
 
@@ -35,6 +36,14 @@ def _doctor(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _translate(arguments: argparse.Namespace) -> int:
+    name = "<stdin>" if arguments.file == "-" else arguments.file
+    source = sys.stdin.buffer.read() if arguments.file == "-" else Path(name).read_bytes()
+    text = source.decode(errors="surrogateescape")
+    sys.stdout.buffer.write(_native.translate(arguments.pipeline, text, name=name).output)
+    return 0
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tilewright", description="A compiler for Triton kernels."
@@ -42,6 +51,12 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"%(prog)s {tilewright.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser("doctor", help="say what is active, and why").set_defaults(run=_doctor)
+    for pipeline, summary in [
+        ("guard-divrem", "print LLVM IR with its integer divisions guarded"),
+    ]:
+        command = commands.add_parser(pipeline, help=summary, description=summary)
+        command.add_argument("file", help="the input, or - for standard input")
+        command.set_defaults(run=_translate, pipeline=pipeline)
     return parser
 
 

@@ -1,5 +1,6 @@
 #include "CPU/Backend/Emit.h"
 
+#include "Transforms/GuardDivision.h"
 #include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
@@ -129,6 +130,7 @@ llvm::Error optimizeLlvm(llvm::Module &module, const Target &target) {
       if (function.isDeclaration())
         continue;
       markForTarget(function, target);
+      guardDivision(function);
     }
     runO3(module, machine);
   });
