@@ -1,0 +1,133 @@
+#include "Dialect/TT/Ops.h"
+#include "Dialect/TW/Ops.h"
+#include "ToLinalg/Conversions.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+/// A generic that combines `sources` along `axis` with the region `combiner`, which it consumes.
+/// Its results are the totals, followed by all partial totals if `isScan`.
+static linalg::GenericOp accumulate(Emitter &b, ValueRange sources, unsigned axis, Region &combiner,
+                                    bool isScan) {
+  ArrayRef<int64_t> shape = shapeOf(sources[0]);
+  AffineMap withoutAxis = b.getMultiDimIdentityMap(shape.size()).dropResult(axis);
+  SmallVector<Type> types =
+      llvm::map_to_vector(sources, [](Value source) { return getElementTypeOrSelf(source); });
+  SmallVector<LaneOperand> outputs;
+  for (Type type : types)
+    outputs.emplace_back(emptyTensor(b, withoutAxis.compose(shape), type), withoutAxis);
+  if (isScan)
+    for (Type type : types)
+      outputs.emplace_back(emptyTensor(b, shape, type));
+
+  auto body = std::make_unique<Block>();
+  for (int copy = 0; copy < (isScan ? 3 : 2); ++copy)
+    body->addArguments(types, SmallVector<Location>(types.size(), b.getLoc()));
+  {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(body.get());
+    ValueRange elements = body->getArguments();
+    auto combine = tw::CombineOp::create(b, types, linalg::IndexOp::create(b, axis),
+                                         elements.slice(types.size(), types.size()),
+                                         elements.take_front(types.size()));
+    SmallVector<Value> yielded = combine.getResults();
+    if (isScan)
+      llvm::append_range(yielded, combine.getResults());
+    linalg::YieldOp::create(b, yielded);
+
+    combine.getRegion().takeBody(combiner);
+    Operation *terminator = &combine.getBody()->back();
+    b.setInsertionPoint(terminator);
+    tw::YieldOp::create(b, terminator->getOperands());
+    terminator->erase();
+  }
+  return createGeneric(b, shape, SmallVector<LaneOperand>(sources), outputs, std::move(body));
+}
+
+static SmallVector<Value> reduce(Emitter &b, tt::ReduceOp op) {
+  auto totals = accumulate(b, op.getOperands(), op.getAxis(), op.getCombineOp(), false);
+  return llvm::map_to_vector(totals.getResults(), [&](Value total) -> Value {
+    return shapeOf(total).empty() ? tensor::ExtractOp::create(b, total, ValueRange()) : total;
+  });
+}
+
+static SmallVector<Value> flip(Emitter &b, ValueRange tensors, unsigned axis) {
+  return llvm::map_to_vector(tensors, [&](Value tensor) {
+    ArrayRef<int64_t> shape = shapeOf(tensor);
+    return mapLanes(b, shape, {}, [&](ValueRange) {
+      SmallVector<Value> at = laneIndices(b, shape.size());
+      at[axis] = b.sub(b.index(shape[axis] - 1), at[axis]);
+      return SmallVector<Value>{tensor::ExtractOp::create(b, tensor, at)};
+    })[0];
+  });
+}
+
+static SmallVector<Value> scan(Emitter &b, tt::ScanOp op) {
+  auto orient = [&](ValueRange tensors) {
+    return op.getReverse() ? flip(b, tensors, op.getAxis()) : SmallVector<Value>(tensors);
+  };
+  auto totals = accumulate(b, orient(op.getOperands()), op.getAxis(), op.getCombineOp(), true);
+  return orient(totals.getResults().take_back(op.getNumResults()));
+}
+
+/// Sums, for each bin, the lanes that equal its number.
+static Value histogram(Emitter &b, tt::HistogramOp op) {
+  Type count = getElementTypeOrSelf(op->getResult(0));
+  AffineMap byLane = AffineMap::get(2, 0, b.getAffineDimExpr(1));
+  Value mask = op.getMask() ? Value(op.getMask()) : b.boolean(true);
+  SmallVector<int64_t> shape{shapeOf(op.getResult())[0], shapeOf(op.getSrc())[0]};
+  Value hits = mapLanes(b, shape, {{op.getSrc(), byLane}, {mask, byLane}}, [&](ValueRange in) {
+    Type wide = b.getIntegerType(std::max(32U, elementBits(in[0].getType())));
+    Value bin = b.resize(linalg::IndexOp::create(b, 0), wide);
+    Value isHit = b.both(b.compare(Emitter::Predicate::eq, b.resize(in[0], wide, false), bin), in[1]);
+    return SmallVector<Value>{b.resize(isHit, count, /*isSigned=*/false)};
+  })[0];
+
+  Region sum;
+  {
+    OpBuilder::InsertionGuard guard(b);
+    Block *block = b.createBlock(&sum, {}, {count, count}, {b.getLoc(), b.getLoc()});
+    tw::YieldOp::create(b, b.add(block->getArgument(0), block->getArgument(1)));
+  }
+  return accumulate(b, hits, 1, sum, false).getResult(0);
+}
+
+static Value convertElements(Emitter &b, Value tensor, Type type) {
+  Type from = getElementTypeOrSelf(tensor);
+  if (from == type)
+    return tensor;
+  return mapLanes(b, shapeOf(tensor), {tensor}, [&](ValueRange in) {
+    return SmallVector<Value>{convertScalarToDtype(b, b.getLoc(), in[0], type, false)};
+  })[0];
+}
+
+/// Products are summed in at least 32 bits, whatever precision the kernel would have settled for.
+static Value multiply(Emitter &b, tt::DotOp op) {
+  Type result = getElementTypeOrSelf(op->getResult(0));
+  Type sum = result;
+  if (elementBits(result) < 32)
+    sum = isa<FloatType>(result) ? Type(b.getF32Type()) : b.getI32Type();
+  SmallVector<Value> factors{convertElements(b, op.getA(), sum), convertElements(b, op.getB(), sum)};
+  Value accumulator = convertElements(b, op.getC(), sum);
+  Operation *product = shapeOf(accumulator).size() == 2
+                           ? linalg::MatmulOp::create(b, factors, accumulator).getOperation()
+                           : linalg::BatchMatmulOp::create(b, factors, accumulator).getOperation();
+  return convertElements(b, product->getResult(0), result);
+}
+
+Converted convertAccumulation(Emitter &b, Operation *op) {
+  if (auto reduceOp = dyn_cast<tt::ReduceOp>(op))
+    return reduce(b, reduceOp);
+  if (auto scanOp = dyn_cast<tt::ScanOp>(op))
+    return scan(b, scanOp);
+  if (auto histogramOp = dyn_cast<tt::HistogramOp>(op))
+    return {{histogram(b, histogramOp)}};
+  if (auto dot = dyn_cast<tt::DotOp>(op))
+    return {{multiply(b, dot)}};
+  return std::nullopt;
+}
+
+} // namespace tilewright

@@ -1,0 +1,52 @@
+#include "Dialect/TT/Ops.h"
+#include "ToLinalg/Conversions.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+static bool holdsPointers(Type type) { return isa<tt::PointerType>(getElementTypeOrSelf(type)); }
+
+static Type withAddresses(Type type) {
+  if (!holdsPointers(type))
+    return type;
+  Type address = IntegerType::get(type.getContext(), 64);
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor ? tensor.clone(address) : address;
+}
+
+void replacePointersWithAddresses(Operation *root) {
+  // Pointer types are the only record of element sizes, so read those first.
+  SmallVector<std::pair<tt::AddPtrOp, int64_t>> additions;
+  SmallVector<Operation *> casts;
+  root->walk([&](Operation *op) {
+    if (auto add = dyn_cast<tt::AddPtrOp>(op))
+      additions.emplace_back(add, elementBytes(withAddresses(tt::getPointeeType(add.getType()))));
+    else if (isa<tt::PtrToIntOp, tt::IntToPtrOp>(op) ||
+             (isa<tt::BitcastOp>(op) && holdsPointers(op->getResult(0).getType())))
+      casts.push_back(op);
+  });
+
+  root->walk([](Block *block) {
+    for (Value argument : block->getArguments())
+      argument.setType(withAddresses(argument.getType()));
+    for (Operation &op : *block)
+      for (Value result : op.getResults())
+        result.setType(withAddresses(result.getType()));
+  });
+
+  for (Operation *cast : casts) {
+    cast->replaceAllUsesWith(cast->getOperands());
+    cast->erase();
+  }
+  // An offset is widened after the kernel's own arithmetic, which therefore still wraps.
+  for (auto [add, bytes] : additions) {
+    Emitter b(add);
+    Value address = add->getOperand(0), offset = add->getOperand(1);
+    offset = b.resize(offset, address.getType(), /*isSigned=*/elementBits(offset.getType()) > 1);
+    add->getResult(0).replaceAllUsesWith(b.add(address, b.mul(offset, bytes)));
+    add.erase();
+  }
+}
+
+} // namespace tilewright

@@ -1,0 +1,27 @@
+// The parts of the conversion to linalg. Each `convert` function builds, at the emitter's
+// insertion point, the values that replace an operation whose operands are converted already. It
+// gives nothing if the operation is not of its kind.
+
+#pragma once
+
+#include "Dialect/Generics.h"
+
+#include <optional>
+
+namespace tilewright {
+
+using Converted = std::optional<llvm::SmallVector<mlir::Value>>;
+
+/// Turns every pointer below `root` into an `i64` byte address, and pointer arithmetic into
+/// `arith`. Memory operations are left with operands of the wrong type, for `convertMemoryAccess`.
+void replacePointersWithAddresses(mlir::Operation *root);
+
+Converted convertElementwise(Emitter &b, mlir::Operation *op);
+Converted convertMemoryAccess(Emitter &b, mlir::Operation *op);
+Converted convertShapeChange(Emitter &b, mlir::Operation *op);
+/// Reductions, scans, histograms and matrix products.
+Converted convertAccumulation(Emitter &b, mlir::Operation *op);
+/// `program` holds the three program ids.
+Converted convertDebugging(Emitter &b, mlir::Operation *op, mlir::ValueRange program);
+
+} // namespace tilewright

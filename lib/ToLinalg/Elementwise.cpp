@@ -1,0 +1,82 @@
+#include "Dialect/TT/Ops.h"
+#include "Dialect/TW/Ops.h"
+#include "ToLinalg/Conversions.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+static Value clamp(Emitter &b, tt::ClampFOp op, ValueRange in) {
+  if (op.getPropagateNan() == tt::PropagateNan::ALL)
+    return arith::MinimumFOp::create(b, arith::MaximumFOp::create(b, in[0], in[1]), in[2]);
+  return arith::MinNumFOp::create(b, arith::MaxNumFOp::create(b, in[0], in[1]), in[2]);
+}
+
+/// One lane of a Triton operation that has a single result, of element type `type`.
+static Value tritonLane(Emitter &b, Operation *op, Type type, ValueRange in) {
+  if (auto clampOp = dyn_cast<tt::ClampFOp>(op))
+    return clamp(b, clampOp, in);
+  if (auto convert = dyn_cast<tt::FpToFpOp>(op))
+    return tw::ConvertOp::create(b, type, in[0], convert.getRounding() == tt::RoundingMode::RTZ);
+  if (auto call = dyn_cast<tt::ExternElementwiseOp>(op))
+    return tw::MathOp::create(b, type, call.getSymbolAttr(), in);
+  if (isa<tt::MulhiUIOp>(op))
+    return arith::MulUIExtendedOp::create(b, in[0], in[1]).getHigh();
+  if (isa<tt::PreciseDivFOp>(op))
+    return arith::DivFOp::create(b, in[0], in[1]);
+  if (isa<tt::PreciseSqrtOp>(op))
+    return math::SqrtOp::create(b, in[0]);
+  return b.bitcast(in[0], type);
+}
+
+/// The region works on `pack` lanes at once, each on its own: give it one lane `pack` times.
+static SmallVector<Value> mappedLane(Emitter &b, tt::MapElementwiseOp op, ValueRange in) {
+  Block &body = op.getScalarOp().front();
+  IRMapping mapping;
+  for (BlockArgument argument : body.getArguments())
+    mapping.map(argument, in[argument.getArgNumber() / op.getPack()]);
+  for (Operation &inner : body.without_terminator())
+    b.clone(inner, mapping);
+  return llvm::map_to_vector(llvm::seq(op.getNumResults()), [&](unsigned result) {
+    return mapping.lookupOrDefault(body.getTerminator()->getOperand(result * op.getPack()));
+  });
+}
+
+static SmallVector<Value> upstreamLane(Emitter &b, Operation *op, ValueRange in) {
+  Operation *lane = b.clone(*op);
+  lane->setOperands(in);
+  lane->setDiscardableAttrs(ArrayRef<NamedAttribute>());
+  for (Value result : lane->getResults())
+    result.setType(getElementTypeOrSelf(result));
+  return lane->getResults();
+}
+
+Converted convertElementwise(Emitter &b, Operation *op) {
+  if (op->getNumResults() == 0)
+    return std::nullopt;
+  ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
+  Type element = getElementTypeOrSelf(op->getResult(0));
+  SmallVector<LaneOperand> operands(op->getOperands());
+
+  // Poison stands for a value that nobody reads. Zero is as good, and cannot infect a branch.
+  if (isa<ub::PoisonOp>(op))
+    return {{splatTensor(b, shape, b.zero(element))}};
+  if (SplatElementsAttr splat; matchPattern(op, m_Constant(&splat)))
+    return {{splatTensor(b, shape, arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>()))}};
+  if (auto map = dyn_cast<tt::MapElementwiseOp>(op))
+    return mapLanes(b, shape, operands, [&](ValueRange in) { return mappedLane(b, map, in); });
+  if (isa<tt::BitcastOp, tt::ClampFOp, tt::ExternElementwiseOp, tt::FpToFpOp, tt::MulhiUIOp,
+          tt::PreciseDivFOp, tt::PreciseSqrtOp>(op))
+    return mapLanes(b, shape, operands, [&](ValueRange in) {
+      return SmallVector<Value>{tritonLane(b, op, element, in)};
+    });
+  if (!shape.empty() && OpTrait::hasElementwiseMappableTraits(op))
+    return mapLanes(b, shape, operands, [&](ValueRange in) { return upstreamLane(b, op, in); });
+  return std::nullopt;
+}
+
+} // namespace tilewright

@@ -1,0 +1,86 @@
+#include "ToLinalg/TritonToLinalg.h"
+
+#include "Dialect/TT/Ops.h"
+#include "ToLinalg/Conversions.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+static func::FuncOp replaceFunction(tt::FuncOp kernel) {
+  Emitter b(kernel);
+  Block &entry = kernel.front();
+  for (unsigned added = 0; added < kGridArguments; ++added)
+    entry.addArgument(b.getI32Type(), b.getLoc());
+  auto function =
+      func::FuncOp::create(b, kernel.getName(), b.getFunctionType(entry.getArgumentTypes(), {}));
+  function.getBody().takeBody(kernel.getBody());
+  kernel.erase();
+  return function;
+}
+
+/// Whether `op` stays: control flow, scalar arithmetic, and terminators that go with their parent.
+static bool isLegal(Operation *op) {
+  if (isa_and_nonnull<scf::SCFDialect>(op->getDialect()) || op->hasTrait<OpTrait::IsTerminator>())
+    return true;
+  return isa_and_nonnull<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
+         llvm::none_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);
+}
+
+static Converted convert(Operation *op, ValueRange grid) {
+  Emitter b(op);
+  if (isa<tt::ReturnOp>(op))
+    return SmallVector<Value>(func::ReturnOp::create(b)->getResults());
+  if (auto id = dyn_cast<tt::GetProgramIdOp>(op))
+    return {{grid[id.getAxisAsInt()]}};
+  if (auto size = dyn_cast<tt::GetNumProgramsOp>(op))
+    return {{grid[3 + size.getAxisAsInt()]}};
+  for (auto *kind : {convertElementwise, convertMemoryAccess, convertShapeChange, convertAccumulation})
+    if (Converted values = kind(b, op))
+      return values;
+  return convertDebugging(b, op, grid.take_front(3));
+}
+
+static LogicalResult convertKernel(tt::FuncOp kernel) {
+  WalkResult branches = kernel.walk([](Operation *op) {
+    if (op->getNumSuccessors() == 0)
+      return WalkResult::advance();
+    return WalkResult(op->emitError("branches must be flattened first"));
+  });
+  if (branches.wasInterrupted())
+    return failure();
+  if (kernel.isExternal())
+    return kernel.emitError("a kernel needs a body");
+
+  replacePointersWithAddresses(kernel);
+  func::FuncOp function = replaceFunction(kernel);
+  ValueRange grid = function.getArguments().take_back(kGridArguments);
+
+  // Inner operations come first, so a combiner is converted before it moves.
+  SmallVector<Operation *> operations;
+  function.getBody().walk([&](Operation *op) { operations.push_back(op); });
+  for (Operation *op : operations) {
+    if (Converted values = convert(op, grid)) {
+      op->replaceAllUsesWith(*values);
+      op->erase();
+    } else if (isa<tt::ElementwiseInlineAsmOp>(op)) {
+      return emitError(op->getLoc(), "inline assembly is for a GPU, and cannot run on the CPU");
+    } else if (!isLegal(op)) {
+      return emitError(op->getLoc()) << "'" << op->getName() << "' is not supported on the CPU";
+    }
+  }
+  return success();
+}
+
+LogicalResult convertTritonToLinalg(ModuleOp module) {
+  for (auto kernel : llvm::make_early_inc_range(module.getOps<tt::FuncOp>()))
+    if (failed(convertKernel(kernel)))
+      return failure();
+  return success();
+}
+
+} // namespace tilewright
