@@ -1,5 +1,6 @@
 #include "API/Pipelines.h"
 #include "CPU/Backend/Emit.h"
+#include "CPU/Pipeline.h"
 #include "Interop/Import.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -56,6 +57,7 @@ static LogicalResult lowerToLlvmDialect(Job &job, ModuleOp module, const Target 
   PassManager passes(&job.context());
   if (job.flag("dump"))
     passes.enableIRPrinting([](Pass *, Operation *) { return false; });
+  buildCpuPipeline(passes, target);
   return passes.run(module);
 }
 

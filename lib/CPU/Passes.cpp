@@ -2,10 +2,22 @@
 
 #include "CPU/Passes.h"
 
+#include "CPU/Buffers/Arena.h"
+#include "CPU/Buffers/Destinations.h"
+#include "CPU/Fusion/Fuse.h"
+#include "CPU/Fusion/Orient.h"
+#include "CPU/Lowering/LowerToLlvm.h"
 #include "CPU/Math/ExpandMath.h"
+#include "CPU/Tiles.h"
+#include "CPU/Vector/Vectorize.h"
+#include "Dialect/TW/Ops.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -15,6 +27,10 @@ using namespace mlir;
 namespace tilewright {
 
 #define GEN_PASS_DEF_EXPANDMATHPASS
+#define GEN_PASS_DEF_FUSEPASS
+#define GEN_PASS_DEF_LOWERTOLLVMPASS
+#define GEN_PASS_DEF_TILEFORCPUPASS
+#define GEN_PASS_DEF_VECTORIZEPASS
 #include "CPU/Passes.h.inc"
 
 namespace {
@@ -25,6 +41,44 @@ FailureOr<Target> findTarget(Operation *op, StringRef cpu) {
     return *target;
   return emitError(op->getLoc()) << "unknown cpu '" << cpu << "'";
 }
+
+struct FusePass : impl::FusePassBase<FusePass> {
+  void runOnOperation() override {
+    orientLoops(getOperation());
+    fuseGenerics(getOperation());
+  }
+};
+
+struct TileForCpuPass : impl::TileForCpuPassBase<TileForCpuPass> {
+  using Base::Base;
+  void runOnOperation() override {
+    FailureOr<Target> target = findTarget(getOperation(), cpu);
+    if (failed(target))
+      return signalPassFailure();
+    assignDestinations(getOperation());
+    if (failed(tileForTarget(getOperation(), *target)))
+      signalPassFailure();
+  }
+};
+
+struct VectorizePass : impl::VectorizePassBase<VectorizePass> {
+  using Base::Base;
+  void runOnOperation() override {
+    FailureOr<Target> target = findTarget(getOperation(), cpu);
+    if (failed(target))
+      return signalPassFailure();
+    for (auto kernel : getOperation().getOps<func::FuncOp>())
+      if (failed(bufferizeIntoArena(kernel)) || failed(vectorize(kernel, *target)))
+        return signalPassFailure();
+  }
+};
+
+struct LowerToLlvmPass : impl::LowerToLlvmPassBase<LowerToLlvmPass> {
+  void runOnOperation() override {
+    if (failed(lowerToLlvm(getOperation())))
+      signalPassFailure();
+  }
+};
 
 struct ExpandMathPass : impl::ExpandMathPassBase<ExpandMathPass> {
   using Base::Base;

@@ -1,5 +1,59 @@
 include "mlir/Pass/PassBase.td"
 
+def CpuOption : Option<"cpu", "cpu", "std::string", [{"avx2"}], "baseline, avx2 or avx512">;
+
+def FusePass : Pass<"tw-fuse", "mlir::func::FuncOp"> {
+  let summary = "Fuse loads and arithmetic into the stores and reductions that use them";
+  let description = [{
+    Takes the output of `--tw-triton-to-linalg`. Loops are first ordered so that memory is
+    contiguous along the last, with a `linalg.transpose` where two orders meet. Each store,
+    reduction and scan then becomes one `linalg.generic` that includes its producers. A value stays
+    a tensor if it is costly and needed twice, or if it is loaded before memory changes. A loop that
+    loads and stores tests at run time whether the two overlap.
+  }];
+  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::linalg::LinalgDialect",
+                           "mlir::memref::MemRefDialect", "mlir::scf::SCFDialect",
+                           "mlir::tensor::TensorDialect", "tilewright::tw::TWDialect"];
+}
+
+def TileForCpuPass : Pass<"tw-tile-for-cpu", "mlir::func::FuncOp"> {
+  let summary = "Choose destinations, and tile to what fits in registers";
+  let description = [{
+    Takes the output of `--tw-fuse`. Every result gets a destination that it may overwrite, and
+    loop-carried tensors are updated in place where their old value is dead. Then, with the
+    mechanism of `--tw-tile-linalg`, a generic is tiled to one strip, a transposition to a few cache
+    lines and a matrix product to a block of accumulators.
+  }];
+  let options = [CpuOption];
+  let dependentDialects = ["mlir::affine::AffineDialect", "mlir::arith::ArithDialect",
+                           "mlir::bufferization::BufferizationDialect", "mlir::scf::SCFDialect",
+                           "mlir::tensor::TensorDialect"];
+}
+
+def VectorizePass : Pass<"tw-vectorize", "mlir::ModuleOp"> {
+  let summary = "Place tensors in scratch memory, and turn tiles into loops over vectors";
+  let description = [{
+    Takes the output of `--tw-tile-for-cpu`. Each kernel gets a last argument, its scratch memory,
+    of which all buffers are views. A strip becomes unmasked vector loops over the runs of lanes in
+    which its addresses are regular and its masks constant, and masked steps between them.
+  }];
+  let options = [CpuOption];
+  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
+                           "mlir::math::MathDialect", "mlir::memref::MemRefDialect",
+                           "mlir::scf::SCFDialect", "mlir::vector::VectorDialect",
+                           "tilewright::tw::TWDialect"];
+}
+
+def LowerToLlvmPass : Pass<"tw-lower-to-llvm", "mlir::ModuleOp"> {
+  let summary = "Wrap each kernel in its loop over programs, and lower it to the LLVM dialect";
+  let description = [{
+    Takes the output of `--tw-vectorize` and `--tw-expand-math`. The result has the entry point and
+    the size of scratch memory that the runtime expects.
+  }];
+  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::cf::ControlFlowDialect",
+                           "mlir::LLVM::LLVMDialect", "mlir::scf::SCFDialect"];
+}
+
 def ExpandMathPass : Pass<"tw-expand-math", "mlir::ModuleOp"> {
   let summary = "Expands arithmetic that the processor lacks";
   let description = [{
@@ -18,7 +72,7 @@ def ExpandMathPass : Pass<"tw-expand-math", "mlir::ModuleOp"> {
     %y = arith.bitcast %bits : i32 to f32
     ```
   }];
-  let options = [Option<"cpu", "cpu", "std::string", [{"avx2"}], "baseline, avx2 or avx512">];
+  let options = [CpuOption];
   let dependentDialects = ["mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
                            "mlir::math::MathDialect", "mlir::scf::SCFDialect",
                            "mlir::vector::VectorDialect"];

@@ -8,6 +8,8 @@ namespace tilewright {
 
 /// Everything that the passes know about a processor.
 struct Target {
+  static constexpr int64_t kCacheLineBytes = 64;
+
   /// The level's name: "baseline", "avx2" or "avx512".
   llvm::StringRef name;
   /// LLVM's name for the level.

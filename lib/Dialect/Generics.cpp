@@ -29,9 +29,8 @@ Value splatValue(Value tensor) {
 }
 
 SmallVector<Value> laneIndices(Emitter &b, unsigned rank) {
-  return llvm::map_to_vector(llvm::seq(rank), [&](unsigned axis) -> Value {
-    return linalg::IndexOp::create(b, axis);
-  });
+  return llvm::map_to_vector(
+      llvm::seq(rank), [&](unsigned axis) -> Value { return linalg::IndexOp::create(b, axis); });
 }
 
 linalg::GenericOp createGeneric(Emitter &b, ArrayRef<int64_t> extents, ArrayRef<LaneOperand> inputs,
@@ -56,7 +55,8 @@ linalg::GenericOp createGeneric(Emitter &b, ArrayRef<int64_t> extents, ArrayRef<
     maps.insert(maps.begin() + ins.size(), identity);
     ins.push_back(emptyTensor(b, extents, b.getI8Type()));
   }
-  auto generic = linalg::GenericOp::create(b, ValueRange(outs).getTypes(), ins, outs, maps, iterators);
+  auto generic =
+      linalg::GenericOp::create(b, ValueRange(outs).getTypes(), ins, outs, maps, iterators);
   generic.getRegion().push_back(body.release());
   return generic;
 }

@@ -82,7 +82,8 @@ static Value histogram(Emitter &b, tt::HistogramOp op) {
   Value hits = mapLanes(b, shape, {{op.getSrc(), byLane}, {mask, byLane}}, [&](ValueRange in) {
     Type wide = b.getIntegerType(std::max(32U, elementBits(in[0].getType())));
     Value bin = b.resize(linalg::IndexOp::create(b, 0), wide);
-    Value isHit = b.both(b.compare(Emitter::Predicate::eq, b.resize(in[0], wide, false), bin), in[1]);
+    Value isHit =
+        b.both(b.compare(Emitter::Predicate::eq, b.resize(in[0], wide, false), bin), in[1]);
     return SmallVector<Value>{b.resize(isHit, count, /*isSigned=*/false)};
   })[0];
 
@@ -110,7 +111,8 @@ static Value multiply(Emitter &b, tt::DotOp op) {
   Type sum = result;
   if (elementBits(result) < 32)
     sum = isa<FloatType>(result) ? Type(b.getF32Type()) : b.getI32Type();
-  SmallVector<Value> factors{convertElements(b, op.getA(), sum), convertElements(b, op.getB(), sum)};
+  SmallVector<Value> factors{convertElements(b, op.getA(), sum),
+                             convertElements(b, op.getB(), sum)};
   Value accumulator = convertElements(b, op.getC(), sum);
   Operation *product = shapeOf(accumulator).size() == 2
                            ? linalg::MatmulOp::create(b, factors, accumulator).getOperation()

@@ -1,5 +1,6 @@
 #include "Dialect/TT/Ops.h"
 #include "ToLinalg/Conversions.h"
+#include "Transforms/Utils.h"
 
 using namespace mlir;
 
@@ -27,13 +28,7 @@ void replacePointersWithAddresses(Operation *root) {
       casts.push_back(op);
   });
 
-  root->walk([](Block *block) {
-    for (Value argument : block->getArguments())
-      argument.setType(withAddresses(argument.getType()));
-    for (Operation &op : *block)
-      for (Value result : op.getResults())
-        result.setType(withAddresses(result.getType()));
-  });
+  retypeValues(root, withAddresses);
 
   for (Operation *cast : casts) {
     cast->replaceAllUsesWith(cast->getOperands());

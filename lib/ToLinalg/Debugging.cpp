@@ -8,6 +8,14 @@ using namespace mlir;
 
 namespace tilewright {
 
+static Value printable(Emitter &b, Value value, bool isHex) {
+  if (isHex)
+    return b.bitcast(value, b.getIntegerType(elementBits(value.getType())));
+  if (isa<IntegerType>(value.getType()) || value.getType().isF64())
+    return value;
+  return arith::ExtFOp::create(b, b.getF64Type(), value);
+}
+
 static void print(Emitter &b, tt::PrintOp op, ValueRange program) {
   if (op.getNumOperands() == 0)
     tw::PrintOp::create(b, op.getPrefix(), program, ValueRange(), Value(), false, false);
@@ -18,8 +26,8 @@ static void print(Emitter &b, tt::PrintOp op, ValueRange program) {
     ArrayRef<int64_t> shape = shapeOf(operand);
     bool isSigned = op.getIsSigned()[number] != 0;
     mapLanes(b, shape, {operand}, [&](ValueRange in) {
-      tw::PrintOp::create(b, prefix, program, laneIndices(b, shape.size()), in[0], op.getHex(),
-                          isSigned);
+      tw::PrintOp::create(b, prefix, program, laneIndices(b, shape.size()),
+                          printable(b, in[0], op.getHex()), op.getHex(), isSigned);
       return SmallVector<Value>();
     });
   }

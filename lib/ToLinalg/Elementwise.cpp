@@ -66,7 +66,8 @@ Converted convertElementwise(Emitter &b, Operation *op) {
   if (isa<ub::PoisonOp>(op))
     return {{splatTensor(b, shape, b.zero(element))}};
   if (SplatElementsAttr splat; matchPattern(op, m_Constant(&splat)))
-    return {{splatTensor(b, shape, arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>()))}};
+    return {
+        {splatTensor(b, shape, arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>()))}};
   if (auto map = dyn_cast<tt::MapElementwiseOp>(op))
     return mapLanes(b, shape, operands, [&](ValueRange in) { return mappedLane(b, map, in); });
   if (isa<tt::BitcastOp, tt::ClampFOp, tt::ExternElementwiseOp, tt::FpToFpOp, tt::MulhiUIOp,

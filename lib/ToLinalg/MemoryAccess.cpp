@@ -111,7 +111,8 @@ private:
 } // namespace
 
 /// Gives `access` where `mask` holds, and `other` elsewhere.
-static SmallVector<Value> ifLive(Emitter &b, Value mask, Value other, function_ref<Value()> access) {
+static SmallVector<Value> ifLive(Emitter &b, Value mask, Value other,
+                                 function_ref<Value()> access) {
   return b.branch(
       mask, other.getType(), [&] { return SmallVector<Value>{access()}; },
       [&] { return SmallVector<Value>{other}; });

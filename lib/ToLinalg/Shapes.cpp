@@ -46,7 +46,9 @@ static Value reshape(Emitter &b, Value source, RankedTensorType type) {
     return splatTensor(b, type.getShape(), scalar);
   if (auto position = matchAxes(b, shapeOf(source), type.getShape()))
     return rearrange(b, source, type.getShape(), *position);
-  auto allAxes = [](size_t rank) { return ReassociationIndices(llvm::to_vector(llvm::seq<int64_t>(rank))); };
+  auto allAxes = [](size_t rank) {
+    return ReassociationIndices(llvm::to_vector(llvm::seq<int64_t>(rank)));
+  };
   if (size_t rank = shapeOf(source).size(); rank > 1)
     source = b.createOrFold<tensor::CollapseShapeOp>(source, ArrayRef{allAxes(rank)});
   if (type.getRank() > 1)

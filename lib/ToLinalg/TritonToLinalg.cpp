@@ -1,7 +1,9 @@
 #include "ToLinalg/TritonToLinalg.h"
 
 #include "Dialect/TT/Ops.h"
+#include "ToLinalg/BlockPointers.h"
 #include "ToLinalg/Conversions.h"
+#include "ToLinalg/ScaledDot.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -39,7 +41,8 @@ static Converted convert(Operation *op, ValueRange grid) {
     return {{grid[id.getAxisAsInt()]}};
   if (auto size = dyn_cast<tt::GetNumProgramsOp>(op))
     return {{grid[3 + size.getAxisAsInt()]}};
-  for (auto *kind : {convertElementwise, convertMemoryAccess, convertShapeChange, convertAccumulation})
+  for (auto *kind :
+       {convertElementwise, convertMemoryAccess, convertShapeChange, convertAccumulation})
     if (Converted values = kind(b, op))
       return values;
   return convertDebugging(b, op, grid.take_front(3));
@@ -77,6 +80,8 @@ static LogicalResult convertKernel(tt::FuncOp kernel) {
 }
 
 LogicalResult convertTritonToLinalg(ModuleOp module) {
+  if (failed(expandScaledDots(module)) || failed(expandBlockPointers(module)))
+    return failure();
   for (auto kernel : llvm::make_early_inc_range(module.getOps<tt::FuncOp>()))
     if (failed(convertKernel(kernel)))
       return failure();

@@ -32,7 +32,15 @@ def TW_WriteOp : TW_Op<"write", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = "$value `to` $address `if` $mask attr-dict `:` type($value)";
 }
 
-def TW_CombineOp : TW_Op<"combine", [Pure, SameVariadicOperandSize, SingleBlock]> {
+def TW_AddressOfOp : TW_Op<"address_of", [Pure]> {
+  let summary = "The address of a buffer's first element";
+  let arguments = (ins AnyStridedMemRef:$buffer);
+  let results = (outs I64:$address);
+  let assemblyFormat = "$buffer attr-dict `:` type($buffer)";
+}
+
+def TW_CombineOp : TW_Op<"combine",
+    [RecursiveMemoryEffects, RecursivelySpeculatable, SameVariadicOperandSize, SingleBlock]> {
   let summary = "One step of a reduction or scan";
   let description = [{
     Gives `values` where `position` is 0, and elsewhere the result of the associative region on
@@ -86,7 +94,8 @@ def TW_AssertOp : TW_Op<"assert", [MemoryEffects<[MemRead, MemWrite]>]> {
 def TW_PrintOp : TW_Op<"print", [MemoryEffects<[MemRead, MemWrite]>, AttrSizedOperandSegments]> {
   let summary = "Prints one lane as `tl.device_print` does";
   let arguments = (ins StrAttr:$prefix, Variadic<I32>:$program, Variadic<Index>:$lane,
-                       Optional<TW_Element>:$value, UnitAttr:$hex, UnitAttr:$is_signed);
+                       Optional<AnyTypeOf<[AnySignlessInteger, F64]>>:$value, UnitAttr:$hex,
+                       UnitAttr:$is_signed);
   let assemblyFormat = [{
     $prefix `program` `(` $program `)` `lane` `(` $lane `)` ($value^ `:` type($value))? attr-dict
   }];

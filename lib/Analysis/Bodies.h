@@ -1,0 +1,43 @@
+// What the body of a `linalg.generic` does.
+
+#pragma once
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace tilewright {
+
+/// The last axis that has more than one lane, or else the last. Buffers are contiguous along it.
+unsigned innermostAxis(llvm::ArrayRef<int64_t> shape);
+
+/// Whether the body can run on several lanes at once: it has no atomics, branches or output.
+bool isVectorizable(mlir::linalg::GenericOp op);
+
+/// Whether `op` computes one tensor, lane by lane, and changes no memory.
+bool isElementwise(mlir::linalg::GenericOp op);
+
+/// The generic that computes `tensor` if it is elementwise, or null.
+mlir::linalg::GenericOp elementwiseProducer(mlir::Value tensor);
+
+/// Whether `op` only rearranges or repeats the elements of its one input.
+bool isView(mlir::linalg::GenericOp op);
+
+/// The tensors whose elements the body reads, through its arguments or `tensor.extract`.
+llvm::SmallVector<mlir::Value> sourceTensors(mlir::linalg::GenericOp op);
+
+/// Whether `tensor` depends on positions and scalars alone.
+bool isComputedFromIndices(mlir::Value tensor);
+
+/// Whether `op`, or anything in it, may change the user's memory.
+bool mayWriteMemory(mlir::Operation *op);
+
+/// About how many simple vector instructions a lane-wise operation takes.
+unsigned laneCost(mlir::Operation *op);
+
+/// The first operation of type `OpT` in the body, or null.
+template <typename OpT>
+OpT firstInBody(mlir::linalg::GenericOp op) {
+  auto found = op.getBody()->template getOps<OpT>();
+  return found.empty() ? OpT() : *found.begin();
+}
+
+} // namespace tilewright

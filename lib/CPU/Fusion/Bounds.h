@@ -1,0 +1,38 @@
+#pragma once
+
+#include "Dialect/Emitter.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace tilewright {
+
+/// Emits, ahead of a generic, scalar code that bounds integers of its body over all its lanes.
+class BoundsEmitter {
+public:
+  /// Signed, inclusive, and of the value's own type.
+  struct Bounds {
+    mlir::Value low, high;
+  };
+
+  BoundsEmitter(Emitter &b, mlir::linalg::GenericOp op);
+
+  /// Empty if `value` depends on memory, or on an operation without a rule.
+  std::optional<Bounds> of(mlir::Value value);
+
+  /// True at run time if all bounds given so far hold. They do not if some sum wraps, or a
+  /// division has a negative operand.
+  mlir::Value hold() const { return valid; }
+
+private:
+  std::optional<Bounds> compute(mlir::Operation *op);
+  std::optional<Bounds> ofBinary(mlir::Operation *op, Bounds left, Bounds right);
+  Bounds narrow(Bounds wide, mlir::Type type);
+  void require(Emitter::Predicate predicate, mlir::Value value, int64_t limit);
+
+  Emitter &b;
+  mlir::linalg::GenericOp op;
+  mlir::Value valid;
+  llvm::DenseMap<mlir::Value, std::optional<Bounds>> known;
+};
+
+} // namespace tilewright

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace tilewright {
+
+/// Rebuilds the kernel's generics as the loops of its `FusionPlan`. A loop that both loads and
+/// stores gets the overlap check of `protectSnapshots`.
+void fuseGenerics(mlir::func::FuncOp kernel);
+
+} // namespace tilewright

@@ -1,0 +1,186 @@
+#include "CPU/Fusion/Orient.h"
+
+#include "Analysis/Bodies.h"
+#include "Analysis/Lanes.h"
+#include "Dialect/Generics.h"
+#include "Dialect/TW/Ops.h"
+#include "Transforms/Utils.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+/// Along an axis shorter than this, vectors gain too little to pay for a transposition.
+static constexpr int64_t kShortestVector = 4;
+
+static void setIndexingMap(linalg::GenericOp op, OpOperand &operand, AffineMap map) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  maps[operand.getOperandNumber()] = map;
+  op.setIndexingMapsAttr(Builder(op).getAffineMapArrayAttr(maps));
+}
+
+static SmallVector<int64_t> swapping(size_t rank, unsigned first, unsigned second) {
+  auto order = llvm::to_vector(llvm::seq<int64_t>(rank));
+  std::swap(order[first], order[second]);
+  return order;
+}
+
+static Value view(Emitter &b, Value source, AffineMap map, ArrayRef<int64_t> shape) {
+  return mapLanes(b, shape, {{source, map}}, [](ValueRange in) { return llvm::to_vector(in); })[0];
+}
+
+/// Reorders the loops of a store or an elementwise generic: loop `i` becomes what was loop
+/// `order[i]`. A result changes its shape accordingly, and its users get a view of it.
+static void interchange(linalg::GenericOp op, ArrayRef<int64_t> order) {
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  AffineMap newOfOld = AffineMap::getPermutationMap(order, op.getContext());
+  for (OpOperand *input : op.getDpsInputOperands())
+    setIndexingMap(op, *input,
+                   op.getMatchingIndexingMap(input).compose(inversePermutation(newOfOld)));
+  SmallVector<int64_t> inverse = invertPermutationVector(order);
+  for (auto index : op.getBody()->getOps<linalg::IndexOp>())
+    index.setDim(inverse[index.getDim()]);
+  if (op.getNumResults() == 0)
+    return;
+
+  Emitter b(op);
+  Value result = op.getResult(0);
+  Value output = emptyTensor(b, applyPermutation(extents, order), getElementTypeOrSelf(result));
+  op.setDpsInitOperand(0, output);
+  result.setType(output.getType());
+  b.setInsertionPointAfter(op);
+  Value restored = view(b, result, newOfOld, extents);
+  result.replaceAllUsesExcept(restored, restored.getDefiningOp());
+}
+
+/// Index arithmetic is recomputed wherever it is used, so a reshape must not hide it.
+static void reshapeByIndex(Operation *reshape) {
+  Value source = reshape->getOperand(0);
+  if (!isComputedFromIndices(source))
+    return;
+  Emitter b(reshape);
+  ArrayRef<int64_t> shape = shapeOf(reshape->getResult(0));
+  reshape->replaceAllUsesWith(mapLanes(b, shape, {}, [&](ValueRange) {
+    Value flat = b.index(0);
+    for (auto [index, extent] : llvm::zip(laneIndices(b, shape.size()), shape))
+      flat = b.add(b.mul(flat, extent), index);
+    SmallVector<Value> at;
+    for (int64_t stride : computeStrides(shapeOf(source))) {
+      at.push_back(b.createOrFold<arith::DivUIOp>(flat, b.index(stride)));
+      flat = b.createOrFold<arith::RemUIOp>(flat, b.index(stride));
+    }
+    return SmallVector<Value>{tensor::ExtractOp::create(b, source, at)};
+  }));
+}
+
+static void absorbViews(linalg::GenericOp op) {
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    auto producer = input->get().getDefiningOp<linalg::GenericOp>();
+    if (!producer || !isView(producer))
+      continue;
+    SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+    AffineMap &map = maps[input->getOperandNumber()];
+    map = producer.getIndexingMapsArray().front().compose(map);
+    // The operands are all that tells a generic's extents.
+    if (getUnusedDimsBitVector(maps).any())
+      continue;
+    setIndexingMap(op, *input, map);
+    input->set(producer.getOperand(0));
+  }
+}
+
+/// The order of loops that makes the load or store in `op` contiguous, if its own does not.
+static std::optional<SmallVector<int64_t>> contiguousOrder(linalg::GenericOp op, Value address,
+                                                           Type element) {
+  LaneAnalysis lanes;
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  auto isContiguous = [&](unsigned axis) {
+    return extents[axis] >= kShortestVector &&
+           lanes.along(address, axis).stride == elementBytes(element);
+  };
+  unsigned innermost = innermostAxis(extents);
+  if (isContiguous(innermost) || lanes.along(address, innermost).isFlat())
+    return std::nullopt;
+  for (unsigned axis = 0; axis < innermost; ++axis)
+    if (isContiguous(axis))
+      return swapping(extents.size(), axis, innermost);
+  return std::nullopt;
+}
+
+/// The order of loops in which all inputs of `op` lie, if they agree on one other than its own.
+static std::optional<SmallVector<int64_t>> orderOfInputs(linalg::GenericOp op) {
+  AffineMap common;
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    AffineMap map = op.getMatchingIndexingMap(input);
+    if (!map.isPermutation() || isComputedFromIndices(input->get()))
+      continue;
+    if (map.isIdentity() || (common && common != map))
+      return std::nullopt;
+    common = map;
+  }
+  if (!common)
+    return std::nullopt;
+  return llvm::map_to_vector(llvm::seq(common.getNumResults()),
+                             [&](unsigned axis) -> int64_t { return common.getDimPosition(axis); });
+}
+
+static std::optional<SmallVector<int64_t>> betterOrder(linalg::GenericOp op) {
+  if (op.getNumLoops() < 2)
+    return std::nullopt;
+  if (auto write = firstInBody<tw::WriteOp>(op); write && op.getNumResults() == 0)
+    return contiguousOrder(op, write.getAddress(), write.getValue().getType());
+  if (!isElementwise(op) || isView(op))
+    return std::nullopt;
+  if (auto read = firstInBody<tw::ReadOp>(op))
+    return contiguousOrder(op, read.getAddress(), read.getType());
+  return orderOfInputs(op);
+}
+
+/// Transposes the inputs whose data `op` would otherwise read across their rows.
+static void transposeCrossedInputs(linalg::GenericOp op) {
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  if (extents.size() < 2 || !isVectorizable(op))
+    return;
+  AffineExpr loop = getAffineDimExpr(innermostAxis(extents), op.getContext());
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    Value source = input->get();
+    ArrayRef<int64_t> shape = shapeOf(source);
+    AffineMap map = op.getMatchingIndexingMap(input);
+    std::optional<unsigned> read = map.getResultPosition(loop);
+    if (!read || *read == innermostAxis(shape) || !op.payloadUsesValueFromOperand(input) ||
+        std::min(shape[*read], shape[innermostAxis(shape)]) < kShortestVector ||
+        !LaneAnalysis().along(source, *read).isOpaque() || isComputedFromIndices(source))
+      continue;
+    Emitter b(op);
+    SmallVector<int64_t> order = swapping(shape.size(), *read, innermostAxis(shape));
+    Value output = emptyTensor(b, applyPermutation(shape, order), getElementTypeOrSelf(source));
+    input->set(linalg::TransposeOp::create(b, source, output, order)->getResult(0));
+    setIndexingMap(op, *input, AffineMap::getPermutationMap(order, op.getContext()).compose(map));
+  }
+}
+
+void orientLoops(func::FuncOp kernel) {
+  kernel.walk([](Operation *op) {
+    if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
+      return reshapeByIndex(op);
+    auto generic = dyn_cast<linalg::GenericOp>(op);
+    if (!generic)
+      return;
+    absorbViews(generic);
+    if (auto order = betterOrder(generic))
+      interchange(generic, *order);
+  });
+  eraseUnusedOperations(kernel);
+
+  kernel.walk([](linalg::GenericOp op) {
+    transposeCrossedInputs(op);
+    if (isView(op) && op.getIndexingMapsArray().front().isIdentity())
+      op.getResult(0).replaceAllUsesWith(op.getOperand(0));
+  });
+  eraseUnusedOperations(kernel);
+}
+
+} // namespace tilewright

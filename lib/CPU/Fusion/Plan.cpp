@@ -1,0 +1,186 @@
+#include "CPU/Fusion/Plan.h"
+
+#include "Analysis/Bodies.h"
+#include "Analysis/Lanes.h"
+#include "Dialect/Generics.h"
+#include "Dialect/TW/Ops.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+
+namespace tilewright {
+namespace {
+
+/// The most work that is done again rather than stored: by a second loop, and by every row of a
+/// broadcast or iteration of a loop.
+constexpr unsigned kCostWorthDuplicating = 5;
+constexpr unsigned kCostWorthRepeating = 1;
+constexpr unsigned kGatherCost = 8;
+
+/// What the users of a generic ask of it.
+struct Demand {
+  /// The loops that would compute it.
+  llvm::SmallSetVector<Operation *, 2> loops;
+  /// Some loop would compute an element many times, or out of order.
+  bool isRepeated = false;
+  /// Loads must be finished before the loop starts.
+  bool forbidsLoads = false;
+
+  void merge(const Demand &other) {
+    loops.insert_range(other.loops);
+    isRepeated |= other.isRepeated;
+    forbidsLoads |= other.forbidsLoads;
+  }
+};
+
+class Planner {
+public:
+  FusionPlan run(func::FuncOp kernel) {
+    SmallVector<linalg::GenericOp> generics;
+    kernel.walk<WalkOrder::PreOrder>([&](Block *block) {
+      if (isa<linalg::LinalgOp>(block->getParentOp()))
+        return WalkResult::skip();
+      unsigned writes = 0;
+      for (Operation &op : *block) {
+        writesBefore[&op] = writes;
+        writes += mayWriteMemory(&op) ? 1 : 0;
+      }
+      return WalkResult::advance();
+    });
+    kernel.walk([&](linalg::GenericOp op) { generics.push_back(op); });
+    for (linalg::GenericOp op : llvm::reverse(generics))
+      visit(op);
+    return std::move(plan);
+  }
+
+private:
+  void visit(linalg::GenericOp op) {
+    Demand demand = demands.lookup(op);
+    bool needsTensor = !isElementwise(op) || llvm::any_of(op->getUsers(), [](Operation *user) {
+      return !isa<linalg::GenericOp>(user) && !user->getParentOfType<linalg::GenericOp>();
+    });
+    if (isElementwise(op) && shouldInline(op, demand, needsTensor)) {
+      plan.inlined.insert(op);
+      passDown(op, demand);
+      if (!needsTensor)
+        return;
+    }
+
+    Operation *loop = needsTensor ? nullptr : findHost(op, demand);
+    if (loop) {
+      plan.loops[loopNumbers[loop]].guests.push_back(op);
+    } else {
+      loop = op;
+      loopNumbers[loop] = plan.loops.size();
+      plan.loops.push_back({op, {}});
+    }
+    Demand own;
+    own.loops.insert(loop);
+    own.forbidsLoads = !isVectorizable(op);
+    passDown(op, own);
+  }
+
+  bool shouldInline(linalg::GenericOp op, const Demand &demand, bool needsTensor) {
+    if (firstInBody<tw::ReadOp>(op) &&
+        (needsTensor || demand.isRepeated || demand.forbidsLoads ||
+         llvm::any_of(demand.loops, [&](Operation *loop) { return isWriteBetween(op, loop); })))
+      return false;
+    if (isRegular(op))
+      return true;
+    if (needsTensor)
+      return false;
+    // A scalar loop is slow, so it should do as little as it can.
+    bool feedsScalarLoop = llvm::any_of(demand.loops, [](Operation *loop) {
+      return !isVectorizable(cast<linalg::GenericOp>(loop));
+    });
+    if (demand.isRepeated || feedsScalarLoop)
+      return !costsMoreThan(op, kCostWorthRepeating);
+    return demand.loops.size() <= 1 || !costsMoreThan(op, kCostWorthDuplicating);
+  }
+
+  /// A reduction that reads `op` lane for lane, before anything else does, can store it too.
+  Operation *findHost(linalg::GenericOp op, const Demand &demand) {
+    for (OpOperand &use : op->getUses()) {
+      auto host = dyn_cast<linalg::GenericOp>(use.getOwner());
+      if (!host || !firstInBody<tw::CombineOp>(host) || !isVectorizable(host) ||
+          !host.getMatchingIndexingMap(&use).isIdentity() || isWriteBetween(op, host))
+        continue;
+      // Through a broadcast, the host could read elements that it has not stored yet.
+      bool readsInOrder = !demand.isRepeated && host.getNumDpsInputs() == 1;
+      if (readsInOrder && llvm::all_of(demand.loops, [&](Operation *loop) {
+            return loop == host || host->isBeforeInBlock(loop);
+          }))
+        return host;
+    }
+    return nullptr;
+  }
+
+  void passDown(linalg::GenericOp op, const Demand &demand) {
+    auto ask = [&](Value tensor, bool isRepeated, bool forbidsLoads) {
+      Operation *producer = tensor.getDefiningOp();
+      if (!producer)
+        return;
+      Demand &asked = demands[producer];
+      asked.merge(demand);
+      asked.isRepeated |= isRepeated || producer->getBlock() != op->getBlock();
+      asked.forbidsLoads |= forbidsLoads;
+    };
+    SmallVector<int64_t> extents = op.getStaticLoopRanges();
+    // Where a store goes must be known before any of it happens.
+    auto write = firstInBody<tw::WriteOp>(op);
+    for (OpOperand *input : op.getDpsInputOperands()) {
+      Value element = op.getMatchingBlockArgument(input);
+      if (!element.use_empty())
+        ask(input->get(),
+            ShapedType::getNumElements(shapeOf(input->get())) < ShapedType::getNumElements(extents),
+            write && element != write.getValue());
+    }
+    op.getBody()->walk([&](tensor::ExtractOp extract) { ask(extract.getTensor(), true, false); });
+  }
+
+  bool isWriteBetween(Operation *first, Operation *last) {
+    return first->getBlock() != last->getBlock() || writesBefore[first] != writesBefore[last];
+  }
+
+  bool isRegular(linalg::GenericOp op) {
+    Value result = op.getResult(0);
+    return llvm::any_of(llvm::enumerate(shapeOf(result)), [&](auto axis) {
+      return axis.value() > 1 && !lanes.along(result, axis.index()).isOpaque();
+    });
+  }
+
+  unsigned ownCost(linalg::GenericOp op) {
+    auto read = firstInBody<tw::ReadOp>(op);
+    if (!read)
+      return laneCost(op);
+    LaneTerm address = lanes.along(read.getAddress(), innermostAxis(shapeOf(op.getResult(0))));
+    return address.isOpaque() ? kGatherCost : 1;
+  }
+
+  bool costsMoreThan(linalg::GenericOp op, unsigned limit) {
+    llvm::SmallSetVector<Operation *, 8> cone;
+    cone.insert(op);
+    unsigned cost = 0;
+    for (size_t next = 0; next < cone.size() && cost <= limit; ++next) {
+      auto member = cast<linalg::GenericOp>(cone[next]);
+      cost += ownCost(member);
+      for (Value source : sourceTensors(member))
+        if (auto producer = elementwiseProducer(source); producer && !isRegular(producer))
+          cone.insert(producer);
+    }
+    return cost > limit;
+  }
+
+  FusionPlan plan;
+  LaneAnalysis lanes;
+  DenseMap<Operation *, Demand> demands;
+  DenseMap<Operation *, unsigned> writesBefore;
+  DenseMap<Operation *, size_t> loopNumbers;
+};
+
+} // namespace
+
+FusionPlan FusionPlan::make(func::FuncOp kernel) { return Planner().run(kernel); }
+
+} // namespace tilewright

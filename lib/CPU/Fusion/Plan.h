@@ -1,0 +1,33 @@
+// Which generics become loops, and which are recomputed inside the loops that use them.
+//
+// A store, a reduction and a scan are always loops. Elementwise work, loads included, is inlined
+// into them, unless
+//  - it is costly, and two loops or a broadcast would repeat it;
+//  - it is a load, and memory may change before the loop runs; or
+//  - something other than a generic needs the whole tensor.
+// Values that are regular along some axis (addresses and masks, mostly) are inlined however often
+// they are used: the vectorizer must see them, and then they cost next to nothing.
+
+#pragma once
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace tilewright {
+
+struct FusionPlan {
+  struct Loop {
+    mlir::linalg::GenericOp root;
+    /// Elementwise generics of the same extents, whose results this loop stores on its way.
+    llvm::SmallVector<mlir::linalg::GenericOp> guests;
+  };
+
+  /// In reverse program order.
+  llvm::SmallVector<Loop> loops;
+  /// The generics that their users recompute.
+  llvm::DenseSet<mlir::Operation *> inlined;
+
+  static FusionPlan make(mlir::func::FuncOp kernel);
+};
+
+} // namespace tilewright

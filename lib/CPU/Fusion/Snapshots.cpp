@@ -1,0 +1,77 @@
+#include "CPU/Fusion/Snapshots.h"
+
+#include "Analysis/Bodies.h"
+#include "CPU/Fusion/Bounds.h"
+#include "Dialect/Generics.h"
+#include "Dialect/TW/Ops.h"
+#include "Transforms/Utils.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+static Value mayOverlap(Emitter &b, linalg::GenericOp op, tw::WriteOp write) {
+  BoundsEmitter bounds(b, op);
+  auto written = bounds.of(write.getAddress());
+  if (!written)
+    return b.boolean(true);
+  auto endsBefore = [&](Value last, Type element, Value first) {
+    return b.compare(Emitter::Predicate::sle, b.add(last, elementBytes(element)), first);
+  };
+  Value apart = b.boolean(true);
+  for (tw::ReadOp read : op.getBody()->getOps<tw::ReadOp>()) {
+    auto loaded = bounds.of(read.getAddress());
+    if (!loaded)
+      return b.boolean(true);
+    apart =
+        b.both(apart, b.either(endsBefore(loaded->high, read.getType(), written->low),
+                               endsBefore(written->high, write.getValue().getType(), loaded->low)));
+  }
+  return b.negate(b.both(apart, bounds.hold()));
+}
+
+/// The address of the current lane in the row-major block at `scratch`.
+static Value scratchAddress(tw::WriteOp write, Value scratch, ArrayRef<int64_t> extents) {
+  Emitter b(write);
+  Value flat = b.index(0);
+  for (auto [index, extent] : llvm::zip(laneIndices(b, extents.size()), extents))
+    flat = b.add(b.mul(flat, extent), index);
+  Value offset = b.mul(flat, elementBytes(write.getValue().getType()));
+  return b.add(scratch, b.resize(offset, b.getI64Type()));
+}
+
+void protectSnapshots(linalg::GenericOp op) {
+  auto write = firstInBody<tw::WriteOp>(op);
+  if (!write || !firstInBody<tw::ReadOp>(op))
+    return;
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  if (ShapedType::getNumElements(extents) == 1)
+    return;
+  Type element = write.getValue().getType();
+
+  Emitter b(op);
+  Value overlaps = mayOverlap(b, op, write);
+  Value buffer = memref::AllocOp::create(b, MemRefType::get(extents, element));
+  Value scratch = tw::AddressOfOp::create(b, b.getI64Type(), buffer);
+
+  b.setInsertionPointAfter(op);
+  b.branch(overlaps, {}, [&] {
+    auto copyOut = firstInBody<tw::WriteOp>(cast<linalg::GenericOp>(b.clone(*op)));
+    Emitter inner(copyOut);
+    copyOut.getValueMutable().assign(tw::ReadOp::create(inner, element,
+                                                        scratchAddress(copyOut, scratch, extents),
+                                                        inner.boolean(true), inner.zero(element)));
+    eraseUnusedOperations(copyOut->getParentOp());
+    return SmallVector<Value>();
+  });
+  memref::DeallocOp::create(b, buffer);
+
+  Value redirected = scratchAddress(write, scratch, extents);
+  // Where the two strides differ, the lane analysis expects the first.
+  b.setInsertionPoint(write);
+  write.getAddressMutable().assign(b.select(b.negate(overlaps), write.getAddress(), redirected));
+}
+
+} // namespace tilewright

@@ -1,0 +1,112 @@
+#include "CPU/Lowering/Steps.h"
+#include "Dialect/Emitter.h"
+#include "Dialect/TW/Ops.h"
+#include "KernelAbi.h"
+
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+using namespace mlir;
+
+namespace tilewright {
+namespace {
+
+class RuntimeCalls {
+public:
+  explicit RuntimeCalls(func::FuncOp entry)
+      : b(entry), entry(entry), module(entry->getParentOfType<ModuleOp>()),
+        pointer(LLVM::LLVMPointerType::get(entry.getContext())) {}
+
+  void lower(tw::AssertOp op) {
+    b.setLoc(op.getLoc());
+    Block *before = op->getBlock();
+    Block *after = before->splitBlock(op);
+    Block *failing = b.createBlock(after);
+    std::string message = ("assertion failed: " + op.getMessage()).str();
+    if (auto at = op.getLoc()->findInstanceOf<FileLineColLoc>())
+      message = (at.getFilename().getValue() + ":" + Twine(at.getLine()) + ": " + message).str();
+    call("tw_runtime_fail", {entry.getArguments().back(), string(message)});
+    func::ReturnOp::create(b, b.integer(b.getI32Type(), 1));
+    b.setInsertionPointToEnd(before);
+    cf::CondBranchOp::create(b, op.getCondition(), after, failing);
+    op.erase();
+  }
+
+  void lower(tw::PrintOp op) {
+    b.setLoc(op.getLoc());
+    b.setInsertionPoint(op);
+    auto [kind, bits] = describe(op);
+    auto i32 = [&](auto number) { return b.integer(b.getI32Type(), static_cast<int64_t>(number)); };
+    unsigned width = op.getValue() ? elementBits(op.getValue().getType()) : 0;
+    call("tw_runtime_print", {string(op.getPrefix()), array(op.getProgram()), array(op.getLane()),
+                              i32(op.getLane().size()), i32(kind), i32(width), bits});
+    op.erase();
+  }
+
+private:
+  std::pair<runtime::PrintKind, Value> describe(tw::PrintOp op) {
+    Value value = op.getValue();
+    if (!value)
+      return {runtime::PrintKind::Nothing, b.i64(0)};
+    if (value.getType().isF64())
+      return {runtime::PrintKind::Float, b.bitcast(value, b.getI64Type())};
+    bool isSigned = op.getIsSigned() && !op.getHex() && elementBits(value.getType()) > 1;
+    Value bits = b.resize(value, b.getI64Type(), isSigned);
+    if (op.getHex())
+      return {runtime::PrintKind::Hex, bits};
+    return {isSigned ? runtime::PrintKind::Signed : runtime::PrintKind::Unsigned, bits};
+  }
+
+  Value array(ValueRange integers) {
+    Value start;
+    {
+      OpBuilder::InsertionGuard guard(b);
+      b.setInsertionPointToStart(&entry.front());
+      start = LLVM::AllocaOp::create(b, pointer, b.getI32Type(),
+                                     b.i64(static_cast<int64_t>(integers.size())));
+    }
+    for (auto [index, integer] : llvm::enumerate(integers))
+      LLVM::StoreOp::create(
+          b, b.resize(integer, b.getI32Type()),
+          LLVM::GEPOp::create(b, pointer, b.getI32Type(), start,
+                              ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(index)}));
+    return start;
+  }
+
+  Value string(StringRef text) {
+    std::string name = (entry.getName() + ".text." + Twine(strings++)).str();
+    return LLVM::createGlobalString(b.getLoc(), b, name, text.str() + '\0', LLVM::Linkage::Private);
+  }
+
+  void call(StringRef name, ArrayRef<Value> arguments) {
+    auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
+    if (!function) {
+      OpBuilder::InsertionGuard guard(b);
+      b.setInsertionPointToStart(module.getBody());
+      function = LLVM::LLVMFuncOp::create(
+          b, name,
+          LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(b.getContext()),
+                                      llvm::to_vector(ValueRange(arguments).getTypes())));
+    }
+    LLVM::CallOp::create(b, function, arguments);
+  }
+
+  Emitter b;
+  func::FuncOp entry;
+  ModuleOp module;
+  Type pointer;
+  unsigned strings = 0;
+};
+
+} // namespace
+
+void lowerDebugging(func::FuncOp entry) {
+  RuntimeCalls calls(entry);
+  SmallVector<tw::AssertOp> checks;
+  entry.walk([&](tw::AssertOp op) { checks.push_back(op); });
+  for (tw::AssertOp op : checks)
+    calls.lower(op);
+  entry.walk([&](tw::PrintOp op) { calls.lower(op); });
+}
+
+} // namespace tilewright

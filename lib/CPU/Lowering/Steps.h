@@ -1,0 +1,20 @@
+// The steps of `lowerToLlvm`, in order.
+
+#pragma once
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace tilewright {
+
+/// Replaces every `memref` by the address of its first element. Shapes and strides are static, so
+/// MLIR's descriptors would only be work for the optimizer.
+void replaceBuffersWithAddresses(mlir::func::FuncOp kernel);
+
+/// Turns a kernel into the `KernelEntry` that runs a range of its programs.
+void wrapInProgramLoop(mlir::func::FuncOp kernel, int64_t scratchBytes);
+
+/// Lowers `tw.print` and `tw.assert` to calls of the runtime. A failed assertion returns, so
+/// `entry` must be free of structured control flow.
+void lowerDebugging(mlir::func::FuncOp entry);
+
+} // namespace tilewright

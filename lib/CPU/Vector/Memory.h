@@ -1,0 +1,53 @@
+#pragma once
+
+#include "CPU/Target.h"
+#include "Dialect/Emitter.h"
+
+namespace tilewright {
+
+/// Emits loads and stores of scalars and vectors. Elements move as integers of whole bytes.
+///
+/// A mask may be null. Where the target cannot mask an access, its dead lanes are pointed at
+/// harmless memory instead, which needs no branch.
+class MemoryEmitter {
+public:
+  using Value = mlir::Value;
+
+  /// The bytes around `filledWith` that may be read, either way.
+  static constexpr int64_t kFillerReach = 512;
+
+  MemoryEmitter(Emitter &b, const Target &target) : b(b), target(target) {}
+
+  /// The address of a buffer's element; of its first if `indices` is empty.
+  Value addressOf(Value buffer, mlir::ValueRange indices = {});
+  /// `offset` bytes after `address`, as an LLVM pointer.
+  Value pointer(Value address, Value offset = {});
+
+  Value load(mlir::Type type, Value pointer);
+  void store(Value value, Value pointer);
+
+  bool canMask(mlir::Type element) const;
+  Value maskedLoad(Value pointer, Value mask, Value other);
+  void maskedStore(Value value, Value pointer, Value mask);
+
+  Value gather(Value addresses, Value mask, Value other);
+  void scatter(Value values, Value addresses, Value mask);
+
+  /// The address of constant memory in which every element is `value`.
+  Value filledWith(mlir::TypedAttr value);
+
+private:
+  mlir::Type storageType(mlir::Type type);
+  Value encode(Value value);
+  Value decode(Value stored, mlir::Type type);
+  bool canGather(mlir::Type element) const;
+  Value pointers(Value addresses);
+  llvm::SmallVector<Value> lanePointers(Value addresses, Value mask,
+                                        llvm::function_ref<Value()> spare);
+  Value sink();
+
+  Emitter &b;
+  const Target &target;
+};
+
+} // namespace tilewright

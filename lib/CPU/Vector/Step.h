@@ -1,0 +1,55 @@
+#pragma once
+
+#include "CPU/Vector/Combiner.h"
+#include "CPU/Vector/Memory.h"
+#include "CPU/Vector/Runs.h"
+
+namespace tilewright {
+
+/// Emits a strip's body for one vector of lanes.
+class Step {
+public:
+  enum class Kind : uint8_t {
+    /// All lanes lie in `run`.
+    InRun,
+    /// The same, and every load is masked off.
+    Dead,
+    /// Nothing is assumed: `run` is that of the whole strip.
+    Boundary,
+  };
+
+  Step(Emitter &b, const Target &target, Strip &strip, const Run &run, Kind kind, mlir::Value lane,
+       int64_t width)
+      : b(b), memory(b, target), strip(strip), run(run), kind(kind), lane(lane), width(width) {}
+
+  /// Takes and gives the accumulators of a reduction or scan along the strip.
+  Values emit(mlir::ValueRange accumulators);
+
+  /// Whether the part of `mask` that `run` describes is true.
+  static mlir::Value isLive(Emitter &b, Strip &strip, const Run &run, mlir::Value mask);
+
+private:
+  /// A load or a store, in the forms that an access may take.
+  struct Transfer;
+
+  std::optional<Ramp> rampOf(mlir::Value value);
+  mlir::Value vectorOf(mlir::Value value);
+  Values vectorsOf(mlir::ValueRange values);
+  Values combineAlongLanes(tw::CombineOp op, mlir::ValueRange accumulators);
+  mlir::Value varyingMask(mlir::Value mask);
+  mlir::Value read(tw::ReadOp op);
+  void write(tw::WriteOp op);
+  Values access(const Transfer &transfer, mlir::Value address, mlir::Value mask, mlir::Value live,
+                mlir::Value filler);
+
+  Emitter &b;
+  MemoryEmitter memory;
+  Strip &strip;
+  const Run &run;
+  Kind kind;
+  mlir::Value lane;
+  int64_t width;
+  llvm::DenseMap<mlir::Value, mlir::Value> vectors;
+};
+
+} // namespace tilewright

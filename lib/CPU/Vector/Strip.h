@@ -1,0 +1,47 @@
+#pragma once
+
+#include "Analysis/Lanes.h"
+#include "CPU/Target.h"
+#include "Dialect/TW/Ops.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace tilewright {
+
+/// A generic on buffers with one loop left, as the vectorizer sees it: its body reaches buffers
+/// through `tw.read` and `tw.write` like any other memory, so one mechanism serves both.
+class Strip {
+public:
+  /// Rewrites the body of `op`, which is then fit only to be emitted and erased.
+  Strip(mlir::linalg::GenericOp op, const Target &target);
+
+  mlir::Block &body() { return *op.getBody(); }
+  bool contains(mlir::Value value) { return value.getParentBlock() == &body(); }
+  LaneTerm termOf(mlir::Value value) { return analysis.along(value, axis); }
+
+  /// Whether the loop needs the start and stride of `value`: all that are free, and those that
+  /// addresses and masks depend on. Other values are not worth ending a run for.
+  bool isTracked(mlir::Value value);
+
+  /// The operands of the `and`s that make up `mask`, apart from the constant true.
+  llvm::SmallVector<mlir::Value> conjuncts(mlir::Value mask);
+
+  int64_t lanes = 1;
+  /// Lanes per vector; 1 for a scalar loop.
+  int64_t width = 1;
+  /// The reduction or scan, if it runs along the strip and the loop has vectors.
+  tw::CombineOp alongLanes;
+  bool isScan = false;
+  /// The addresses of its totals, which are known before the loop.
+  llvm::SmallVector<mlir::Value> totals;
+
+private:
+  void track(mlir::Value value);
+
+  mlir::linalg::GenericOp op;
+  unsigned axis = 0;
+  LaneAnalysis analysis;
+  llvm::DenseSet<mlir::Value> tracked;
+};
+
+} // namespace tilewright

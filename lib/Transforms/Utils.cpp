@@ -1,0 +1,23 @@
+#include "Transforms/Utils.h"
+
+#include "mlir/IR/Iterators.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+using namespace mlir;
+
+void tilewright::eraseUnusedOperations(Operation *root) {
+  root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (op != root && isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+void tilewright::retypeValues(Operation *root, function_ref<Type(Type)> convert) {
+  root->walk([&](Block *block) {
+    for (Value argument : block->getArguments())
+      argument.setType(convert(argument.getType()));
+    for (Operation &op : *block)
+      for (Value result : op.getResults())
+        result.setType(convert(result.getType()));
+  });
+}
