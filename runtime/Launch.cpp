@@ -60,29 +60,42 @@ struct Launch {
     return count;
   }
 
-  /// The launching thread's part: it also times programs and listens for interruptions.
-  void lead(Nanoseconds limit) {
+  void noteSpeed(int64_t done, Nanoseconds time) {
+    if (done > 0)
+      kernel.nanosecondsPerProgram.store(time.count() / float(done), std::memory_order_relaxed);
+  }
+
+  /// One thread's part of the grid. The launching thread also listens for interruptions.
+  void share(bool isLauncher) {
     Clock::time_point start = Clock::now(), now = start, checked = start;
     int64_t done = 0;
-    while (int64_t count = now - start < limit ? runChunk() : 0) {
+    while (int64_t count = runChunk()) {
       done += count;
       now = Clock::now();
-      if (interrupted && now - checked > kInterruptInterval) {
+      if (isLauncher && interrupted && now - checked > kInterruptInterval) {
         checked = now;
         if (interrupted(context))
           fail("the launch was interrupted");
       }
     }
-    if (done > 0)
-      kernel.nanosecondsPerProgram.store(Nanoseconds(now - start).count() / float(done),
-                                         std::memory_order_relaxed);
+    noteSpeed(done, now - start);
   }
 
-  void share(bool isLauncher) {
-    if (isLauncher)
-      return lead(Nanoseconds::max());
-    while (runChunk() > 0) {
+  /// Runs a grid that looks small on this thread. That guess comes from a launch with other
+  /// arguments, so chunks start at one program and time is limited.
+  void tryAlone() {
+    Clock::time_point start = Clock::now();
+    Nanoseconds spent{};
+    int64_t done = 0;
+    for (int64_t count = 1; done < programs && !failure.load() && spent < 2 * kWorthSharing;
+         count *= 4) {
+      int64_t end = std::min(done + count, programs);
+      run(done, end);
+      done = end;
+      spent = Clock::now() - start;
     }
+    next = done;
+    noteSpeed(done, spent);
   }
 
   bool looksSmall() const {
@@ -91,9 +104,8 @@ struct Launch {
   }
 
   void runGrid() {
-    // The estimate comes from other arguments, so working alone has a time limit.
     if (looksSmall())
-      lead(2 * kWorthSharing);
+      tryAlone();
     if (isOver())
       return;
     threads = threadCount();
