@@ -1,6 +1,9 @@
 """Everything in Python that depends on Triton's version. Features are detected, never versions."""
 
+import dataclasses
+import functools
 import re
+import sys
 from typing import Any
 
 
@@ -35,6 +38,36 @@ def run_ttir_passes(module: Any) -> None:
     passes.common.add_symbol_dce(manager)
     passes.ttir.add_loop_unroll(manager)
     manager.run(module, "make_ttir")
+
+
+@functools.cache
+def gpu_option_names() -> frozenset[str]:
+    """The launch options of every back end that this Triton has."""
+    from triton.backends import backends
+
+    return frozenset(
+        field.name
+        for backend in backends.values()
+        for name, value in vars(sys.modules[backend.compiler.__module__]).items()
+        if name.endswith("Options") and dataclasses.is_dataclass(value)
+        for field in dataclasses.fields(value)
+    )
+
+
+@functools.cache
+def keep_cpu_kernels_from_gpu_driver() -> None:
+    """From 3.8, a dying kernel is unloaded by the driver that is active then, whoever loaded it."""
+    from triton.compiler import CompiledKernel
+
+    unload = getattr(CompiledKernel, "__del__", None)
+    if unload is None:
+        return
+
+    def unload_unless_ours(kernel: Any) -> None:
+        if getattr(kernel, "module", None) is not None and kernel.metadata.target.backend != "cpu":
+            unload(kernel)
+
+    CompiledKernel.__del__ = unload_unless_ours
 
 
 def descriptor_rank(type_name: str) -> int:

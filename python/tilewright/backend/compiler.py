@@ -16,11 +16,6 @@ from tilewright.backend.language import convert_fp8e4b15, module_map
 from tilewright.errors import CompileError
 
 
-def _ignored(default: Any) -> Any:
-    """An option that is accepted for a GPU's sake, and is no part of a kernel's cache key."""
-    return dataclasses.field(default=default, compare=False)
-
-
 @dataclasses.dataclass(frozen=True)
 class CpuOptions:
     debug: bool = False
@@ -40,30 +35,21 @@ class CpuOptions:
     max_num_imprecise_acc_default: int = 0
     instrumentation_mode: str = ""
 
-    num_ctas: int = _ignored(1)
-    num_stages: int = _ignored(3)
-    warp_size: int = _ignored(32)
-    maxnreg: int | None = _ignored(None)
-    extern_libs: Any = _ignored(None)
-    launch_cooperative_grid: bool = _ignored(False)
-    launch_pdl: bool = _ignored(False)
-    ptx_version: int | None = _ignored(None)
-    ptx_options: str | None = _ignored(None)
-    enable_reflect_ftz: bool = _ignored(True)
-    fpsan_homomorphic_casts: bool = _ignored(False)
-    waves_per_eu: int = _ignored(0)
-    matrix_instr_nonkdim: int = _ignored(0)
-    kpack: int = _ignored(1)
-    allow_flush_denorm: bool = _ignored(False)
-    schedule_hint: str = _ignored("none")
+    # Triton reads these too, but they mean nothing here. They keep their defaults, so that kernels
+    # which differ only in them share a cache entry.
+    num_ctas: int = dataclasses.field(default=1, init=False)
+    num_stages: int = dataclasses.field(default=3, init=False)
+    warp_size: int = dataclasses.field(default=32, init=False)
 
     def __post_init__(self) -> None:
         if self.num_warps <= 0 or self.num_warps & (self.num_warps - 1):
             raise AssertionError("num_warps must be a power of 2")  # as Triton's back ends do
+        # Triton refuses any launch keyword that is missing from this dictionary.
+        for name in _compat.gpu_option_names():
+            vars(self).setdefault(name, getattr(self, name, None))
 
     def hash(self) -> str:
-        values = [getattr(self, field.name) for field in dataclasses.fields(self) if field.compare]
-        return hashlib.sha256(repr(values).encode()).hexdigest()
+        return hashlib.sha256(repr(self).encode()).hexdigest()
 
 
 @functools.cache
@@ -119,10 +105,11 @@ class CpuBackend(BaseBackend):
         return "-".join([_native.fingerprint(), *host_target()])
 
     def parse_options(self, options: dict[str, Any]) -> CpuOptions:
+        meaningful = {field.name for field in dataclasses.fields(CpuOptions) if field.init}
         given: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value
             for key, value in options.items()
-            if key in CpuOptions.__dataclass_fields__ and value is not None
+            if key in meaningful and value is not None
         }
         given.setdefault("enable_fp_fusion", knobs.language.default_fp_fusion)
         # Inductor makes up its own target, so `self.target` says nothing about the processor.

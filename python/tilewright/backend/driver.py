@@ -8,7 +8,7 @@ from typing import Any
 from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
-from tilewright import _native
+from tilewright import _compat, _native
 from tilewright.backend import compiler, launcher, timing
 
 _NO_LIMIT = 2**31 - 1
@@ -52,6 +52,9 @@ class _Utils:
 class CpuDriver(DriverBase):
     utils = _Utils()
     launcher_cls = staticmethod(launcher.make_launcher)
+
+    def __init__(self) -> None:
+        _compat.keep_cpu_kernels_from_gpu_driver()
 
     @classmethod
     def is_active(cls) -> bool:
