@@ -99,6 +99,12 @@ void runO3(llvm::Module &module, llvm::TargetMachine &machine) {
   builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O3).run(module, modules);
 }
 
+/// MLIR's line tables crash on a call site that lacks a line, as those of Triton's constants do.
+mlir::Location innermostLine(mlir::Location loc) {
+  auto line = loc->findInstanceOf<mlir::FileLineColLoc>();
+  return line ? mlir::Location(line) : mlir::UnknownLoc::get(loc.getContext());
+}
+
 } // namespace
 
 void registerLlvmTranslation(mlir::DialectRegistry &registry) {
@@ -109,6 +115,7 @@ void registerLlvmTranslation(mlir::DialectRegistry &registry) {
 std::unique_ptr<llvm::Module> translateToLlvm(mlir::ModuleOp module, llvm::LLVMContext &context,
                                               bool lineTables) {
   if (lineTables) {
+    module.walk([](mlir::Operation *op) { op->setLoc(innermostLine(op->getLoc())); });
     mlir::PassManager passes(module.getContext());
     passes.enableVerifier(false);
     passes.addPass(mlir::LLVM::createDIScopeForLLVMFuncOpPass());
