@@ -36,8 +36,9 @@ static Value copyBefore(Operation *user, Value source, Value destination = {}) {
     inputs.emplace_back(source);
   }
   body->addArgument(scalar.getType(), b.getLoc());
-  OpBuilder inner = OpBuilder::atBlockEnd(body.get());
-  linalg::YieldOp::create(inner, b.getLoc(), scalar);
+  b.setInsertionPointToEnd(body.get());
+  linalg::YieldOp::create(b, scalar);
+  b.setInsertionPoint(user);
   destination = destination ? destination : allocate(b, source.getType());
   return createGeneric(b, shapeOf(source), inputs, {destination}, std::move(body)).getResult(0);
 }
