@@ -9,6 +9,10 @@ PYTEST := $(BIN)/pytest --quiet --numprocesses $(JOBS) -rfEs
 # One C++ build serves the wheel, the unit tests and clang-tidy.
 BUILD := build/release
 TRITONS := 3.6.0 3.7.1 3.8.0 3.9.0
+# The folder python/test of Triton 3.6.0. Name that of a checkout to do without micromamba.
+TRITON_TESTS ?= build/triton-tests
+CONFORMANCE_FILES := core standard random conversions block_pointer tensor_descriptor tuple
+JOURNAL := $(CURDIR)/build/conformance.jsonl
 
 BUILD_PACKAGES := ccache clang-22 cmake g++ libgtest-dev libmlir-22-dev libzstd-dev lld-22 \
   llvm-22-dev llvm-22-tools mlir-22-tools ninja-build python3-dev python3-venv zlib1g-dev
@@ -22,8 +26,8 @@ export PATH := $(BIN):$(PATH)
 export TRITON_CACHE_DIR ?= $(CURDIR)/build/triton-cache
 export TORCHINDUCTOR_CACHE_DIR ?= $(CURDIR)/build/inductor-cache
 
-.PHONY: demo wheel test test-unit test-lit test-python test-newest-triton test-tritons lint format \
-  clean
+.PHONY: demo wheel test test-unit test-lit test-python test-newest-triton test-tritons \
+  conformance lint format clean
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -50,6 +54,13 @@ test-tritons: $(addprefix test-triton-,$(TRITONS))
 # The Python tests under another Triton, which comes first on the path.
 test-triton-%: .venv/installed .venv/test-requirements build/triton-%/triton
 	PYTHONPATH=$(CURDIR)/build/triton-$* $(PYTEST)
+
+# Triton's own language tests, unmodified. A run that was interrupted continues where it stopped.
+conformance: .venv/installed .venv/conformance-requirements $(TRITON_TESTS)
+	@[ $(JOURNAL) -nt .venv/installed ] || rm -f $(JOURNAL)
+	cd $(TRITON_TESTS) && PYTHONPATH=$(CURDIR)/test/conformance $(PYTEST) -rfE -p tally \
+	  -c $(CURDIR)/test/conformance/pytest.ini --rootdir . --confcutdir . --journal $(JOURNAL) \
+	  --device cpu $(CONFORMANCE_FILES:%=unit/language/test_%.py) $(ARGS)
 
 lint: .venv/wheel .venv/lint-requirements
 	$(BIN)/ruff format --check
@@ -88,6 +99,18 @@ clean:
 .venv/test-requirements: requirements/test.txt .venv/created
 	$(PIP) -r $<
 	touch $@
+
+.venv/conformance-requirements: .venv/test-requirements
+	$(PIP) scipy
+	touch $@
+
+build/triton-tests:
+	@command -v micromamba >/dev/null || \
+	  { echo 'Install micromamba, or set TRITON_TESTS to python/test of Triton 3.6.0.'; exit 1; }
+	micromamba create --yes --quiet --no-deps --channel conda-forge --prefix $(CURDIR)/$@.conda \
+	  triton=3.6.0
+	cp -r $$(find $@.conda/etc/conda/test-files -path '*/python/test' -print -quit) $@
+	rm -rf $@.conda
 
 .venv/lint-requirements: requirements/lint.txt .venv/created
 	scripts/system-packages.sh $(LINT_PACKAGES)
