@@ -23,6 +23,7 @@ typedef struct tw_result tw_result;
  *                 TILEWRIGHT_CPU), fp-fusion and line-tables (0 or 1), dump (1 prints the IR after
  *                 each pass).
  *   "cpu-object"  That LLVM IR to an object file.
+ *   "linalg"      TTIR in either form to a module in upstream dialects. Option: name, as below.
  *   "guard-divrem"  LLVM IR to LLVM IR whose integer divisions are all defined. Option: name (what
  *                 errors call the source).
  *   "cpu-target"  Nothing to the level and the processor that "cpu-llvm" compiles for. */

@@ -9,6 +9,7 @@ namespace tilewright {
 mlir::LogicalResult compileCpuToLlvm(Job &job);
 mlir::LogicalResult compileCpuToObject(Job &job);
 mlir::LogicalResult describeCpuTarget(Job &job);
+mlir::LogicalResult exportLinalg(Job &job);
 mlir::LogicalResult guardLlvmDivisions(Job &job);
 
 } // namespace tilewright

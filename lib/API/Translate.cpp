@@ -13,6 +13,7 @@ static Pipeline findPipeline(llvm::StringRef name) {
       .Case("cpu-llvm", compileCpuToLlvm)
       .Case("cpu-object", compileCpuToObject)
       .Case("cpu-target", describeCpuTarget)
+      .Case("linalg", exportLinalg)
       .Case("guard-divrem", guardLlvmDivisions)
       .Default(nullptr);
 }

@@ -13,7 +13,7 @@ void tilewright::buildCpuPipeline(OpPassManager &passes, const Target &target) {
   std::string cpu = target.name.str();
   passes.addPass(createFlattenKernel());
   passes.addPass(createDecouplePointers());
-  passes.addPass(createTritonToLinalgPass());
+  passes.addPass(createTritonToLinalgPass({.laneWise = true}));
   passes.addPass(createCSEPass());
   passes.addNestedPass<func::FuncOp>(createFusePass());
   passes.addPass(createCSEPass());

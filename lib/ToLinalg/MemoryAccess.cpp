@@ -61,6 +61,8 @@ public:
   Value readVolatile() { return decode(readBits()); }
 
   Value update(tt::RMWOp operation, Value value, Ordering ordering) {
+    if (operation == tt::RMWOp::FADD && (element.isF32() || element.isF64()))
+      return LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::fadd, pointer, value, ordering);
     if (operation == tt::RMWOp::FADD)
       return addFloat(value, ordering);
     return decode(LLVM::AtomicRMWOp::create(b, integerOperationOf(operation), pointer,

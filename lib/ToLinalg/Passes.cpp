@@ -3,13 +3,19 @@
 #include "ToLinalg/Passes.h"
 
 #include "Dialect/TW/Ops.h"
+#include "ToLinalg/Portable/Portable.h"
 #include "ToLinalg/TritonToLinalg.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
@@ -21,8 +27,10 @@ namespace tilewright {
 namespace {
 
 struct TritonToLinalgPass : impl::TritonToLinalgPassBase<TritonToLinalgPass> {
+  using Base::Base;
   void runOnOperation() override {
-    if (failed(convertTritonToLinalg(getOperation())))
+    if (failed(laneWise ? convertTritonToLinalg(getOperation())
+                        : convertTritonToPortableLinalg(getOperation())))
       signalPassFailure();
   }
 };

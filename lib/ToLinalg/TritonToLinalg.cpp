@@ -1,5 +1,6 @@
 #include "ToLinalg/TritonToLinalg.h"
 
+#include "Analysis/DescriptorBoundary.h"
 #include "Dialect/TT/Ops.h"
 #include "ToLinalg/BlockPointers.h"
 #include "ToLinalg/Conversions.h"
@@ -18,8 +19,8 @@ static func::FuncOp replaceFunction(tt::FuncOp kernel) {
   Block &entry = kernel.front();
   for (unsigned added = 0; added < kGridArguments; ++added)
     entry.addArgument(b.getI32Type(), b.getLoc());
-  auto function =
-      func::FuncOp::create(b, kernel.getName(), b.getFunctionType(entry.getArgumentTypes(), {}));
+  FunctionType type = b.getFunctionType(entry.getArgumentTypes(), entry.back().getOperandTypes());
+  auto function = func::FuncOp::create(b, kernel.getName(), type);
   function.getBody().takeBody(kernel.getBody());
   kernel.erase();
   return function;
@@ -36,7 +37,7 @@ static bool isLegal(Operation *op) {
 static Converted convert(Operation *op, ValueRange grid) {
   Emitter b(op);
   if (isa<tt::ReturnOp>(op))
-    return SmallVector<Value>(func::ReturnOp::create(b)->getResults());
+    return SmallVector<Value>(func::ReturnOp::create(b, op->getOperands())->getResults());
   if (auto id = dyn_cast<tt::GetProgramIdOp>(op))
     return {{grid[id.getAxisAsInt()]}};
   if (auto size = dyn_cast<tt::GetNumProgramsOp>(op))
@@ -59,6 +60,10 @@ static LogicalResult convertKernel(tt::FuncOp kernel) {
   if (kernel.isExternal())
     return kernel.emitError("a kernel needs a body");
 
+  if (llvm::any_of(kernel.getArgumentTypes(), tt::isBlockPointer) ||
+      llvm::any_of(kernel.getResultTypes(), tt::isBlockPointer))
+    return kernel.emitError("a kernel cannot take or return a block pointer");
+
   replacePointersWithAddresses(kernel);
   func::FuncOp function = replaceFunction(kernel);
   ValueRange grid = function.getArguments().take_back(kGridArguments);
@@ -67,6 +72,7 @@ static LogicalResult convertKernel(tt::FuncOp kernel) {
   SmallVector<Operation *> operations;
   function.getBody().walk([&](Operation *op) { operations.push_back(op); });
   for (Operation *op : operations) {
+    op->removeDiscardableAttr(kDescriptorBoundary); // It would go stale when a slot is dropped.
     if (Converted values = convert(op, grid)) {
       op->replaceAllUsesWith(*values);
       op->erase();
@@ -80,7 +86,8 @@ static LogicalResult convertKernel(tt::FuncOp kernel) {
 }
 
 LogicalResult convertTritonToLinalg(ModuleOp module) {
-  if (failed(expandScaledDots(module)) || failed(expandBlockPointers(module)))
+  if (failed(verifyDescriptorBoundaries(module)) || failed(expandScaledDots(module)) ||
+      failed(expandBlockPointers(module)))
     return failure();
   for (auto kernel : llvm::make_early_inc_range(module.getOps<tt::FuncOp>()))
     if (failed(convertKernel(kernel)))

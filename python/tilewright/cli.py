@@ -52,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser("doctor", help="say what is active, and why").set_defaults(run=_doctor)
     for pipeline, summary in [
+        ("linalg", "print TTIR as linalg, in upstream MLIR's dialects"),
         ("guard-divrem", "print LLVM IR with its integer divisions guarded"),
     ]:
         command = commands.add_parser(pipeline, help=summary, description=summary)

@@ -1,0 +1,50 @@
+#include "API/Pipelines.h"
+#include "CPU/Math/ExpandMath.h"
+#include "Dialect/TW/Ops.h"
+#include "Interop/Import.h"
+#include "ToLinalg/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+/// Upstream has no operation for these, or in the case of 8-bit floats no lowering.
+static bool needsExpansion(Operation *op) {
+  if (isa<arith::ExtFOp>(op))
+    return op->getOperand(0).getType().isFloat(8);
+  return isa<tw::ConvertOp, tw::MathOp>(op);
+}
+
+LogicalResult exportLinalg(Job &job) {
+  OwningOpRef<ModuleOp> module =
+      importTriton(job.source, job.context(), {}, job.option("name", "<triton>"));
+  PassManager convert(&job.context());
+  convert.addPass(createTritonToLinalgPass());
+  if (!module || failed(convert.run(*module)))
+    return failure();
+
+  job.context().loadAllAvailableDialects();
+  SmallVector<Operation *> remaining;
+  module->walk([&](Operation *op) {
+    if (needsExpansion(op))
+      remaining.push_back(op);
+  });
+  for (Operation *op : remaining)
+    if (failed(expandMath(op, *Target::byName("baseline"))))
+      return failure();
+
+  PassManager tidy(&job.context());
+  tidy.addPass(createCanonicalizerPass());
+  tidy.addPass(createCSEPass());
+  if (failed(tidy.run(*module)))
+    return failure();
+  (*module)->setDiscardableAttrs(ArrayRef<NamedAttribute>());
+  llvm::raw_string_ostream(job.output) << *module << '\n';
+  return success();
+}
+
+} // namespace tilewright

@@ -1,0 +1,99 @@
+#include "ToLinalg/Portable/Buffers.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+/// The values that `address` is an offset from, one step back. None if that is unknown.
+static SmallVector<Value> sourcesOf(Value address) {
+  if (auto argument = dyn_cast<BlockArgument>(address)) {
+    Operation *parent = argument.getOwner()->getParentOp();
+    unsigned slot = argument.getArgNumber();
+    if (auto generic = dyn_cast<linalg::GenericOp>(parent))
+      return {generic.getOperand(slot)};
+    if (auto loop = dyn_cast<scf::ForOp>(parent); loop && argument != loop.getInductionVar())
+      return {loop.getTiedLoopResult(argument)};
+    if (auto loop = dyn_cast<scf::WhileOp>(parent)) {
+      if (argument.getOwner() == loop.getAfterBody())
+        return {loop.getResult(slot)};
+      return {loop.getInits()[slot], loop.getYieldOp().getOperand(slot)};
+    }
+    return {};
+  }
+  Operation *op = address.getDefiningOp();
+  unsigned slot = cast<OpResult>(address).getResultNumber();
+  if (isa<arith::AddIOp, tensor::ExtractOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
+    return {op->getOperand(0)};
+  if (auto fill = dyn_cast<linalg::FillOp>(op))
+    return {fill.value()};
+  if (auto select = dyn_cast<arith::SelectOp>(op))
+    return {select.getTrueValue(), select.getFalseValue()};
+  if (auto generic = dyn_cast<linalg::GenericOp>(op))
+    return {generic.getBody()->getTerminator()->getOperand(slot)};
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return {loop.getInitArgs()[slot], loop.getYieldedValues()[slot]};
+  if (auto loop = dyn_cast<scf::WhileOp>(op))
+    return {loop.getConditionOp().getArgs()[slot]};
+  if (auto branch = dyn_cast<scf::IfOp>(op))
+    return {branch.thenYield().getOperand(slot), branch.elseYield().getOperand(slot)};
+  return {};
+}
+
+/// `address - base`, without mention of `base` if `address` is plainly a sum that starts with it.
+static Value distance(Emitter &b, Value base, Value address) {
+  if (address == base)
+    return b.i64(0);
+  if (auto sum = address.getDefiningOp<arith::AddIOp>())
+    return b.add(distance(b, base, sum.getLhs()), sum.getRhs());
+  return b.sub(address, base);
+}
+
+Buffers::Buffers(func::FuncOp kernel, ArrayRef<unsigned> pointers) {
+  Block &entry = kernel.front();
+  Emitter b(&entry.front());
+  Type bytes = MemRefType::get({ShapedType::kDynamic}, b.getI8Type());
+  auto addBuffer = [&](BlockArgument argument) {
+    argument.setType(bytes);
+    auto start = memref::ExtractAlignedPointerAsIndexOp::create(b, argument);
+    Value base = arith::IndexCastOp::create(b, b.getI64Type(), start);
+    argument.replaceAllUsesExcept(base, start);
+    buffers[base] = argument;
+    return base;
+  };
+  for (unsigned pointer : pointers)
+    addBuffer(entry.getArgument(pointer));
+  fallbackBase = addBuffer(entry.addArgument(bytes, kernel.getLoc()));
+  kernel.setType(b.getFunctionType(entry.getArgumentTypes(), kernel.getResultTypes()));
+}
+
+Value Buffers::findBase(Value address) const {
+  Value found;
+  llvm::SetVector<Value> reached;
+  reached.insert(address);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Value value = reached[next];
+    SmallVector<Value> sources = sourcesOf(value);
+    reached.insert_range(sources);
+    if (!sources.empty())
+      continue;
+    if (found || !buffers.contains(value))
+      return fallbackBase;
+    found = value;
+  }
+  return found ? found : fallbackBase;
+}
+
+Value Buffers::view(Emitter &b, Value address, Type element, Value count) const {
+  Value base = findBase(address);
+  Value shift = b.resize(distance(b, base, address), b.getIndexType());
+  SmallVector<Value> sizes(count ? 1 : 0, count);
+  auto type = MemRefType::get(SmallVector<int64_t>(sizes.size(), ShapedType::kDynamic), element);
+  return memref::ViewOp::create(b, type, buffers.at(base), shift, sizes);
+}
+
+} // namespace tilewright
