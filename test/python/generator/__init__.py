@@ -1,0 +1,1 @@
+"""Random Triton kernels, each run between guard pages and compared with a NumPy model."""
