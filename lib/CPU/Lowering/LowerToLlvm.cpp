@@ -23,6 +23,8 @@ namespace tilewright {
 static ConversionConfig withoutRollback() {
   ConversionConfig config;
   config.allowPatternRollback = false;
+  // A converted bfloat constant is an integer with a float's attribute, which folders misread.
+  config.foldingMode = DialectConversionFoldingMode::AfterPatterns;
   return config;
 }
 
@@ -53,6 +55,11 @@ LogicalResult lowerToLlvm(ModuleOp module) {
   LLVMTypeConverter types(context);
   // LLVM would move a bfloat through a float register, and may round it again on the way.
   types.addConversion([&](BFloat16Type) { return IntegerType::get(context, 16); });
+  types.addConversion([&](VectorType vector) -> std::optional<Type> {
+    if (!vector.getElementType().isBF16())
+      return std::nullopt;
+    return types.convertType(vector.clone(IntegerType::get(context, 16)));
+  });
   RewritePatternSet patterns(context);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
