@@ -40,6 +40,13 @@ class Tally:
         self.outcomes = {}
         if self.journal and self.journal.exists():
             self.outcomes.update(map(json.loads, self.journal.read_text().splitlines()))
+        done = [name for name, outcome in self.outcomes.items() if outcome != "failed"]
+        self.done = set(config.workerinput["done"] if self.is_worker else done)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node):
+        # A worker that replaces a crashed one must collect the same cases as the first did.
+        node.workerinput["done"] = list(self.done)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items):
@@ -52,9 +59,7 @@ class Tally:
                 for cases in functions.values()
                 for item in random.Random(0).sample(cases, len(cases))[: self.sample]
             ]
-        items[:] = [
-            i for i in items if self.outcomes.get(case_name(i.nodeid), "failed") == "failed"
-        ]
+        items[:] = [item for item in items if case_name(item.nodeid) not in self.done]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item, call):
