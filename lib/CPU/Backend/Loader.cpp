@@ -16,6 +16,16 @@ public:
   /// One reservation keeps code and constants within reach of 32-bit offsets.
   KernelMemory() : SectionMemoryManager(nullptr, /*ReserveAlloc=*/true) {}
 
+  /// The linker's estimate leaves out the table through which code calls other libraries. Without
+  /// room here, that table would be mapped apart, and perhaps out of reach.
+  void reserveAllocationSpace(uintptr_t code, llvm::Align codeAlign, uintptr_t constants,
+                              llvm::Align constantsAlign, uintptr_t data,
+                              llvm::Align dataAlign) override {
+    constexpr uintptr_t kMostImports = 256;
+    SectionMemoryManager::reserveAllocationSpace(code, codeAlign, constants, constantsAlign,
+                                                 data + kMostImports * sizeof(void *), dataAlign);
+  }
+
   uint64_t getSymbolAddress(const std::string &name) override {
     return reinterpret_cast<uint64_t>(findKernelSymbol(name));
   }
