@@ -26,8 +26,8 @@ export PATH := $(BIN):$(PATH)
 export TRITON_CACHE_DIR ?= $(CURDIR)/build/triton-cache
 export TORCHINDUCTOR_CACHE_DIR ?= $(CURDIR)/build/inductor-cache
 
-.PHONY: demo wheel test test-unit test-lit test-python test-newest-triton test-tritons \
-  conformance lint format clean
+.PHONY: demo wheel test test-unit test-lit test-python test-generated test-newest-triton \
+  test-tritons conformance lint format clean
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -46,6 +46,11 @@ test-lit: .venv/installed .venv/test-requirements
 
 test-python: .venv/installed .venv/test-requirements
 	$(PYTEST)
+
+# Random kernels against their NumPy model. SEEDS is the first and the last.
+SEEDS ?= 0 4999
+test-generated: .venv/installed .venv/test-requirements
+	cd test/python && $(BIN)/python -m generator $(SEEDS) $(ARGS)
 
 test-newest-triton: test-triton-$(lastword $(TRITONS))
 

@@ -2,12 +2,13 @@
 
 import ctypes
 import functools
-import inspect
 import itertools
 import os
 import subprocess
 import tempfile
 from pathlib import Path
+
+import triton
 
 from tilewright import _native
 
@@ -17,11 +18,13 @@ LOWERING = [
     "--buffer-deallocation-pipeline",
     "--convert-bufferization-to-memref",
     "--convert-linalg-to-loops",
+    "--scf-forall-to-for",
     "--expand-strided-metadata",
     "--lower-affine",
     "--convert-scf-to-cf",
     "--convert-math-to-llvm",
     "--convert-math-to-libm",
+    "--convert-vector-to-llvm",
     "--convert-to-llvm",
     "--reconcile-unrealized-casts",
 ]
@@ -45,7 +48,10 @@ def run_tool(*command, text):
 
 def build(module):
     """A shared library with the functions of a module in upstream dialects."""
-    lowered = run_tool(TOOLS / "mlir-opt", *LOWERING, text=module)
+    # Upstream cannot free buffers in a function with a compare-and-swap.
+    swaps = "memref.generic_atomic_rmw" in module
+    passes = [flag for flag in LOWERING if not (swaps and "deallocation" in flag)]
+    lowered = run_tool(TOOLS / "mlir-opt", *passes, text=module)
     llvm = run_tool(TOOLS / "mlir-translate", "--mlir-to-llvmir", text=lowered)
     support = TOOLS.parent / "lib"
     link = [f"-L{support}", f"-Wl,-rpath,{support}", "-lmlir_c_runner_utils", "-lm"]
@@ -76,7 +82,7 @@ def call(function, grid, arguments):
 def launch(kernel, grid, *arguments, **keywords):
     """Does what `kernel[grid](*arguments, **keywords)` does."""
     compiled = kernel.warmup(*arguments, grid=grid, **keywords)
-    given = inspect.signature(kernel.fn).bind(*arguments, **keywords).arguments
+    given = dict(zip(kernel.arg_names, arguments, strict=False)) | keywords
     passed = []
     for name, kind in compiled.src.signature.items():
         if kind.startswith("*"):
@@ -84,3 +90,10 @@ def launch(kernel, grid, *arguments, **keywords):
         elif kind != "constexpr":
             passed.append(SCALARS[kind](given[name]))
     call(export(compiled.asm["ttir"])[compiled.name], grid, passed)
+
+
+def redirect_launches(monkeypatch):
+    """Makes `kernel[grid](...)` run the kernel's export for the rest of a test."""
+    monkeypatch.setattr(
+        triton.JITFunction, "__getitem__", lambda k, grid: functools.partial(launch, k, grid)
+    )

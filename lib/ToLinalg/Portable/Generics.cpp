@@ -5,6 +5,7 @@
 #include "Dialect/TW/Ops.h"
 #include "ToLinalg/Portable/Steps.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -146,10 +147,14 @@ void useNamedOperations(func::FuncOp kernel) {
 
 void sequenceLanes(func::FuncOp kernel) {
   kernel.walk([](linalg::GenericOp generic) {
-    if (isMemoryEffectFree(generic) && !findCombiner(generic))
-      return;
     Emitter b(generic);
-    replace(generic, runLanes(b, generic, {}, generic.getOutputs()));
+    // CSE merges empty tensors, and bufferization then gives two results of a loop one buffer.
+    if (generic.getNumResults() > 1)
+      for (OpOperand &output : generic.getOutputsMutable())
+        output.set(bufferization::AllocTensorOp::create(
+            b, cast<RankedTensorType>(output.get().getType()), ValueRange()));
+    if (!isMemoryEffectFree(generic) || findCombiner(generic))
+      replace(generic, runLanes(b, generic, {}, generic.getOutputs()));
   });
 }
 

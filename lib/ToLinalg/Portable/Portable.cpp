@@ -15,7 +15,7 @@ namespace tilewright {
 
 /// Mostly the tensors of addresses and masks, which nothing reads any more.
 static void eraseUnusedValues(func::FuncOp kernel) {
-  kernel.getBody().walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+  kernel->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (isOpTriviallyDead(op) && isMemoryEffectFree(op))
       op->erase();
   });

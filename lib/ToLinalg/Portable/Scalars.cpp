@@ -64,9 +64,7 @@ Replacement callMath(Emitter &b, tw::MathOp op) {
 
 void print(Emitter &b, tw::PrintOp op) {
   using Mark = vector::PrintPunctuation;
-  auto text = [&](StringRef words) {
-    vector::PrintOp::create(b, Value(), Mark::NoPunctuation, b.getStringAttr(words));
-  };
+  auto text = [&](StringRef words) { vector::PrintOp::create(b, words); };
   auto tuple = [&](StringRef opening, ValueRange values) {
     for (auto [number, value] : llvm::enumerate(values)) {
       text(number == 0 ? opening : ", ");

@@ -22,8 +22,8 @@ class Variable(NamedTuple):
 class Expressions:
     def __init__(self, rng):
         self.rng, self.variables = rng, []
-        columns = rng.choice([1, 2, 4, 8, 16, 16, 32, 32, 64, 128, 256])
-        rows = rng.choice([n for n in (1, 2, 4, 8, 16, 32) if n * columns <= 512])
+        columns = rng.choice([1, 2, 4, 8, 16, 16, 32, 32, 64, 128, 256, 1024])
+        rows = rng.choice([n for n in (1, 2, 4, 8, 16, 32) if n * columns <= 1024])
         self.extent = {"r": rows, "c": columns}
 
     def pick(self, *options):
@@ -75,7 +75,7 @@ class Expressions:
             return f"({rows}[:, None] * {pitch} + {columns}[None, :])"
         if shape != "rc" and (depth == 0 or self.chance(0.25)):
             return {"": self.small(), "r": "row", "c": "column"}[shape]
-        x = self.index(shape, depth - 1)
+        x, byte = self.index(shape, depth - 1), self.pick("int8", "uint8")
         return self.pick(
             lambda: f"({x} + {self.amount()})",
             lambda: f"({x} + {self.amount()})",
@@ -91,9 +91,7 @@ class Expressions:
             lambda: f"({x} + {self.part(shape, self.simple_index)})",
             lambda: f"({x} + huge + huge)",
             lambda: f"(({x} + huge) % {self.divisor()})",
-            lambda: (
-                f"({x} + {self.pick('n', 100, 120)}).to(tl.{self.pick('int8', 'uint8')}).to(tl.int32)"
-            ),
+            lambda: f"({x} + {self.pick('n', 100, 120)}).to(tl.{byte}).to(tl.int32)",
             lambda: f"({self.load(shape, 0)} & 63)",
         )
 
@@ -228,7 +226,8 @@ class Expressions:
         offsets = self.listing(shape, lambda: self.pick(0, "k", "-m"))
         order = (1, 0)[-len(shape) :]
         base = self.pointer("", "int32")
-        return f"tl.make_block_ptr({base}, {sizes}, {strides}, {offsets}, {self.extents(shape)}, {order})"
+        arguments = base, sizes, strides, offsets, self.extents(shape), order
+        return f"tl.make_block_ptr({', '.join(map(str, arguments))})"
 
     @staticmethod
     def listing(shape, make):

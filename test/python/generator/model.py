@@ -84,7 +84,7 @@ class Pointer:
 
 
 def kind(element):
-    """Integers may be read at any width. Floats stay small whole numbers, so that sums are exact."""
+    """Integers may be read at any width. Floats stay small and whole, so sums are exact."""
     return element.itemsize if element.kind == "f" else 1
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import model
 from .arena import BUFFERS
-from .expressions import SHAPES, Expressions, Variable
+from .expressions import INTEGERS, SHAPES, Expressions, Variable
 
 SCALARS = ("chosen", "m", "n", "k", "one", "period", "pitch", "huge")
 GRID = 2
@@ -86,6 +86,19 @@ class Statements(Expressions):
             return [f"tl.atomic_add({pointer}, {value}{f', {mask}' if mask else ''})"]
         return [f"tl.store({pointer}, {value}{f', {mask}' if mask else ''})"]
 
+    def move(self):
+        """Writes what it reads a little way off, or in reverse, in the same buffer."""
+        shape, name = self.pick("c", "c", "r", "rc"), f"at{next(self.serial)}"
+        index, mask = self.index(shape, 1), self.part(shape, self.mask)
+        target = self.pick(index, f"{index} + {self.amount()}", f"(n - {index})", self.index(shape))
+        value = f"tl.load({name} + {index}, {mask}, 0)"
+        if self.chance(0.5):
+            value = f"{value} + {self.part(shape, lambda part: self.number(part, 1))}"
+        return [
+            f"{name} = {self.pointer('', self.pick(*INTEGERS))}",
+            f"tl.store({name} + {target}, {value}, {self.pick(mask, self.mask(shape))})",
+        ]
+
     def scope(self, depth, in_loop, counter=None):
         outer = list(self.variables)
         if counter:
@@ -111,7 +124,7 @@ class Statements(Expressions):
         return [f"for {counter} in range({bounds}):", *self.scope(depth, True, counter)]
 
     def statement(self, depth, in_loop, favourite):
-        options = [favourite, favourite, self.define, self.update, self.store]
+        options = [favourite, favourite, self.define, self.update, self.store, self.move]
         if depth > 0:
             options += [lambda: self.branch(depth, in_loop), lambda: self.loop(depth)]
         return self.pick(*options)
