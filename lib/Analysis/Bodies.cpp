@@ -16,6 +16,12 @@ unsigned innermostAxis(ArrayRef<int64_t> shape) {
   return shape.size() - 1;
 }
 
+unsigned reductionAxis(linalg::GenericOp op) {
+  SmallVector<unsigned> axes;
+  op.getReductionDims(axes);
+  return axes.front();
+}
+
 static bool isArithmetic(Operation &op) {
   return isa<arith::ConstantOp>(op) || OpTrait::hasElementwiseMappableTraits(&op);
 }

@@ -9,6 +9,9 @@ namespace tilewright {
 /// The last axis that has more than one lane, or else the last. Buffers are contiguous along it.
 unsigned innermostAxis(llvm::ArrayRef<int64_t> shape);
 
+/// The loop that a reduction or scan runs along.
+unsigned reductionAxis(mlir::linalg::GenericOp op);
+
 /// Whether the body can run on several lanes at once: it has no atomics, branches or output.
 bool isVectorizable(mlir::linalg::GenericOp op);
 

@@ -6,6 +6,8 @@
 #include "CPU/Buffers/Destinations.h"
 #include "CPU/Fusion/Fuse.h"
 #include "CPU/Fusion/Orient.h"
+#include "CPU/Fusion/Snapshots.h"
+#include "CPU/Fusion/Traffic.h"
 #include "CPU/Lowering/LowerToLlvm.h"
 #include "CPU/Math/ExpandMath.h"
 #include "CPU/Tiles.h"
@@ -46,6 +48,8 @@ struct FusePass : impl::FusePassBase<FusePass> {
   void runOnOperation() override {
     orientLoops(getOperation());
     fuseGenerics(getOperation());
+    planTraffic(getOperation());
+    getOperation().walk(protectSnapshots);
   }
 };
 

@@ -4,6 +4,8 @@
 #include "llvm/ADT/StringMap.h"
 #include "llvm/TargetParser/Host.h"
 
+#include <fstream>
+
 namespace tilewright {
 
 // clang-format off
@@ -32,6 +34,16 @@ Target Target::host() {
   if (!hasAll({"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}))
     return kLevels[1];
   return kLevels[2];
+}
+
+int64_t Target::sharedCacheBytes() {
+  // `sysconf` gives the sum over all of a socket's caches, of which a core reaches one.
+  static const int64_t kilobytes = [] {
+    int64_t reported = 0;
+    std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> reported;
+    return reported > 0 ? reported : 32 * 1024;
+  }();
+  return kilobytes * 1024;
 }
 
 } // namespace tilewright

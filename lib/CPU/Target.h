@@ -30,6 +30,8 @@ struct Target {
   static std::optional<Target> byName(llvm::StringRef name);
   /// The highest level that this machine runs.
   static Target host();
+  /// The size of this machine's last level of cache.
+  static int64_t sharedCacheBytes();
 };
 
 } // namespace tilewright

@@ -1,7 +1,7 @@
 #include "CPU/Fusion/Fuse.h"
 
+#include "Analysis/Bodies.h"
 #include "CPU/Fusion/Plan.h"
-#include "CPU/Fusion/Snapshots.h"
 #include "Dialect/Generics.h"
 #include "Transforms/Utils.h"
 
@@ -27,17 +27,27 @@ public:
   linalg::GenericOp build() {
     b.setInsertionPointToStart(body.get());
     zero = b.index(0);
+    if (loop.rowsPerStep > 1)
+      extents[reductionAxis(root)] /= loop.rowsPerStep;
     for (auto [axis, extent] : llvm::enumerate(extents))
       lane.push_back(extent == 1 ? zero : linalg::IndexOp::create(b, axis));
 
     SmallVector<LaneOperand> outputs;
-    IRMapping rootMapping;
+    SmallVector<Value> yielded;
     for (OpOperand &init : root.getDpsInitsMutable()) {
       outputs.emplace_back(init.get(), root.getMatchingIndexingMap(&init));
-      Value element = root.getMatchingBlockArgument(&init);
-      rootMapping.map(element, body->addArgument(element.getType(), b.getLoc()));
+      yielded.push_back(body->addArgument(getElementTypeOrSelf(init.get()), b.getLoc()));
     }
-    SmallVector<Value> yielded = inlineBody(root, lane, rootMapping);
+    for (int64_t row = 0; row < loop.rowsPerStep; ++row) {
+      Position at = lane;
+      if (loop.rowsPerStep > 1) {
+        Value &index = at[reductionAxis(root)];
+        index = b.add(b.mul(index, loop.rowsPerStep), row);
+      }
+      IRMapping totals;
+      totals.map(root.getRegionOutputArgs(), yielded);
+      yielded = inlineBody(root, at, totals);
+    }
     for (linalg::GenericOp guest : loop.guests) {
       outputs.emplace_back(guest.getOutputs()[0]);
       yielded.push_back(elementOf(guest.getResult(0), lane));
@@ -127,7 +137,6 @@ void fuseGenerics(func::FuncOp kernel) {
     loop.root->erase();
   }
   eraseUnusedOperations(kernel);
-  kernel.walk(protectSnapshots);
 }
 
 } // namespace tilewright

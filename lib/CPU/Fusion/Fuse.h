@@ -5,7 +5,7 @@
 namespace tilewright {
 
 /// Rebuilds the kernel's generics as the loops of its `FusionPlan`. A loop that both loads and
-/// stores gets the overlap check of `protectSnapshots`.
+/// stores is right only after `protectSnapshots`.
 void fuseGenerics(mlir::func::FuncOp kernel);
 
 } // namespace tilewright

@@ -17,6 +17,8 @@ namespace {
 constexpr unsigned kCostWorthDuplicating = 5;
 constexpr unsigned kCostWorthRepeating = 1;
 constexpr unsigned kGatherCost = 8;
+constexpr int64_t kRowsPerStep = 4;
+constexpr int64_t kShortestRow = 16;
 
 /// What the users of a generic ask of it.
 struct Demand {
@@ -51,6 +53,9 @@ public:
     kernel.walk([&](linalg::GenericOp op) { generics.push_back(op); });
     for (linalg::GenericOp op : llvm::reverse(generics))
       visit(op);
+    for (FusionPlan::Loop &loop : plan.loops)
+      if (loop.guests.empty() && isCheapReductionOfRows(loop.root))
+        loop.rowsPerStep = kRowsPerStep;
     return std::move(plan);
   }
 
@@ -137,6 +142,16 @@ private:
             write && element != write.getValue());
     }
     op.getBody()->walk([&](tensor::ExtractOp extract) { ask(extract.getTensor(), true, false); });
+  }
+
+  bool isCheapReductionOfRows(linalg::GenericOp op) {
+    auto combine = firstInBody<tw::CombineOp>(op);
+    if (!combine || combine.getNumResults() != op.getNumResults() || !isVectorizable(op))
+      return false;
+    SmallVector<int64_t> extents = op.getStaticLoopRanges();
+    unsigned rows = reductionAxis(op), columns = innermostAxis(extents);
+    return rows != columns && extents[rows] % kRowsPerStep == 0 &&
+           extents[columns] >= kShortestRow && !costsMoreThan(op, kCostWorthDuplicating);
   }
 
   bool isWriteBetween(Operation *first, Operation *last) {

@@ -20,6 +20,8 @@ struct FusionPlan {
     mlir::linalg::GenericOp root;
     /// Elementwise generics of the same extents, whose results this loop stores on its way.
     llvm::SmallVector<mlir::linalg::GenericOp> guests;
+    /// A reduction across rows takes this many in each step, to touch its totals less often.
+    int64_t rowsPerStep = 1;
   };
 
   /// In reverse program order.

@@ -59,6 +59,7 @@ void protectSnapshots(linalg::GenericOp op) {
   b.setInsertionPointAfter(op);
   b.branch(overlaps, {}, [&] {
     auto copyOut = firstInBody<tw::WriteOp>(cast<linalg::GenericOp>(b.clone(*op)));
+    copyOut.getStreamsMutable().clear();
     Emitter inner(copyOut);
     copyOut.getValueMutable().assign(tw::ReadOp::create(inner, element,
                                                         scratchAddress(copyOut, scratch, extents),
@@ -69,6 +70,9 @@ void protectSnapshots(linalg::GenericOp op) {
   memref::DeallocOp::create(b, buffer);
 
   Value redirected = scratchAddress(write, scratch, extents);
+  b.setInsertionPoint(op);
+  if (write.getStreams())
+    write.getStreamsMutable().assign(b.both(write.getStreams(), b.negate(overlaps)));
   // Where the two strides differ, the lane analysis expects the first.
   b.setInsertionPoint(write);
   write.getAddressMutable().assign(b.select(b.negate(overlaps), write.getAddress(), redirected));

@@ -73,6 +73,11 @@ void wrapInProgramLoop(func::FuncOp kernel, int64_t scratchBytes) {
     b.getBlock()->getOperations().splice(b.getInsertionPoint(), body.getOperations());
     return nextProgram(b, ids, grid);
   });
+  // Streaming stores are the only ones that may outlast a thread's report that it is done.
+  bool streams = false;
+  kernel.walk([&](LLVM::StoreOp store) { streams |= store.getNontemporal(); });
+  if (streams)
+    LLVM::FenceOp::create(b, LLVM::AtomicOrdering::seq_cst);
   func::ReturnOp::create(b, b.zero(b.getI32Type()));
 
   // Inside the loop, the stack would grow with every program.

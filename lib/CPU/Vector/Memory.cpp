@@ -20,6 +20,10 @@ static func::FuncOp enclosingKernel(OpBuilder &b) {
                                    : parent->getParentOfType<func::FuncOp>();
 }
 
+static Value advance(Emitter &b, Value pointer, Value bytes) {
+  return LLVM::GEPOp::create(b, pointer.getType(), b.getI8Type(), pointer, bytes);
+}
+
 Value MemoryEmitter::addressOf(Value buffer, ValueRange indices) {
   auto type = cast<MemRefType>(buffer.getType());
   Value address = tw::AddressOfOp::create(b, b.getI64Type(), buffer);
@@ -31,7 +35,7 @@ Value MemoryEmitter::addressOf(Value buffer, ValueRange indices) {
 Value MemoryEmitter::pointer(Value address, Value offset) {
   auto type = LLVM::LLVMPointerType::get(b.getContext());
   Value base = LLVM::IntToPtrOp::create(b, type, address);
-  return offset ? LLVM::GEPOp::create(b, type, b.getI8Type(), base, offset) : base;
+  return offset ? advance(b, base, offset) : base;
 }
 
 Type MemoryEmitter::storageType(Type type) {
@@ -59,6 +63,24 @@ Value MemoryEmitter::load(Type type, Value pointer) {
 
 void MemoryEmitter::store(Value value, Value pointer) {
   LLVM::StoreOp::create(b, encode(value), pointer, kAlignment);
+}
+
+void MemoryEmitter::prefetch(Value pointer, Value distance, int64_t bytes) {
+  // Into the second level, which can wait for more lines at once than the first.
+  constexpr unsigned kRead = 0, kSecondLevel = 2, kData = 1;
+  for (int64_t offset = 0; offset < bytes; offset += Target::kCacheLineBytes)
+    LLVM::Prefetch::create(b, advance(b, pointer, b.add(distance, offset)), kRead, kSecondLevel,
+                           kData);
+}
+
+void MemoryEmitter::stream(Value vector, Value pointer) {
+  int64_t bytes = elementBytes(vector.getType()), lanes = kStreamAlignment / bytes;
+  Value stored = encode(vector);
+  for (int64_t first = 0; first < widthOf(vector); first += lanes)
+    LLVM::StoreOp::create(
+        b, shuffle(b, stored, stored, lanes, [&](int64_t lane) { return first + lane; }),
+        advance(b, pointer, b.i64(first * bytes)), kStreamAlignment,
+        /*isVolatile=*/false, /*isNonTemporal=*/true);
 }
 
 bool MemoryEmitter::canMask(Type element) const {

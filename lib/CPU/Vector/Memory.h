@@ -16,6 +16,8 @@ public:
   /// The bytes around `filledWith` that may be read, either way.
   static constexpr int64_t kFillerReach = 512;
 
+  static constexpr int64_t kStreamAlignment = 16;
+
   MemoryEmitter(Emitter &b, const Target &target) : b(b), target(target) {}
 
   /// The address of a buffer's element; of its first if `indices` is empty.
@@ -25,6 +27,12 @@ public:
 
   Value load(mlir::Type type, Value pointer);
   void store(Value value, Value pointer);
+
+  /// Asks for the `bytes` that begin `distance` after `pointer`.
+  void prefetch(Value pointer, Value distance, int64_t bytes);
+  /// Stores past the caches. `pointer` must be a multiple of `kStreamAlignment`, and so must the
+  /// size of `vector`.
+  void stream(Value vector, Value pointer);
 
   bool canMask(mlir::Type element) const;
   Value maskedLoad(Value pointer, Value mask, Value other);

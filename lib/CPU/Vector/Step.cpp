@@ -2,7 +2,6 @@
 
 #include "CPU/Vector/Shuffles.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -12,11 +11,7 @@ namespace tilewright {
 using Holds = LaneTerm::Holds;
 using Predicate = Emitter::Predicate;
 
-struct Step::Transfer {
-  /// What a store writes, or what a load gives in dead lanes.
-  Value data;
-  bool isLoad;
-};
+static constexpr int64_t kShortestStreamedRun = 2048; // bytes
 
 Values Step::emit(ValueRange accumulators) {
   Values next;
@@ -102,86 +97,56 @@ Value Step::varyingMask(Value mask) {
   return all;
 }
 
+Access Step::accessTo(Value address, Value mask) {
+  Access access{.lane = lane, .width = width, .ramp = run.rampOf(address), .mask = mask};
+  access.stride = strip.termOf(address).stride;
+  access.rampHolds = rampOf(address) ? b.boolean(true) : run.isValid();
+  access.isMaskPartial = kind == Kind::Boundary;
+  access.addresses = [this, address] {
+    // What is computed here may be in a branch, out of reach for later users.
+    llvm::SaveAndRestore visible(vectors);
+    return vectorOf(address);
+  };
+  return access;
+}
+
 Value Step::read(tw::ReadOp op) {
   Value other = vectorOf(op.getOther());
   if (kind == Kind::Dead)
     return other;
-  Value mask = varyingMask(op.getMask());
-  Value live = kind == Kind::Boundary ? b.boolean(true) : isLive(b, strip, run, op.getMask());
+  Access access = accessTo(op.getAddress(), varyingMask(op.getMask()));
   b.setLoc(op.getLoc());
-  if (matchPattern(live, m_One()))
-    return access({other, true}, op.getAddress(), mask, {}, {})[0];
-  if (mask)
-    return access({other, true}, op.getAddress(), b.both(mask, splat(b, live, width)), {}, {})[0];
+  if (kind == Kind::Boundary)
+    return emitLoad(b, memory, access, other);
+  if (std::optional<Ramp> distance = op.getLookahead() ? rampOf(op.getLookahead()) : std::nullopt)
+    access.lookahead = distance->origin;
+
+  Value live = isLive(b, strip, run, op.getMask());
+  if (access.mask)
+    access.mask = b.both(access.mask, splat(b, live, width));
+  if (access.mask || matchPattern(live, m_One()))
+    return emitLoad(b, memory, access, other);
 
   // A dead run reads memory that holds `other`, so that live and dead runs share their code.
   TypedAttr constant;
   bool isConstant = matchPattern(op.getOther(), m_Constant(&constant));
-  Value filler = memory.filledWith(isConstant ? constant : b.getI64IntegerAttr(0));
-  Value loaded = access({other, true}, op.getAddress(), {}, live, filler)[0];
+  access.live = live;
+  access.filler = memory.filledWith(isConstant ? constant : b.getI64IntegerAttr(0));
+  Value loaded = emitLoad(b, memory, access, other);
   return isConstant ? loaded : b.select(live, loaded, other);
 }
 
+// The loop skips the runs in which a store is dead.
 void Step::write(tw::WriteOp op) {
-  // The loop skips the runs in which a store is dead.
-  Value mask = varyingMask(op.getMask());
+  Access access = accessTo(op.getAddress(), varyingMask(op.getMask()));
+  // The steps around a short run store normally, and a line that gets both kinds is very slow.
+  if (kind == Kind::InRun && op.getStreams()) {
+    int64_t enough =
+        std::min(strip.lanes, kShortestStreamedRun / elementBytes(op.getValue().getType()));
+    access.streams = b.both(op.getStreams(), b.compare(Predicate::sge, run.length(), enough));
+  }
   b.setLoc(op.getLoc());
-  access({vectorOf(op.getValue()), false}, op.getAddress(), mask, {}, {});
-}
-
-/// Where `live` is given and false, the access goes to `filler`.
-Values Step::access(const Transfer &transfer, Value address, Value mask, Value live, Value filler) {
-  Type type = transfer.data.getType();
-  int64_t bytes = elementBytes(type);
-  SmallVector<Type> results(transfer.isLoad ? 1 : 0, type);
-
-  auto scattered = [&]() -> Values {
-    // What is computed here may be in a branch, out of reach for later users.
-    llvm::SaveAndRestore visible(vectors);
-    Value addresses = vectorOf(address);
-    if (live)
-      addresses = b.select(live, addresses, splat(b, filler, width));
-    if (transfer.isLoad)
-      return {memory.gather(addresses, mask, transfer.data)};
-    memory.scatter(transfer.data, addresses, mask);
-    return {};
-  };
-  std::optional<Ramp> ramp = run.rampOf(address);
-  std::optional<int64_t> stride = strip.termOf(address).stride;
-  if (!ramp || !ramp->stride || (stride && stride != bytes && stride != -bytes))
-    return scattered();
-
-  bool isReversed = stride == -bytes;
-  auto inOrder = [&](Value v) {
-    return isReversed ? shuffle(b, v, v, width, [&](int64_t at) { return width - 1 - at; }) : v;
-  };
-  auto adjacent = [&](Value lanes) -> Values {
-    Value origin = ramp->origin, step = b.i64(isReversed ? -bytes : bytes);
-    if (live) {
-      origin = b.select(live, origin, filler);
-      step = b.select(live, step, b.i64(0));
-    }
-    Value at =
-        memory.pointer(b.add(origin, isReversed ? (1 - width) * bytes : 0), b.mul(lane, step));
-    if (transfer.isLoad)
-      return {inOrder(lanes ? memory.maskedLoad(at, inOrder(lanes), inOrder(transfer.data))
-                            : memory.load(type, at))};
-    if (lanes)
-      memory.maskedStore(inOrder(transfer.data), at, inOrder(lanes));
-    else
-      memory.store(inOrder(transfer.data), at);
-    return {};
-  };
-
-  Value isAdjacent = stride ? b.boolean(true) : b.compare(Predicate::eq, ramp->stride, bytes);
-  if (!rampOf(address))
-    isAdjacent = b.both(isAdjacent, run.isValid());
-  if (!mask || memory.canMask(type))
-    return b.branch(isAdjacent, results, [&] { return adjacent(mask); }, scattered);
-  if (kind == Kind::Boundary)
-    return scattered();
-  Value isFull = vector::ReductionOp::create(b, vector::CombiningKind::AND, mask);
-  return b.branch(b.both(isAdjacent, isFull), results, [&] { return adjacent({}); }, scattered);
+  emitStore(b, memory, access, vectorOf(op.getValue()));
 }
 
 } // namespace tilewright

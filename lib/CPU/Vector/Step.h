@@ -1,5 +1,6 @@
 #pragma once
 
+#include "CPU/Vector/Access.h"
 #include "CPU/Vector/Combiner.h"
 #include "CPU/Vector/Memory.h"
 #include "CPU/Vector/Runs.h"
@@ -29,9 +30,6 @@ public:
   static mlir::Value isLive(Emitter &b, Strip &strip, const Run &run, mlir::Value mask);
 
 private:
-  /// A load or a store, in the forms that an access may take.
-  struct Transfer;
-
   std::optional<Ramp> rampOf(mlir::Value value);
   mlir::Value vectorOf(mlir::Value value);
   Values vectorsOf(mlir::ValueRange values);
@@ -39,8 +37,7 @@ private:
   mlir::Value varyingMask(mlir::Value mask);
   mlir::Value read(tw::ReadOp op);
   void write(tw::WriteOp op);
-  Values access(const Transfer &transfer, mlir::Value address, mlir::Value mask, mlir::Value live,
-                mlir::Value filler);
+  Access accessTo(mlir::Value address, mlir::Value mask);
 
   Emitter &b;
   MemoryEmitter memory;

@@ -64,6 +64,8 @@ Strip::Strip(linalg::GenericOp op, const Target &target) : op(op) {
   for (tw::ReadOp access : body().getOps<tw::ReadOp>()) {
     trackAccess(access.getAddress(), access.getMask());
     track(access);
+    if (access.getLookahead())
+      track(access.getLookahead());
   }
 }
 

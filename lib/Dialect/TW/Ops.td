@@ -20,16 +20,34 @@ def TW_ReadOp : TW_Op<"read", [MemoryEffects<[MemRead]>, AllTypesMatch<["other",
   let summary = "Reads one lane from memory";
   let description = [{
     Gives the value at `address` if `mask` is true. Otherwise gives `other`, and touches no memory.
+    `lookahead` is a hint that the memory so many bytes further on will be read soon.
   }];
-  let arguments = (ins I64:$address, I1:$mask, TW_Element:$other);
+  let arguments = (ins I64:$address, I1:$mask, TW_Element:$other, Optional<I64>:$lookahead);
+  let builders = [
+    OpBuilder<(ins "::mlir::Type":$type, "::mlir::Value":$address, "::mlir::Value":$mask,
+                   "::mlir::Value":$other),
+              [{ build($_builder, $_state, type, address, mask, other, ::mlir::Value()); }]>
+  ];
   let results = (outs TW_Element:$result);
-  let assemblyFormat = "$address `if` $mask `else` $other attr-dict `:` type($result)";
+  let assemblyFormat = [{
+    $address `if` $mask `else` $other (`lookahead` $lookahead^)? attr-dict `:` type($result)
+  }];
 }
 
 def TW_WriteOp : TW_Op<"write", [MemoryEffects<[MemWrite]>]> {
   let summary = "Writes one lane to memory, if its mask is true";
-  let arguments = (ins TW_Element:$value, I64:$address, I1:$mask);
-  let assemblyFormat = "$value `to` $address `if` $mask attr-dict `:` type($value)";
+  let description = [{
+    If `streams` is true the store may bypass the caches, and other threads are sure to see it only
+    when the launch is over.
+  }];
+  let arguments = (ins TW_Element:$value, I64:$address, I1:$mask, Optional<I1>:$streams);
+  let builders = [
+    OpBuilder<(ins "::mlir::Value":$value, "::mlir::Value":$address, "::mlir::Value":$mask),
+              [{ build($_builder, $_state, value, address, mask, ::mlir::Value()); }]>
+  ];
+  let assemblyFormat = [{
+    $value `to` $address `if` $mask (`streams` $streams^)? attr-dict `:` type($value)
+  }];
 }
 
 def TW_AddressOfOp : TW_Op<"address_of", [Pure]> {
