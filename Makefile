@@ -27,7 +27,7 @@ export TRITON_CACHE_DIR ?= $(CURDIR)/build/triton-cache
 export TORCHINDUCTOR_CACHE_DIR ?= $(CURDIR)/build/inductor-cache
 
 .PHONY: demo wheel test test-unit test-lit test-python test-generated test-newest-triton \
-  test-tritons conformance lint format clean
+  test-tritons test-flaggems conformance lint format clean
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -66,6 +66,10 @@ conformance: .venv/installed .venv/conformance-requirements $(TRITON_TESTS)
 	cd $(TRITON_TESTS) && PYTHONPATH=$(CURDIR)/test/conformance $(PYTEST) -rfE -p tally \
 	  -c $(CURDIR)/test/conformance/pytest.ini --rootdir . --confcutdir . --journal $(JOURNAL) \
 	  --device cpu $(CONFORMANCE_FILES:%=unit/language/test_%.py) $(ARGS)
+
+test-flaggems: .venv/installed .venv/test-requirements build/flaggems/flag_gems
+	PYTHONPATH=$(CURDIR)/build/flaggems FLAGGEMS_CACHE_DIR=$(CURDIR)/build/flaggems-cache \
+	  $(PYTEST) test/libraries
 
 lint: .venv/wheel .venv/lint-requirements
 	$(BIN)/ruff format --check
@@ -125,3 +129,7 @@ build/triton-tests:
 .PRECIOUS: build/triton-%/triton
 build/triton-%/triton: | .venv/created
 	$(PIP) --no-deps --target $(@D) triton==$*
+
+# Without its dependencies, whose pins would replace our NumPy.
+build/flaggems/flag_gems: | .venv/created
+	$(PIP) --no-deps --target $(@D) flag_gems==5.0.2
