@@ -3,13 +3,14 @@
 import importlib
 from pathlib import Path
 
-import exported
 import pytest
 import torch
 import triton
 import triton.language as tl
-from test_field_cases import *  # noqa: F403
 from triton.language.extra import libdevice
+
+import exported
+from test_field_cases import *  # noqa: F403
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 with pytest.MonkeyPatch.context() as patch:

@@ -2,10 +2,10 @@
 
 import ctypes
 
-import exported
 import numpy as np
 import pytest
 
+import exported
 from tilewright import _native
 
 # Each function takes two inputs and two outputs, all of dynamic extents.

@@ -1,10 +1,11 @@
 """Pointers through control flow, on the CPU and through the export."""
 
-import exported
 import pytest
 import torch
 import triton
 import triton.language as tl
+
+import exported
 
 block_pointers = pytest.mark.skipif(
     not hasattr(tl, "make_block_ptr"), reason="this Triton has no block pointers"
@@ -61,7 +62,7 @@ def growing_steps(a, b, out, start, stop, step):
     block, delta, total = block_of(a, 20, 2, 1), 0, tl.zeros((8,), tl.float32)
     for _ in range(start, stop, step):
         total += read(block)
-        delta += 1
+        delta += step
         block = tl.advance(block, (delta,))
     report(out, total, read(block))
 
@@ -72,7 +73,7 @@ def test_block_pointer_in_a_for_with_dynamic_bounds_and_deltas(bounds):
     offset, total = 1, torch.zeros(8)
     for trip in range(len(range(*bounds))):
         total += window(A, 20, 2, offset)
-        offset += trip + 1
+        offset += (trip + 1) * bounds[2]
     assert run(growing_steps, *bounds) == rows(total, window(A, 20, 2, offset))
 
 
@@ -185,5 +186,5 @@ def lanes_change_base(a, b, out, trips):
 def test_each_lane_has_its_own_base(trips):
     p, q = A[LANE], B[2 * LANE]  # an element's value moves as its address does
     for i in range(trips):
-        p, q = q + 1, torch.where(LANE % 3 == i, p, q) + LANE
+        p, q = q + 1, torch.where(i == LANE % 3, p, q) + LANE
     assert run(lanes_change_base, trips) == rows(p, q)
