@@ -4,7 +4,6 @@
 #include "Interop/Import.h"
 #include "ToLinalg/Passes.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -14,9 +13,10 @@ namespace tilewright {
 
 /// Upstream has no operation for these, or in the case of 8-bit floats no lowering.
 static bool needsExpansion(Operation *op) {
-  if (isa<arith::ExtFOp>(op))
-    return op->getOperand(0).getType().isFloat(8);
-  return isa<tw::ConvertOp, tw::MathOp>(op);
+  auto isByteFloat = [](Type type) { return type.isFloat(8); };
+  return isa<tw::ConvertOp, tw::MathOp>(op) ||
+         (op->getNumRegions() == 0 && (llvm::any_of(op->getOperandTypes(), isByteFloat) ||
+                                       llvm::any_of(op->getResultTypes(), isByteFloat)));
 }
 
 LogicalResult exportLinalg(Job &job) {
@@ -42,7 +42,12 @@ LogicalResult exportLinalg(Job &job) {
   tidy.addPass(createCSEPass());
   if (failed(tidy.run(*module)))
     return failure();
-  (*module)->setDiscardableAttrs(ArrayRef<NamedAttribute>());
+  // Triton's hints, such as `tt.num_stages`.
+  module->walk([](Operation *op) {
+    for (NamedAttribute attribute : op->getDiscardableAttrDictionary())
+      if (attribute.getName().getValue().starts_with("tt"))
+        op->removeAttr(attribute.getName());
+  });
   llvm::raw_string_ostream(job.output) << *module << '\n';
   return success();
 }

@@ -4,7 +4,11 @@ import dataclasses
 import functools
 import re
 import sys
+import tempfile
+from pathlib import Path
 from typing import Any
+
+from tilewright.errors import CompileError
 
 
 def generic_text(module: Any) -> str:
@@ -38,6 +42,29 @@ def run_ttir_passes(module: Any) -> None:
     passes.common.add_symbol_dce(manager)
     passes.ttir.add_loop_unroll(manager)
     manager.run(module, "make_ttir")
+
+
+def without_descriptors(ttir: str, name: str) -> str:
+    """TTIR from a GPU's dump, after Triton's own rewrite of tensor descriptors into pointers."""
+    if "!tt.tensordesc" not in ttir:
+        return ttir
+    from triton._C.libtriton import ir, passes
+
+    context = ir.context()
+    ir.load_dialects(context)
+    manager = ir.pass_manager(context)
+    passes.ttir.add_rewrite_tensor_descriptor_to_pointer(manager)
+    passes.common.add_canonicalizer(manager)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, Path(name).name)
+        path.write_text(ttir, errors="surrogateescape")
+        try:
+            module = ir.parse_mlir_module(str(path), context)
+            module.context = context
+            manager.run(module, "without_descriptors")
+        except RuntimeError as error:  # Triton has printed the place
+            raise CompileError(f"{name}: {error}") from None
+    return generic_text(module)
 
 
 @functools.cache

@@ -9,7 +9,7 @@ from pathlib import Path
 import triton
 
 import tilewright
-from tilewright import _native
+from tilewright import _compat, _native
 from tilewright.backend import compiler, driver
 
 
@@ -40,6 +40,8 @@ def _translate(arguments: argparse.Namespace) -> int:
     name = "<stdin>" if arguments.file == "-" else arguments.file
     source = sys.stdin.buffer.read() if arguments.file == "-" else Path(name).read_bytes()
     text = source.decode(errors="surrogateescape")
+    if arguments.pipeline == "linalg":
+        text = _compat.without_descriptors(text, name)
     sys.stdout.buffer.write(_native.translate(arguments.pipeline, text, name=name).output)
     return 0
 

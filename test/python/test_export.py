@@ -7,10 +7,12 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from triton.backends.compiler import GPUTarget
 from triton.language.extra import libdevice
 
 import exported
 from test_field_cases import *  # noqa: F403
+from tilewright import cli
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 with pytest.MonkeyPatch.context() as patch:
@@ -64,6 +66,26 @@ def test_atomics():
     take_turns[(4,)](lock, sums, peaks, old)
     assert (lock.item(), old.tolist()) == (4, [0, 2, 2, 4])
     assert (sums.tolist(), peaks.item()) == ([4, 4], 1)
+
+
+@triton.jit
+def copy_corner(x, out, rows):
+    source = tl.make_tensor_descriptor(x, (rows, 16), (16, 1), (8, 16))
+    tl.store(out + tl.arange(0, 128), source.load((0, 0)).reshape(128))
+
+
+def test_a_gpu_dump_with_tensor_descriptors(tmp_path, capsys):
+    signature = {"x": "*fp32", "out": "*fp32", "rows": "i32"}
+    source = triton.compiler.ASTSource(copy_corner, signature)
+    ttir = triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["ttir"]
+    assert "tt.descriptor_load" in ttir
+    (tmp_path / "dump.ttir").write_text(ttir)
+    assert cli.main(["linalg", str(tmp_path / "dump.ttir")]) == 0
+
+    x, out = torch.arange(80.0), torch.ones(128)
+    arguments = [*exported.memref(x.data_ptr()), *exported.memref(out.data_ptr()), 5]
+    exported.call(exported.build(capsys.readouterr().out).copy_corner, (1,), arguments)
+    assert out.tolist() == x.tolist() + [0] * 48
 
 
 @triton.jit
