@@ -47,7 +47,11 @@ class Statements(Expressions):
         self.serial = itertools.count()
 
     def value(self, kind, shape, element):
-        return self.pointer(shape, element) if kind == "pointer" else getattr(self, kind)(shape)
+        text = self.pointer(shape, element) if kind == "pointer" else getattr(self, kind)(shape)
+        if not text.isidentifier():
+            return text
+        # Triton's front end does not see a loop swap two names for one value, so make a new value.
+        return f"{text} | {text}" if kind == "mask" else f"{text} + 0"
 
     def define(self):
         kind, shape = self.pick(*self.kinds), self.pick(*SHAPES)
