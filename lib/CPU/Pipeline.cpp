@@ -12,6 +12,7 @@ using namespace mlir;
 void tilewright::buildCpuPipeline(OpPassManager &passes, const Target &target) {
   std::string cpu = target.name.str();
   passes.addPass(createFlattenKernel());
+  passes.addPass(createFlattenHypercubes());
   passes.addPass(createDecouplePointers());
   passes.addPass(createTritonToLinalgPass({.laneWise = true}));
   passes.addPass(createCSEPass());

@@ -3,6 +3,7 @@
 #include "Transforms/Passes.h"
 
 #include "Transforms/DecouplePointers.h"
+#include "Transforms/FlattenHypercubes.h"
 #include "Transforms/FlattenKernel.h"
 #include "Transforms/TileLinalg.h"
 
@@ -18,6 +19,7 @@ using namespace mlir;
 namespace tilewright {
 
 #define GEN_PASS_DEF_DECOUPLEPOINTERS
+#define GEN_PASS_DEF_FLATTENHYPERCUBES
 #define GEN_PASS_DEF_FLATTENKERNEL
 #define GEN_PASS_DEF_NORMALIZELINALG
 #define GEN_PASS_DEF_TILELINALG
@@ -30,6 +32,10 @@ struct FlattenKernelPass : impl::FlattenKernelBase<FlattenKernelPass> {
     if (failed(flattenKernel(getOperation())))
       signalPassFailure();
   }
+};
+
+struct FlattenHypercubesPass : impl::FlattenHypercubesBase<FlattenHypercubesPass> {
+  void runOnOperation() override { flattenHypercubes(getOperation()); }
 };
 
 struct DecouplePointersPass : impl::DecouplePointersBase<DecouplePointersPass> {

@@ -21,6 +21,23 @@ def FlattenKernel : Pass<"tw-flatten-kernel", "::mlir::ModuleOp"> {
                            "::mlir::scf::SCFDialect", "::mlir::ub::UBDialect"];
 }
 
+def FlattenHypercubes : Pass<"tw-flatten-hypercubes"> {
+  let summary = "Put the 2x2x...x2 tensors of `tl.sort`, `tl.topk` and `tl.flip` on one axis";
+  let description = [{
+    Arithmetic on such a tensor becomes arithmetic on its lanes in row-major order. The exchange of
+    neighbours, `x ^ xor_sum(x, axis, keep_dims=True)`, becomes a gather. For the middle axis of
+    `tensor<2x2x2xi32>`:
+
+    ```mlir
+    %lanes = tt.make_range {start = 0 : i32, end = 8 : i32} : tensor<8xi32>
+    %partners = arith.xori %lanes, %two : tensor<8xi32>
+    %y = tt.gather %flat[%partners] {axis = 0 : i32}
+        : (tensor<8xi32>, tensor<8xi32>) -> tensor<8xi32>
+    ```
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
 def DecouplePointers : Pass<"tw-decouple-pointers"> {
   let summary = "Carry integers across control flow in place of pointers";
   let description = [{

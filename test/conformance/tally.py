@@ -16,6 +16,9 @@ import pytest
 EXCEPTIONS = [
     (".*", r"(KeyError|Unknown key).*'(ptx|ttgir|sass|cubin)'", "inspects GPU code"),
     (".*", r"NVIDIA driver|not compiled with CUDA|No CUDA GPUs", "needs a GPU"),
+    ("test_zero_strided_tensors", "invalid argument to exchangeDevice", "needs a GPU"),
+    ("test_poison_return|test_disable_licm", r"assert '\S+' in '; ModuleID", "inspects GPU code"),
+    ("test_pointer_arguments", "DID NOT RAISE", "expects a CPU tensor to be refused"),
 ]
 
 

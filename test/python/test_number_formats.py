@@ -202,3 +202,14 @@ def test_without_fma_or_f16_instructions():
     subprocess.run(
         [sys.executable, "-m", "pytest", "-qk", cases, *files], env=environment, check=True
     )
+
+
+@triton.jit
+def choose_constant(x):
+    chosen = tl.where(x > 0, tl.full(x.shape, 1.5, tl.bfloat16), x)
+    return chosen + tl.sum(tl.full([16], 2, tl.bfloat16))
+
+
+def test_bf16_constants():
+    x = torch.tensor([-1, 3, -8, 0.25], dtype=torch.bfloat16)
+    assert apply(choose_constant, x).tolist() == [31, 33.5, 24, 33.5]

@@ -110,7 +110,18 @@ Access Step::accessTo(Value address, Value mask) {
   return access;
 }
 
+/// For a step of one vector, which begins at a multiple of its width.
+Value Step::readExchanged(Strip::Exchange exchange, Type element) {
+  Value first = b.createOrFold<arith::XOrIOp>(lane, b.i64(exchange.bits & -width));
+  Value vector = memory.load(VectorType::get(width, element),
+                             memory.pointer(exchange.address, b.mul(first, elementBytes(element))));
+  return shuffle(b, vector, vector, width,
+                 [&](int64_t at) { return (at ^ exchange.bits) % width; });
+}
+
 Value Step::read(tw::ReadOp op) {
+  if (strip.exchanges.contains(op) && width == strip.width)
+    return readExchanged(strip.exchanges[op], op.getType());
   Value other = vectorOf(op.getOther());
   if (kind == Kind::Dead)
     return other;

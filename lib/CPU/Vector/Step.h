@@ -36,6 +36,7 @@ private:
   Values combineAlongLanes(tw::CombineOp op, mlir::ValueRange accumulators);
   mlir::Value varyingMask(mlir::Value mask);
   mlir::Value read(tw::ReadOp op);
+  mlir::Value readExchanged(Strip::Exchange exchange, mlir::Type element);
   void write(tw::WriteOp op);
   Access accessTo(mlir::Value address, mlir::Value mask);
 

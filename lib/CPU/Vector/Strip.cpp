@@ -8,6 +8,34 @@ using namespace mlir;
 
 namespace tilewright {
 
+/// Skips the casts and remainders that change no number below `lanes`.
+static Value skipHarmless(Value index, int64_t lanes) {
+  while (Operation *op = index.getDefiningOp()) {
+    APInt modulus;
+    bool isCast = isa<arith::IndexCastOp, arith::IndexCastUIOp>(op) &&
+                  elementBits(index.getType()) >= 32 && elementBits(op->getOperandTypes()[0]) >= 32;
+    bool isRemainder = isa<arith::RemUIOp>(op) &&
+                       matchPattern(op->getOperand(1), m_ConstantInt(&modulus)) &&
+                       modulus.uge(lanes);
+    if (!isCast && !isRemainder)
+      break;
+    index = op->getOperand(0);
+  }
+  return index;
+}
+
+/// The constant `bits`, if `load` reads element `lane ^ bits` and that permutes the lanes.
+static std::optional<int64_t> exchangedBits(memref::LoadOp load, int64_t lanes) {
+  if (load.getIndices().size() != 1 || !llvm::isPowerOf2_64(lanes))
+    return std::nullopt;
+  auto flip = skipHarmless(load.getIndices()[0], lanes).getDefiningOp<arith::XOrIOp>();
+  APInt bits;
+  if (!flip || !skipHarmless(flip.getLhs(), lanes).getDefiningOp<linalg::IndexOp>() ||
+      !matchPattern(flip.getRhs(), m_ConstantInt(&bits)) || bits.uge(lanes))
+    return std::nullopt;
+  return bits.getZExtValue();
+}
+
 Strip::Strip(linalg::GenericOp op, const Target &target) : op(op) {
   if (SmallVector<int64_t> extents = op.getStaticLoopRanges(); !extents.empty()) {
     axis = innermostAxis(extents);
@@ -24,12 +52,18 @@ Strip::Strip(linalg::GenericOp op, const Target &target) : op(op) {
       index.replaceAllUsesWith(zero);
 
   auto read = [&](Value element, Value address) {
-    element.replaceAllUsesWith(tw::ReadOp::create(b, element.getType(), address, b.boolean(true),
-                                                  b.zero(element.getType())));
+    auto access = tw::ReadOp::create(b, element.getType(), address, b.boolean(true),
+                                     b.zero(element.getType()));
+    element.replaceAllUsesWith(access);
+    return access;
   };
   body().walk([&](memref::LoadOp load) {
     b.setInsertionPoint(load);
-    read(load, memory.addressOf(load.getMemRef(), load.getIndices()));
+    tw::ReadOp access = read(load, memory.addressOf(load.getMemRef(), load.getIndices()));
+    if (std::optional<int64_t> bits = exchangedBits(load, lanes)) {
+      b.setInsertionPoint(op);
+      exchanges[access] = {memory.addressOf(load.getMemRef()), *bits};
+    }
   });
 
   for (OpOperand &operand : op->getOpOperands()) {

@@ -35,6 +35,14 @@ public:
   /// The addresses of its totals, which are known before the loop.
   llvm::SmallVector<mlir::Value> totals;
 
+  /// A read of element `lane ^ bits` from the buffer at `address`. Each vector of it is a shuffle
+  /// of adjacent elements.
+  struct Exchange {
+    mlir::Value address;
+    int64_t bits;
+  };
+  llvm::DenseMap<mlir::Operation *, Exchange> exchanges;
+
 private:
   void track(mlir::Value value);
 
