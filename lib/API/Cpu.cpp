@@ -27,8 +27,8 @@ static FailureOr<Target> selectTarget(Job &job) {
   std::optional<Target> target = Target::byName(name);
   if (!target)
     return job.fail("'" + name +
-                    "' is not a value of TILEWRIGHT_CPU: use baseline, avx2 or avx512");
-  if (given.empty() && target->vectorBits > host.vectorBits)
+                    "' is not a value of TILEWRIGHT_CPU: use " + Target::kNames);
+  if (given.empty() && target->level > host.level)
     return job.fail("TILEWRIGHT_CPU is " + name + ", but this processor runs at most " + host.name);
   return *target;
 }

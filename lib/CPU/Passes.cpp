@@ -6,6 +6,7 @@
 #include "CPU/Buffers/Destinations.h"
 #include "CPU/Fusion/Fuse.h"
 #include "CPU/Fusion/Orient.h"
+#include "CPU/Fusion/Pairs.h"
 #include "CPU/Fusion/Snapshots.h"
 #include "CPU/Fusion/Traffic.h"
 #include "CPU/Lowering/LowerToLlvm.h"
@@ -23,6 +24,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
 using namespace mlir;
 
@@ -45,8 +47,15 @@ FailureOr<Target> findTarget(Operation *op, StringRef cpu) {
 }
 
 struct FusePass : impl::FusePassBase<FusePass> {
+  using Base::Base;
   void runOnOperation() override {
+    FailureOr<Target> target = findTarget(getOperation(), cpu);
+    if (failed(target))
+      return signalPassFailure();
+    narrowFactors(getOperation(), *target);
     orientLoops(getOperation());
+    // Above all, this hoists the conversion and transposition of a product's invariant factor.
+    getOperation().walk([](LoopLikeOpInterface loop) { moveLoopInvariantCode(loop); });
     fuseGenerics(getOperation());
     planTraffic(getOperation());
     getOperation().walk(protectSnapshots);

@@ -1,6 +1,6 @@
 include "mlir/Pass/PassBase.td"
 
-def CpuOption : Option<"cpu", "cpu", "std::string", [{"avx2"}], "baseline, avx2 or avx512">;
+def CpuOption : Option<"cpu", "cpu", "std::string", [{"avx2"}], "A value of TILEWRIGHT_CPU">;
 
 def FusePass : Pass<"tw-fuse", "mlir::func::FuncOp"> {
   let summary = "Fuse loads and arithmetic into the stores and reductions that use them";
@@ -11,6 +11,7 @@ def FusePass : Pass<"tw-fuse", "mlir::func::FuncOp"> {
     a tensor if it is costly and needed twice, or if it is loaded before memory changes. A loop that
     loads and stores tests at run time whether the two overlap.
   }];
+  let options = [CpuOption];
   let dependentDialects = ["mlir::arith::ArithDialect", "mlir::linalg::LinalgDialect",
                            "mlir::memref::MemRefDialect", "mlir::scf::SCFDialect",
                            "mlir::tensor::TensorDialect", "tilewright::tw::TWDialect"];

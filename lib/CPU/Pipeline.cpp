@@ -16,7 +16,7 @@ void tilewright::buildCpuPipeline(OpPassManager &passes, const Target &target) {
   passes.addPass(createDecouplePointers());
   passes.addPass(createTritonToLinalgPass({.laneWise = true}));
   passes.addPass(createCSEPass());
-  passes.addNestedPass<func::FuncOp>(createFusePass());
+  passes.addNestedPass<func::FuncOp>(createFusePass({cpu}));
   passes.addPass(createCSEPass());
   passes.addNestedPass<func::FuncOp>(createTileForCpuPass({cpu}));
   passes.addPass(createVectorizePass({cpu}));

@@ -9,20 +9,27 @@ namespace tilewright {
 /// Everything that the passes know about a processor.
 struct Target {
   static constexpr int64_t kCacheLineBytes = 64;
+  static constexpr llvm::StringLiteral kNames = "baseline, avx2, avx512 or avx512bf16";
 
-  /// The level's name: "baseline", "avx2" or "avx512".
+  /// The level's name, one of `kNames`.
   llvm::StringRef name;
-  /// LLVM's name for the level.
-  llvm::StringRef llvmCpu;
+  /// A processor runs the levels up to its own.
+  unsigned level;
+  /// LLVM's names for the level.
+  llvm::StringRef llvmCpu, llvmFeatures = {};
   unsigned vectorBits;
   unsigned vectorRegisters;
-  bool hasFma;
+  bool hasFma = false;
   /// Converts between f16 and f32 in one instruction.
-  bool hasHalfConversion;
+  bool hasHalfConversion = false;
   /// The narrowest element that a load or store can mask, or 0 if none.
-  unsigned narrowestMaskedBits;
+  unsigned narrowestMaskedBits = 0;
   /// Gathers and scatters are worth using, and take a mask.
-  bool hasMaskedGather;
+  bool hasMaskedGather = false;
+  /// The intrinsic that sums the products of neighbouring 16-bit integers.
+  llvm::StringRef integerPairProduct;
+  /// The same for bf16, which also takes an accumulator; empty if there is none.
+  llvm::StringRef bfloatPairProduct = {};
 
   /// Lanes in a register of 32-bit values.
   unsigned lanes() const { return vectorBits / 32; }

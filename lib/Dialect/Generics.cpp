@@ -19,6 +19,12 @@ Value splatTensor(Emitter &b, ArrayRef<int64_t> shape, Value scalar) {
   return mapLanes(b, shape, {}, [&](ValueRange) { return SmallVector<Value>{scalar}; }).front();
 }
 
+Value matrixProduct(Emitter &b, ValueRange factors, Value accumulator) {
+  if (shapeOf(accumulator).size() == 2)
+    return linalg::MatmulOp::create(b, factors, accumulator).getResult(0);
+  return linalg::BatchMatmulOp::create(b, factors, accumulator).getResult(0);
+}
+
 Value splatValue(Value tensor) {
   auto generic = tensor.getDefiningOp<linalg::GenericOp>();
   if (!generic)

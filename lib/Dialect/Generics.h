@@ -36,6 +36,9 @@ mlir::linalg::GenericOp createGeneric(Emitter &b, llvm::ArrayRef<int64_t> extent
 mlir::Value emptyTensor(Emitter &b, llvm::ArrayRef<int64_t> shape, mlir::Type element);
 mlir::Value splatTensor(Emitter &b, llvm::ArrayRef<int64_t> shape, mlir::Value scalar);
 
+/// `accumulator` plus the product of two matrices, or of two batches of them.
+mlir::Value matrixProduct(Emitter &b, mlir::ValueRange factors, mlir::Value accumulator);
+
 /// The scalar that fills `tensor`, or null.
 mlir::Value splatValue(mlir::Value tensor);
 

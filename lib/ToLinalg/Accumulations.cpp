@@ -114,10 +114,7 @@ static Value multiply(Emitter &b, tt::DotOp op) {
   SmallVector<Value> factors{convertElements(b, op.getA(), sum),
                              convertElements(b, op.getB(), sum)};
   Value accumulator = convertElements(b, op.getC(), sum);
-  Operation *product = shapeOf(accumulator).size() == 2
-                           ? linalg::MatmulOp::create(b, factors, accumulator).getOperation()
-                           : linalg::BatchMatmulOp::create(b, factors, accumulator).getOperation();
-  return convertElements(b, product->getResult(0), result);
+  return convertElements(b, matrixProduct(b, factors, accumulator), result);
 }
 
 Converted convertAccumulation(Emitter &b, Operation *op) {

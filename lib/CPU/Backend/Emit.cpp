@@ -64,6 +64,7 @@ llvm::Error withMachine(llvm::Module &module,
 void markForTarget(llvm::Function &function, const Target &target) {
   std::string width = std::to_string(target.vectorBits);
   function.addFnAttr("target-cpu", target.llvmCpu);
+  function.addFnAttr("target-features", target.llvmFeatures);
   function.addFnAttr("tune-cpu", tuningCpu(target));
   // Otherwise LLVM splits 512-bit vectors in two.
   function.addFnAttr("prefer-vector-width", width);

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "CPU/Target.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace tilewright {
+
+/// Gives a matrix product 16-bit factors where its own were widened from that or less, and the
+/// target can multiply and add a pair of them at once.
+void narrowFactors(mlir::func::FuncOp kernel, const Target &target);
+
+} // namespace tilewright

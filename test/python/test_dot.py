@@ -1,0 +1,70 @@
+"""Matrix products against NumPy, for each kind of register block and operand layout."""
+
+import numpy as np
+import pytest
+import torch
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def product(a, b, c, M, N, K, a_m, a_k, b_k, b_n, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    i = tl.program_id(0) * BM + tl.arange(0, BM)[:, None]
+    j = tl.program_id(1) * BN + tl.arange(0, BN)[None, :]
+    total = tl.zeros((BM, BN), c.dtype.element_ty)
+    for start in range(0, K, BK):
+        k = start + tl.arange(0, BK)
+        left = tl.load(a + i * a_m + k[None, :] * a_k, (i < M) & (k[None, :] < K), 0)
+        right = tl.load(b + k[:, None] * b_k + j * b_n, (k[:, None] < K) & (j < N), 0)
+        total = tl.dot(left, right, total, out_dtype=c.dtype.element_ty)
+    tl.store(c + i * N + j, total, (i < M) & (j < N))
+
+
+def small_integers(shape, dtype, transposed=False):
+    """Their products are exact in every format, so any order of summation gives the same."""
+    limit = 128 if dtype == torch.int8 else 8
+    values = torch.from_numpy(np.random.default_rng(shape).integers(-limit, limit, shape)).to(dtype)
+    return values.t().contiguous().t() if transposed else values
+
+
+def check_product(blocks, dtype, total, transposed=(False, False)):
+    m, n, k = 2 * blocks[0] + 3, blocks[1] + 5, 2 * blocks[2] + 7
+    a = small_integers((m, k), dtype, transposed[0])
+    b = small_integers((k, n), dtype, transposed[1])
+    c = torch.empty(m, n, dtype=total)
+    grid = (triton.cdiv(m, blocks[0]), triton.cdiv(n, blocks[1]))
+    product[grid](a, b, c, m, n, k, *a.stride(), *b.stride(), *blocks)
+    assert torch.equal(c.double(), a.double() @ b.double())
+
+
+@pytest.mark.parametrize("blocks", [(1, 64, 32), (64, 1, 32), (2, 4, 1), (16, 16, 16), (32, 8, 64), (256, 128, 32)])
+def test_block_shapes(blocks):
+    check_product(blocks, torch.float32, torch.float32)
+
+
+@pytest.mark.parametrize("dtype, total", [
+    (torch.float32, torch.float32), (torch.bfloat16, torch.float32), (torch.int8, torch.int32), (torch.float64, torch.float64)])
+@pytest.mark.parametrize("transposed", [(False, False), (True, True)])
+def test_types_and_layouts_at_each_level(level, dtype, total, transposed):
+    check_product((32, 64, 32), dtype, total, transposed)
+
+
+@triton.jit
+def powers(a, out, steps, N: tl.constexpr):
+    at = tl.arange(0, N)[:, None] * N + tl.arange(0, N)[None, :]
+    x = tl.load(a + at)
+    previous, current = x, x
+    for _ in range(steps):
+        previous, current = current, tl.dot(previous, current, current) % 5
+    tl.store(out + at, tl.dot(current, current, current) + previous)
+
+
+@pytest.mark.parametrize("steps", [0, 3])
+def test_accumulator_is_also_a_factor_and_outlives_the_product(steps):
+    a = small_integers((16, 16), torch.float32).abs()
+    previous = current = a
+    for _ in range(steps):
+        previous, current = current, (previous @ current + current) % 5
+    out = torch.empty_like(a)
+    powers[(1,)](a, out, steps, 16)
+    assert torch.equal(out, current @ current + current + previous)

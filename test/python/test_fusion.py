@@ -1,0 +1,111 @@
+"""Fusion and updates in place must not show in results."""
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+
+from tilewright import wrap
+
+
+@triton.jit
+def move(src, dst, count, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    tl.store(dst + i, tl.load(src + i, i < count) * 2, i < count)
+
+
+@pytest.mark.parametrize("shift", [-300, -9, -1, 0, 1, 9, 199, 200, 300])
+def test_a_load_is_a_snapshot_when_the_store_overlaps_it(shift):
+    memory = np.arange(1000, dtype=np.int32)
+    expected = memory.copy()
+    expected[400 + shift : 600 + shift] = 2 * memory[400:600]
+    move[(1,)](wrap(memory[400:]), wrap(memory[400 + shift :]), 200, 256)
+    np.testing.assert_array_equal(memory, expected)
+
+
+@triton.jit
+def permute_in_place(x, order, SCATTER: tl.constexpr, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    j = tl.load(order + i)
+    if SCATTER:
+        tl.store(x + j, tl.load(x + i))
+    else:
+        tl.store(x + i, tl.load(x + j))
+
+
+@pytest.mark.parametrize("scatter", [False, True])
+def test_addresses_that_cannot_be_bounded(scatter):
+    order = np.random.default_rng(0).permutation(128).astype(np.int32)
+    x = np.arange(128, dtype=np.int32)
+    permute_in_place[(1,)](wrap(x), wrap(order), scatter, 128)
+    np.testing.assert_array_equal(x, np.argsort(order) if scatter else order)
+
+
+def test_a_store_overwrites_its_own_indices():
+    order = np.random.default_rng(1).permutation(128).astype(np.int32)
+    x = order.copy()
+    permute_in_place[(1,)](wrap(x), wrap(x), True, 128)
+    np.testing.assert_array_equal(x, np.arange(128))
+
+
+@triton.jit
+def transpose_in_place(x, N: tl.constexpr):
+    i, j = tl.arange(0, N)[:, None], tl.arange(0, N)[None, :]
+    tl.store(x + j * N + i, tl.load(x + i * N + j))
+
+
+@pytest.mark.parametrize("dtype, size", [(np.int8, 4), (np.int8, 128), (np.int16, 64), (np.float32, 32), (np.int64, 16)])
+def test_transposition(level, dtype, size):
+    x = np.random.default_rng(2).integers(-99, 99, (size, size)).astype(dtype)
+    expected = x.T.copy()
+    transpose_in_place[(1,)](wrap(x), size)
+    np.testing.assert_array_equal(x, expected)
+
+
+@triton.jit
+def rotate(x, steps, USE_WHILE: tl.constexpr, N: tl.constexpr):
+    i = tl.arange(0, N)
+    a, b, c = tl.load(x + i), tl.load(x + N + i), tl.load(x + 2 * N + i)
+    first = a
+    if USE_WHILE:
+        while tl.min(a, 0) < steps * 40:
+            a, b, c = b, c, a + tl.flip(c, 0) + 1
+    else:
+        for step in range(steps):
+            if step % 2 == 0:
+                a, b = b, a + 1
+            a, b, c = b, c, a + tl.flip(c, 0)
+    tl.store(x + i, a + first)
+    tl.store(x + N + i, b)
+    tl.store(x + 2 * N + i, c)
+
+
+@pytest.mark.parametrize("use_while", [False, True])
+@pytest.mark.parametrize("steps", [0, 5])
+def test_carried_tensors_change_places(use_while, steps):
+    x = np.random.default_rng(3).integers(0, 9, (3, 16)).astype(np.int32)
+    a, b, c = x.copy()
+    while use_while and a.min() < steps * 40:
+        a, b, c = b, c, a + c[::-1] + 1
+    for step in range(0 if use_while else steps):
+        if step % 2 == 0:
+            a, b = b, a + 1
+        a, b, c = b, c, a + c[::-1]
+    expected = [a + x[0], b, c]
+    rotate[(1,)](wrap(x), steps, use_while, 16)
+    np.testing.assert_array_equal(x, expected)
+
+
+@triton.jit
+def shifted_ramp(out, cols, BLOCK: tl.constexpr):
+    row = tl.program_id(0)
+    j = tl.arange(0, BLOCK)
+    tl.store(out + row.to(tl.int64) * cols + j, row + j, j < cols)
+
+
+@pytest.mark.parametrize("cols", [1000, 1001])
+def test_an_output_large_enough_to_bypass_the_caches(cols):
+    """The mask leaves most of each block out, so that the grid looks larger than any cache."""
+    out = np.zeros((600, cols), np.int32)
+    shifted_ramp[(600,)](wrap(out), cols, 2**18)
+    np.testing.assert_array_equal(out, np.add.outer(np.arange(600), np.arange(cols)))

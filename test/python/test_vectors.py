@@ -1,0 +1,109 @@
+"""Runs of lanes, reductions and scans, on every level of the instruction set."""
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+
+from tilewright import wrap
+
+
+@triton.jit
+def window(src, dst, origin, width, low, high, STEP: tl.constexpr, BLOCK: tl.constexpr):
+    lane = tl.arange(0, BLOCK)
+    i = origin + lane * STEP
+    column = tl.minimum(tl.maximum(i % width, low), high)
+    live = (i != 70) & (i >= -50) & (i // width <= 3) & (lane.to(tl.uint32) > 2)
+    tl.store(dst + lane, tl.load(src + 500 + i // width * 8 + column, live, -1))
+
+
+@pytest.mark.parametrize("dtype, step", [(np.int32, 1), (np.int16, -1), (np.int64, 2)])
+def test_runs_end_where_any_quotient_clamp_or_mask_changes(level, dtype, step):
+    src = np.arange(1000, dtype=dtype)
+    lane = np.arange(256)
+    random = np.random.default_rng(0)
+    for _ in range(200):
+        origin, low, high = random.integers([-100, -20, 0], [300, 20, 100])
+        width = random.choice([-40, 2, 7, 33, 64, 100])
+        i = origin + lane * step
+        quotient = np.trunc(i / width).astype(int)
+        at = 500 + quotient * 8 + np.minimum(np.maximum(np.fmod(i, width), low), high)
+        live = (i != 70) & (i >= -50) & (quotient <= 3) & (lane > 2)
+        dst = np.zeros(256, dtype)
+        window[(1,)](wrap(src), wrap(dst), int(origin), int(width), int(low), int(high), step, 256)
+        np.testing.assert_array_equal(dst, np.where(live, at, -1))
+
+
+@triton.jit
+def narrow_index(src, dst, start, TYPE: tl.constexpr, BLOCK: tl.constexpr):
+    lane = tl.arange(0, BLOCK)
+    i = (start + lane).to(TYPE)
+    tl.store(dst + lane, tl.load(src + 128 + i.to(tl.int32), i < 100, -1))
+
+
+@pytest.mark.parametrize("index, dtype", [(tl.int8, np.int8), (tl.uint8, np.uint8)])
+def test_an_index_that_wraps_inside_the_block(index, dtype):
+    src = np.arange(384, dtype=np.int32)
+    for start in (2, 60, 110, 230, -20):
+        i = (start + np.arange(64)).astype(dtype).astype(int)
+        dst = np.zeros(64, np.int32)
+        narrow_index[(1,)](wrap(src), wrap(dst), start, index, 64)
+        np.testing.assert_array_equal(dst, np.where(i < 100, 128 + i, -1))
+
+
+@triton.jit(do_not_specialize=["stride"])
+def strided(src, keep, dst, stride, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    live = tl.load(keep + i) != 0
+    tl.store(dst + i * stride, tl.load(src + i * stride, live), live)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float32])
+def test_a_stride_and_a_mask_that_only_run_time_knows(level, dtype):
+    src = np.arange(256).astype(dtype)
+    keep = (np.arange(64) % 40 < 35).astype(np.int8)
+    for stride in (1, 3):
+        dst, expected = np.ones((2, 256), dtype)
+        at = np.flatnonzero(keep) * stride
+        expected[at] = src[at]
+        strided[(1,)](wrap(src), wrap(keep), wrap(dst), stride, 64)
+        np.testing.assert_array_equal(dst, expected)
+
+
+@triton.jit
+def summarize(src, totals, partial, rows, cols, AXIS: tl.constexpr, R: tl.constexpr, C: tl.constexpr):
+    i, j = tl.arange(0, R)[:, None], tl.arange(0, C)[None, :]
+    x = tl.load(src + i * cols + j, (i < rows) & (j < cols), -3)
+    at = tl.arange(0, C if AXIS == 0 else R) * 3
+    tl.store(totals + at, tl.sum(x, AXIS))
+    tl.store(totals + at + 1, tl.max(x, AXIS))
+    tl.store(totals + at + 2, tl.argmax(x, AXIS))
+    tl.store(partial + i * C + j, tl.cumsum(x, AXIS, reverse=True))
+
+
+@pytest.mark.parametrize("shape, axis", [((16, 64), 0), ((4, 512), 1), ((64, 2), 1)])
+def test_reductions_and_scans_over_ragged_tiles(level, shape, axis):
+    rows, cols = shape[0] - 1, shape[1] * 5 // 7 + 1
+    src = np.random.default_rng(1).integers(-9, 9, (rows, cols)).astype(np.float32)
+    x = np.full(shape, -3, np.float32)
+    x[:rows, :cols] = src
+    totals, partial = np.zeros((shape[1 - axis], 3), np.float32), np.zeros_like(x)
+    summarize[(1,)](wrap(src), wrap(totals), wrap(partial), rows, cols, axis, *shape)
+    np.testing.assert_array_equal(totals.T, [x.sum(axis), x.max(axis), x.argmax(axis)])
+    np.testing.assert_array_equal(partial, np.flip(np.flip(x, axis).cumsum(axis), axis))
+
+
+@triton.jit
+def sum_of_powers(src, dst, count, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    power = tl.exp2(tl.load(src + i, i < count, 1.0))
+    tl.store(dst + i, tl.sum(power, 0) - power)
+
+
+@pytest.mark.parametrize("count", [0, 5, 700, 1024])
+def test_dead_lanes_still_count(count):
+    src = (np.arange(1024) % 5).astype(np.float32)
+    power = np.exp2(np.where(np.arange(1024) < count, src, 1))
+    dst = np.zeros(1024, np.float32)
+    sum_of_powers[(1,)](wrap(src), wrap(dst), count, 1024)
+    np.testing.assert_array_equal(dst, power.sum() - power)
