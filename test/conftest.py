@@ -2,6 +2,7 @@ import pytest
 import triton
 
 import tilewright
+from tilewright.backend.compiler import host_target
 
 
 @pytest.fixture
@@ -22,3 +23,24 @@ def launches():
     triton.knobs.runtime.launch_enter_hook.add(hook)
     yield seen
     triton.knobs.runtime.launch_enter_hook.remove(hook)
+
+
+LEVELS = ["baseline", "avx2", "avx512", "avx512bf16"]
+
+
+@pytest.fixture(params=LEVELS)
+def level(request, monkeypatch, on_cpu):
+    """Runs a test on each level of the instruction set that this processor has."""
+    if LEVELS.index(request.param) > LEVELS.index(host_target()[0]):
+        pytest.skip(f"this processor lacks {request.param}")
+
+    def forget_kernels():
+        host_target.cache_clear()
+        for kernel in vars(request.module).values():
+            if isinstance(kernel, triton.JITFunction):
+                kernel.device_caches.clear()
+
+    monkeypatch.setenv("TILEWRIGHT_CPU", request.param)
+    forget_kernels()
+    yield
+    forget_kernels()

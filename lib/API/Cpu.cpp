@@ -26,8 +26,7 @@ static FailureOr<Target> selectTarget(Job &job) {
   StringRef name = !given.empty() ? given : variable && *variable ? variable : host.name;
   std::optional<Target> target = Target::byName(name);
   if (!target)
-    return job.fail("'" + name +
-                    "' is not a value of TILEWRIGHT_CPU: use " + Target::kNames);
+    return job.fail("'" + name + "' is not a value of TILEWRIGHT_CPU: use " + Target::kNames);
   if (given.empty() && target->level > host.level)
     return job.fail("TILEWRIGHT_CPU is " + name + ", but this processor runs at most " + host.name);
   return *target;

@@ -8,16 +8,33 @@
 
 namespace tilewright {
 
-static constexpr Target kBaseline{.name = "baseline", .level = 0, .llvmCpu = "x86-64", .vectorBits = 128,
-  .vectorRegisters = 16, .integerPairProduct = "llvm.x86.sse2.pmadd.wd"};
+static constexpr Target kBaseline{.name = "baseline",
+                                  .level = 0,
+                                  .llvmCpu = "x86-64",
+                                  .vectorBits = 128,
+                                  .vectorRegisters = 16,
+                                  .integerPairProduct = "llvm.x86.sse2.pmadd.wd"};
 
-static constexpr Target kAvx2{.name = "avx2", .level = 1, .llvmCpu = "x86-64-v3", .vectorBits = 256,
-  .vectorRegisters = 16, .hasFma = true, .hasHalfConversion = true, .narrowestMaskedBits = 32,
-  .integerPairProduct = "llvm.x86.avx2.pmadd.wd"};
+static constexpr Target kAvx2{.name = "avx2",
+                              .level = 1,
+                              .llvmCpu = "x86-64-v3",
+                              .vectorBits = 256,
+                              .vectorRegisters = 16,
+                              .hasFma = true,
+                              .hasHalfConversion = true,
+                              .narrowestMaskedBits = 32,
+                              .integerPairProduct = "llvm.x86.avx2.pmadd.wd"};
 
-static constexpr Target kAvx512{.name = "avx512", .level = 2, .llvmCpu = "x86-64-v4", .vectorBits = 512,
-  .vectorRegisters = 32, .hasFma = true, .hasHalfConversion = true, .narrowestMaskedBits = 8,
-  .hasMaskedGather = true, .integerPairProduct = "llvm.x86.avx512.pmaddw.d.512"};
+static constexpr Target kAvx512{.name = "avx512",
+                                .level = 2,
+                                .llvmCpu = "x86-64-v4",
+                                .vectorBits = 512,
+                                .vectorRegisters = 32,
+                                .hasFma = true,
+                                .hasHalfConversion = true,
+                                .narrowestMaskedBits = 8,
+                                .hasMaskedGather = true,
+                                .integerPairProduct = "llvm.x86.avx512.pmaddw.d.512"};
 
 static constexpr Target kAvx512Bf16 = [] {
   Target target = kAvx512;

@@ -6,9 +6,13 @@ import torch
 import triton
 import triton.language as tl
 
+pytestmark = pytest.mark.usefixtures("on_cpu")
+
 
 @triton.jit
-def product(a, b, c, M, N, K, a_m, a_k, b_k, b_n, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+def product(
+    a, b, c, M, N, K, a_m, a_k, b_k, b_n, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr
+):
     i = tl.program_id(0) * BM + tl.arange(0, BM)[:, None]
     j = tl.program_id(1) * BN + tl.arange(0, BN)[None, :]
     total = tl.zeros((BM, BN), c.dtype.element_ty)
@@ -37,13 +41,22 @@ def check_product(blocks, dtype, total, transposed=(False, False)):
     assert torch.equal(c.double(), a.double() @ b.double())
 
 
-@pytest.mark.parametrize("blocks", [(1, 64, 32), (64, 1, 32), (2, 4, 1), (16, 16, 16), (32, 8, 64), (256, 128, 32)])
+@pytest.mark.parametrize(
+    "blocks", [(1, 64, 32), (64, 1, 32), (2, 4, 1), (16, 16, 16), (32, 8, 64), (256, 128, 32)]
+)
 def test_block_shapes(blocks):
     check_product(blocks, torch.float32, torch.float32)
 
 
-@pytest.mark.parametrize("dtype, total", [
-    (torch.float32, torch.float32), (torch.bfloat16, torch.float32), (torch.int8, torch.int32), (torch.float64, torch.float64)])
+@pytest.mark.parametrize(
+    "dtype, total",
+    [
+        (torch.float32, torch.float32),
+        (torch.bfloat16, torch.float32),
+        (torch.int8, torch.int32),
+        (torch.float64, torch.float64),
+    ],
+)
 @pytest.mark.parametrize("transposed", [(False, False), (True, True)])
 def test_types_and_layouts_at_each_level(level, dtype, total, transposed):
     check_product((32, 64, 32), dtype, total, transposed)
@@ -53,7 +66,7 @@ def test_types_and_layouts_at_each_level(level, dtype, total, transposed):
 def powers(a, out, steps, N: tl.constexpr):
     at = tl.arange(0, N)[:, None] * N + tl.arange(0, N)[None, :]
     x = tl.load(a + at)
-    previous, current = x, x
+    previous, current = x, x + 1
     for _ in range(steps):
         previous, current = current, tl.dot(previous, current, current) % 5
     tl.store(out + at, tl.dot(current, current, current) + previous)
@@ -62,7 +75,7 @@ def powers(a, out, steps, N: tl.constexpr):
 @pytest.mark.parametrize("steps", [0, 3])
 def test_accumulator_is_also_a_factor_and_outlives_the_product(steps):
     a = small_integers((16, 16), torch.float32).abs()
-    previous = current = a
+    previous, current = a, a + 1
     for _ in range(steps):
         previous, current = current, (previous @ current + current) % 5
     out = torch.empty_like(a)

@@ -7,6 +7,8 @@ import triton.language as tl
 
 from tilewright import wrap
 
+pytestmark = pytest.mark.usefixtures("on_cpu")
+
 
 @triton.jit
 def move(src, dst, count, BLOCK: tl.constexpr):
@@ -54,7 +56,9 @@ def transpose_in_place(x, N: tl.constexpr):
     tl.store(x + j * N + i, tl.load(x + i * N + j))
 
 
-@pytest.mark.parametrize("dtype, size", [(np.int8, 4), (np.int8, 128), (np.int16, 64), (np.float32, 32), (np.int64, 16)])
+@pytest.mark.parametrize(
+    "dtype, size", [(np.int8, 4), (np.int8, 128), (np.int16, 64), (np.float32, 32), (np.int64, 16)]
+)
 def test_transposition(level, dtype, size):
     x = np.random.default_rng(2).integers(-99, 99, (size, size)).astype(dtype)
     expected = x.T.copy()

@@ -7,6 +7,8 @@ import triton.language as tl
 
 from tilewright import wrap
 
+pytestmark = pytest.mark.usefixtures("on_cpu")
+
 
 @triton.jit
 def window(src, dst, origin, width, low, high, STEP: tl.constexpr, BLOCK: tl.constexpr):
@@ -71,7 +73,9 @@ def test_a_stride_and_a_mask_that_only_run_time_knows(level, dtype):
 
 
 @triton.jit
-def summarize(src, totals, partial, rows, cols, AXIS: tl.constexpr, R: tl.constexpr, C: tl.constexpr):
+def summarize(
+    src, totals, partial, rows, cols, AXIS: tl.constexpr, R: tl.constexpr, C: tl.constexpr
+):
     i, j = tl.arange(0, R)[:, None], tl.arange(0, C)[None, :]
     x = tl.load(src + i * cols + j, (i < rows) & (j < cols), -3)
     at = tl.arange(0, C if AXIS == 0 else R) * 3

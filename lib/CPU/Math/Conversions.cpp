@@ -43,7 +43,7 @@ struct Format {
 
 /// Any float but f64 to f32, which is exact.
 Lanes widen(Lanes x) {
-  Emitter &b = x.emitter();
+  MathEmitter &b = x.emitter();
   Type f32 = b.getF32Type();
   if (x.element().isF32() || (x.element().isF16() && b.target.hasHalfConversion))
     return x.cast<arith::ExtFOp>(f32);
@@ -149,7 +149,7 @@ Lanes convertFloat(Lanes x, FloatType to, Rounding rounding) {
 }
 
 Lanes integerToFloat(Lanes x, FloatType to, bool isSigned) {
-  Emitter &b = x.emitter();
+  MathEmitter &b = x.emitter();
   auto convert = [&](Lanes integer, Type type) {
     return isSigned ? integer.cast<arith::SIToFPOp>(type) : integer.cast<arith::UIToFPOp>(type);
   };

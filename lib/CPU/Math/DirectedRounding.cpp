@@ -12,7 +12,7 @@ using namespace mlir;
 namespace tilewright {
 namespace {
 
-Value emit(Emitter &b, Rounded operation, ValueRange x, Type result) {
+Value emit(MathEmitter &b, Rounded operation, ValueRange x, Type result) {
   switch (operation) {
   case Rounded::Add:
     return LLVM::FAddOp::create(b, x[0], x[1]);
@@ -36,7 +36,7 @@ Value emit(Emitter &b, Rounded operation, ValueRange x, Type result) {
   llvm_unreachable("unknown operation");
 }
 
-void defineRounded(Emitter &b, StringRef name, Rounded operation, LLVM::LLVMFunctionType type,
+void defineRounded(MathEmitter &b, StringRef name, Rounded operation, LLVM::LLVMFunctionType type,
                    llvm::RoundingMode mode) {
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(b.module.getBody());
@@ -70,7 +70,7 @@ void defineRounded(Emitter &b, StringRef name, Rounded operation, LLVM::LLVMFunc
 Lanes applyRounded(Rounded operation, ArrayRef<Lanes> arguments, Type result,
                    llvm::RoundingMode mode) {
   Lanes first = arguments.front();
-  Emitter &b = first.emitter();
+  MathEmitter &b = first.emitter();
   if (mode == llvm::RoundingMode::NearestTiesToEven) {
     SmallVector<Value> operands(arguments.begin(), arguments.end());
     return {b, emit(b, operation, operands, first.typeWith(result))};

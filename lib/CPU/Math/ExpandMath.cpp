@@ -45,7 +45,7 @@ Lanes minimum(Lanes a, Lanes b) {
 }
 
 Lanes maximum(Lanes a, Lanes b) {
-  Emitter &emitter = a.emitter();
+  MathEmitter &emitter = a.emitter();
   Lanes unordered(emitter, arith::CmpFOp::create(emitter, arith::CmpFPredicate::UNO, a, b));
   Lanes larger = atLeast(a, b).bits() & atLeast(b, a).bits();
   return (larger | unordered.resize(a.width(), /*isSigned=*/true)).as(a.element());
@@ -97,7 +97,7 @@ Expansion expandWide(Operation *op, ArrayRef<Lanes> x) {
 /// Computes in f32 and rounds the result. f32 has more than twice the digits of any narrow format,
 /// so for a sum, product, quotient or root the two roundings equal one.
 Lanes expandNarrow(Operation *op, ArrayRef<Lanes> x) {
-  Emitter &b = x[0].emitter();
+  MathEmitter &b = x[0].emitter();
   // Changing the sign needs no rounding. Some 8-bit formats keep their NaN in the place of -0.
   uint64_t signBit = uint64_t{1} << (x[0].width() - 1);
   if (isa<math::AbsFOp>(op) && x[0].width() == 16)
@@ -122,7 +122,7 @@ Lanes expandNarrow(Operation *op, ArrayRef<Lanes> x) {
 }
 
 /// The values that replace the results of `op`, or none to keep it.
-SmallVector<Value> expand(Operation *op, Emitter &b) {
+SmallVector<Value> expand(Operation *op, MathEmitter &b) {
   auto x = llvm::map_to_vector(op->getOperands(), [&](Value value) { return Lanes(b, value); });
   if (isa<arith::MulUIExtendedOp>(op) && x[0].element().isInteger())
     return {x[0] * x[1], multiplyHigh(x[0], x[1], /*isSigned=*/false)};
@@ -148,7 +148,7 @@ LogicalResult expandMath(Operation *root, const Target &target) {
 
   // What an expansion emits is final, so it is not visited again.
   for (Operation *op : work) {
-    Emitter emitter(op, target);
+    MathEmitter emitter(op, target);
     SmallVector<Value> results = expand(op, emitter);
     if (results.empty())
       continue;

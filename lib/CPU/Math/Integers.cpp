@@ -19,7 +19,7 @@ Value uniformSource(Value x) {
 
 /// `x`, a scalar or not, in the shape of `model`.
 Lanes spread(Lanes x, Lanes model) {
-  Emitter &b = x.emitter();
+  MathEmitter &b = x.emitter();
   return {b, b.createOrFold<vector::BroadcastOp>(model.typeWith(x.element()), Value(x))};
 }
 
@@ -27,7 +27,7 @@ Lanes spread(Lanes x, Lanes model) {
 /// quotient that is not whole lies at least 1/divisor from the next integer, which is far more than
 /// the rounding error, so truncating it is exact. `divisor` may be a scalar, and is not zero.
 Lanes quotientThroughFloat(Lanes dividend, Lanes divisor, bool isSigned) {
-  Emitter &b = dividend.emitter();
+  MathEmitter &b = dividend.emitter();
   bool isShort = dividend.width() <= 16;
   Type real = isShort ? Type(b.getF32Type()) : b.getF64Type();
   auto toReal = [&](Lanes x) {
@@ -48,13 +48,13 @@ Lanes quotientThroughFloat(Lanes dividend, Lanes divisor, bool isSigned) {
   return whole.resize(dividend.width());
 }
 
-Lanes divideNarrow(Lanes dividend, Lanes divisor, Division division) {
+Lanes divideNarrow(Lanes dividend, Lanes divisor, DivisionKind division) {
   Lanes quotient = quotientThroughFloat(dividend, divisor, division.isSigned);
   return division.wantsRemainder ? dividend - quotient * spread(divisor, dividend) : quotient;
 }
 
 /// Lane by lane, with the processor's own instruction.
-Lanes divideWide(Lanes dividend, Lanes divisor, Division division) {
+Lanes divideWide(Lanes dividend, Lanes divisor, DivisionKind division) {
   if (!division.isSigned)
     return division.wantsRemainder ? dividend.apply<arith::RemUIOp>(divisor)
                                    : dividend.apply<arith::DivUIOp>(divisor);
@@ -72,7 +72,7 @@ bool shouldExpandDivision(Value divisor) {
          !matchPattern(uniformSource(divisor), m_Constant());
 }
 
-Lanes divide(Lanes dividend, Lanes divisor, Division division) {
+Lanes divide(Lanes dividend, Lanes divisor, DivisionKind division) {
   divisor = {divisor.emitter(), uniformSource(divisor)};
   divisor = select(divisor == 0, 1, divisor);
   if (dividend.width() <= 32)
@@ -97,7 +97,7 @@ Lanes multiplyHigh(Lanes a, Lanes b, bool isSigned) {
 
   // x86 multiplies the even lanes in place. Widened products would let LLVM spread the arithmetic
   // around them over twice the registers.
-  Emitter &emitter = a.emitter();
+  MathEmitter &emitter = a.emitter();
   int64_t count = type.getNumElements();
   auto reinterpret = [&](Lanes x, VectorType to) {
     return Lanes(emitter, vector::BitCastOp::create(emitter, to, x));

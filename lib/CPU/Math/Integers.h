@@ -6,7 +6,7 @@
 
 namespace tilewright {
 
-struct Division {
+struct DivisionKind {
   bool isSigned;
   bool wantsRemainder;
 };
@@ -16,7 +16,7 @@ bool shouldExpandDivision(mlir::Value divisor);
 
 /// Divides exactly, rounding toward zero. Dividing by zero divides by one, and the overflowing
 /// quotient wraps: masked-off lanes hold anything, and must not trap.
-Lanes divide(Lanes dividend, Lanes divisor, Division division);
+Lanes divide(Lanes dividend, Lanes divisor, DivisionKind division);
 
 /// The high half of each full product.
 Lanes multiplyHigh(Lanes a, Lanes b, bool isSigned);

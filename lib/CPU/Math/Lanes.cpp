@@ -38,7 +38,7 @@ Lanes Lanes::toF64() const { return cast<arith::ExtFOp>(builder->getF64Type()); 
 Lanes Term::like(Lanes model) const {
   if (const Lanes *own = lanes())
     return *own;
-  Emitter &b = model.emitter();
+  MathEmitter &b = model.emitter();
   const int64_t *integer = std::get_if<int64_t>(&term);
   assert((integer || model.isFloat()) && "a fraction beside integer lanes");
   TypedAttr number;
@@ -68,7 +68,7 @@ using FloatTest = arith::CmpFPredicate;
 
 static Lanes compare(Term a, Term b, IntTest integers, FloatTest floats) {
   auto [x, y] = unify(a, b);
-  Emitter &emitter = x.emitter();
+  MathEmitter &emitter = x.emitter();
   if (x.isFloat())
     return {emitter, arith::CmpFOp::create(emitter, floats, x, y)};
   return {emitter, arith::CmpIOp::create(emitter, integers, x, y)};
@@ -131,7 +131,7 @@ Lanes polynomial(Lanes x, ArrayRef<double> coefficients) {
 }
 
 Lanes ifAny(Lanes condition, function_ref<Lanes()> rare, function_ref<Lanes()> usual) {
-  Emitter &b = condition.emitter();
+  MathEmitter &b = condition.emitter();
   Value any = condition;
   if (isa<VectorType>(condition.type()))
     any = vector::ReductionOp::create(b, vector::CombiningKind::OR, any);
@@ -142,7 +142,7 @@ Lanes ifAny(Lanes condition, function_ref<Lanes()> rare, function_ref<Lanes()> u
   return {b, branch.getResult(0)};
 }
 
-static LLVM::LLVMFuncOp declare(Emitter &b, StringRef name, ArrayRef<Lanes> arguments,
+static LLVM::LLVMFuncOp declare(MathEmitter &b, StringRef name, ArrayRef<Lanes> arguments,
                                 Type result) {
   if (auto known = b.module.lookupSymbol<LLVM::LLVMFuncOp>(name))
     return known;
@@ -161,7 +161,7 @@ static LLVM::LLVMFuncOp declare(Emitter &b, StringRef name, ArrayRef<Lanes> argu
 }
 
 Lanes callPerLane(StringRef name, ArrayRef<Lanes> arguments, Type result) {
-  Emitter &b = arguments.front().emitter();
+  MathEmitter &b = arguments.front().emitter();
   LLVM::LLVMFuncOp function = declare(b, name, arguments, result);
   SmallVector<Value> operands(arguments.begin(), arguments.end());
   auto type = dyn_cast<VectorType>(arguments.front().typeWith(result));

@@ -14,9 +14,9 @@
 namespace tilewright {
 
 /// A builder that knows the processor and the module.
-struct Emitter : mlir::ImplicitLocOpBuilder {
+struct MathEmitter : mlir::ImplicitLocOpBuilder {
   /// Inserts before `op`, with its location.
-  Emitter(mlir::Operation *op, const Target &target)
+  MathEmitter(mlir::Operation *op, const Target &target)
       : ImplicitLocOpBuilder(op->getLoc(), op), target(target),
         module(op->getParentOfType<mlir::ModuleOp>()) {}
 
@@ -28,10 +28,10 @@ struct Emitter : mlir::ImplicitLocOpBuilder {
 /// A scalar or a 1-D vector, of floats or of integers.
 class Lanes {
 public:
-  Lanes(Emitter &emitter, mlir::Value value) : builder(&emitter), value(value) {}
+  Lanes(MathEmitter &emitter, mlir::Value value) : builder(&emitter), value(value) {}
 
   operator mlir::Value() const { return value; }
-  Emitter &emitter() const { return *builder; }
+  MathEmitter &emitter() const { return *builder; }
   mlir::Type type() const { return value.getType(); }
   mlir::Type element() const;
   unsigned width() const { return element().getIntOrFloatBitWidth(); }
@@ -60,7 +60,7 @@ public:
   Lanes toF64() const;
 
 private:
-  Emitter *builder;
+  MathEmitter *builder;
   mlir::Value value;
 };
 

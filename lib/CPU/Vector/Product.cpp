@@ -110,7 +110,8 @@ private:
   void step(Value k, Values &sums) {
     Values factors = rowOfRight(k);
     for (int64_t row = 0; row < sum.rows; ++row) {
-      Value scalar = memory.load(depth == 1 ? left.element : b.getI32Type(), pointer(left, b.i64(row), k));
+      Value scalar =
+          memory.load(depth == 1 ? left.element : b.getI32Type(), pointer(left, b.i64(row), k));
       Value broadcast = splat(b, scalar, width);
       for (auto [vector, factor] : llvm::enumerate(factors)) {
         Value &total = sums[row * factors.size() + vector];

@@ -1,0 +1,89 @@
+// RUN: tilewright-opt %s --tw-triton-to-linalg=lane-wise --cse --tw-fuse | FileCheck %s
+
+// Loads, arithmetic and the store are one loop, which is redirected if they overlap.
+// CHECK-LABEL: func.func @one_loop
+// CHECK-NOT:   linalg.generic
+// CHECK:       %[[SCRATCH:.*]] = memref.alloc() : memref<64xf32>
+// CHECK:       linalg.generic
+// CHECK:         %[[X:.*]] = tw.read
+// CHECK:         %[[Y:.*]] = math.exp %[[X]]
+// CHECK:         %[[TO:.*]] = arith.select
+// CHECK:         tw.write %[[Y]] to %[[TO]]
+// CHECK:       scf.if
+// CHECK:         linalg.generic
+// CHECK-NOT:       math.exp
+// CHECK:           tw.write
+// CHECK:       memref.dealloc %[[SCRATCH]]
+tt.func @one_loop(%x: !tt.ptr<f32>, %y: !tt.ptr<f32>) {
+  %i = tt.make_range {start = 0 : i32, end = 64 : i32} : tensor<64xi32>
+  %xs = tt.splat %x : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>>
+  %ys = tt.splat %y : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>>
+  %from = tt.addptr %xs, %i : tensor<64x!tt.ptr<f32>>, tensor<64xi32>
+  %to = tt.addptr %ys, %i : tensor<64x!tt.ptr<f32>>, tensor<64xi32>
+  %v = tt.load %from : tensor<64x!tt.ptr<f32>>
+  %e = math.exp %v : tensor<64xf32>
+  tt.store %to, %e : tensor<64x!tt.ptr<f32>>
+  tt.return
+}
+
+// A costly value is computed once, by the reduction that needs it first.
+// CHECK-LABEL: func.func @costly_and_needed_twice
+// CHECK:       %[[BOTH:.*]]:2 = linalg.generic {{.*}}["reduction"]
+// CHECK:         tw.read
+// CHECK:         %[[E:.*]] = math.exp
+// CHECK:         %[[SUM:.*]] = tw.combine
+// CHECK:         linalg.yield %[[SUM]], %[[E]]
+// CHECK:       linalg.generic {{.*}} ins(%[[BOTH]]#1
+// CHECK-NOT:     math.exp
+// CHECK:         tw.write
+tt.func @costly_and_needed_twice(%x: !tt.ptr<f32>) {
+  %i = tt.make_range {start = 0 : i32, end = 64 : i32} : tensor<64xi32>
+  %xs = tt.splat %x : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>>
+  %at = tt.addptr %xs, %i : tensor<64x!tt.ptr<f32>>, tensor<64xi32>
+  %v = tt.load %at : tensor<64x!tt.ptr<f32>>
+  %e = math.exp %v : tensor<64xf32>
+  %sum = "tt.reduce"(%e) <{axis = 0 : i32}> ({
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    tt.reduce.return %c : f32
+  }) : (tensor<64xf32>) -> f32
+  %sums = tt.splat %sum : f32 -> tensor<64xf32>
+  %share = arith.divf %e, %sums : tensor<64xf32>
+  tt.store %at, %share : tensor<64x!tt.ptr<f32>>
+  tt.return
+}
+
+// A load does not move past a store.
+// CHECK-LABEL: func.func @store_in_between
+// CHECK:       %[[SAVED:.*]] = linalg.generic
+// CHECK:         tw.read
+// CHECK:         linalg.yield
+// CHECK:       tw.write
+// CHECK:       linalg.generic {{.*}} ins(%[[SAVED]]
+// CHECK-NOT:     tw.read
+tt.func @store_in_between(%x: !tt.ptr<f32>, %first: f32) {
+  %i = tt.make_range {start = 0 : i32, end = 64 : i32} : tensor<64xi32>
+  %xs = tt.splat %x : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>>
+  %at = tt.addptr %xs, %i : tensor<64x!tt.ptr<f32>>, tensor<64xi32>
+  %v = tt.load %at : tensor<64x!tt.ptr<f32>>
+  tt.store %x, %first : !tt.ptr<f32>
+  tt.store %at, %v : tensor<64x!tt.ptr<f32>>
+  tt.return
+}
+
+// Each side keeps its own contiguous order, with a transposition between; rows are prefetched.
+// CHECK-LABEL: func.func @two_orders
+// CHECK:       %[[TILE:.*]] = linalg.generic {{.*}} outs(%{{.*}} : tensor<16x32xf32>)
+// CHECK:         tw.read {{.*}} lookahead
+// CHECK:       %[[TURNED:.*]] = linalg.transpose ins(%[[TILE]]
+// CHECK:       linalg.generic {{.*}} ins(%[[TURNED]] : tensor<32x16xf32>)
+// CHECK:         tw.write
+tt.func @two_orders(%x: !tt.ptr<f32>, %y: !tt.ptr<f32>, %pitch: i64) {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i64
+  %from = tt.make_tensor_ptr %x, [%pitch, %pitch], [%pitch, %one], [%zero, %zero] {order = array<i32: 1, 0>} : !tt.ptr<tensor<16x32xf32>>
+  %to = tt.make_tensor_ptr %y, [%pitch, %pitch], [%one, %pitch], [%zero, %zero] {order = array<i32: 0, 1>} : !tt.ptr<tensor<16x32xf32>>
+  %v = tt.load %from : !tt.ptr<tensor<16x32xf32>>
+  tt.store %to, %v : !tt.ptr<tensor<16x32xf32>>
+  tt.return
+}
