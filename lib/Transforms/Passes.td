@@ -89,10 +89,10 @@ def TileLinalg : Pass<"tw-tile-linalg"> {
 }
 
 def NormalizeLinalg : Pass<"tw-normalize-linalg"> {
-  let summary = "Accept linalg operations that read tensors and write memrefs, then verify";
+  let summary = "Accept linalg operations that mix tensors and memrefs, then verify";
   let description = [{
     MLIR's verifier rejects these, so `tilewright-opt` always runs this pass first, in its place.
-    The tensors are read through `bufferization.to_buffer`. Mixed outputs are an error.
+    Inputs are converted to the kind of the outputs. Mixed outputs are an error.
   }];
   let dependentDialects = ["::mlir::bufferization::BufferizationDialect"];
 }

@@ -158,6 +158,24 @@ void sliceTensorInputs(RewriterBase &rewriter, ArrayRef<Operation *> slices) {
   }
 }
 
+Value asBuffer(ImplicitLocOpBuilder &builder, Value input) {
+  auto type = dyn_cast<RankedTensorType>(input.getType());
+  if (!type)
+    return input;
+  return bufferization::ToBufferOp::create(
+      builder, bufferization::getMemRefTypeWithFullyDynamicLayout(type), input, /*read_only=*/true);
+}
+
+/// A copy, since fusion may move the reader of a tensor past a write to the memref.
+Value asTensor(ImplicitLocOpBuilder &builder, Value input) {
+  auto buffer = dyn_cast<MemRefType>(input.getType());
+  if (!buffer)
+    return input;
+  auto type = RankedTensorType::get(buffer.getShape(), buffer.getElementType());
+  Value contents = bufferization::ToTensorOp::create(builder, type, input, /*restrict=*/true);
+  return bufferization::AllocTensorOp::create(builder, type, ValueRange(), contents);
+}
+
 /// The operations still to tile. Fusion erases some of them before their turn.
 struct Worklist : RewriterBase::Listener {
   void notifyOperationErased(Operation *op) override { pending.remove(op); }
@@ -226,17 +244,15 @@ LogicalResult normalizeMixedOperands(Operation *root) {
     if (op->getNumOperands() == 0)
       return success();
     auto outputs = op.getDpsInits().getTypes();
-    if (llvm::none_of(outputs, llvm::IsaPred<MemRefType>))
-      return success();
-    if (llvm::any_of(outputs, llvm::IsaPred<TensorType>))
+    bool writesMemory = llvm::any_of(outputs, llvm::IsaPred<MemRefType>);
+    if (writesMemory && llvm::any_of(outputs, llvm::IsaPred<TensorType>))
       return op.emitOpError("mixes tensor and memref outputs, which one loop nest cannot write "
                             "back; make them all tensors or all memrefs");
-    OpBuilder builder(op);
+    ImplicitLocOpBuilder builder(op.getLoc(), op);
     for (OpOperand *input : op.getDpsInputOperands())
-      if (auto type = dyn_cast<RankedTensorType>(input->get().getType()))
-        input->set(bufferization::ToBufferOp::create(
-            builder, op.getLoc(), bufferization::getMemRefTypeWithFullyDynamicLayout(type),
-            input->get(), /*read_only=*/true));
+      if (!outputs.empty())
+        input->set(writesMemory ? asBuffer(builder, input->get())
+                                : asTensor(builder, input->get()));
     return success();
   });
   return failure(result.wasInterrupted());

@@ -1,5 +1,6 @@
 #include "Transforms/Utils.h"
 
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
@@ -20,4 +21,13 @@ void tilewright::retypeValues(Operation *root, function_ref<Type(Type)> convert)
       for (Value result : op.getResults())
         result.setType(convert(result.getType()));
   });
+}
+
+SmallVector<Value> tilewright::cloneBlock(OpBuilder &builder, Block &block, ValueRange arguments) {
+  IRMapping mapping;
+  mapping.map(block.getArguments(), arguments);
+  for (Operation &op : block.without_terminator())
+    builder.clone(op, mapping);
+  return llvm::map_to_vector(block.getTerminator()->getOperands(),
+                             [&](Value value) { return mapping.lookupOrDefault(value); });
 }

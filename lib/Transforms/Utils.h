@@ -1,6 +1,6 @@
 #pragma once
 
-#include "mlir/IR/Operation.h"
+#include "mlir/IR/Builders.h"
 
 namespace tilewright {
 
@@ -10,5 +10,9 @@ void eraseUnusedOperations(mlir::Operation *root);
 
 /// Changes the type of every value below `root`. The caller mends the operations that mind.
 void retypeValues(mlir::Operation *root, llvm::function_ref<mlir::Type(mlir::Type)> convert);
+
+/// Copies the operations of `block`, with `arguments` for its own, and gives what it yields.
+llvm::SmallVector<mlir::Value> cloneBlock(mlir::OpBuilder &builder, mlir::Block &block,
+                                          mlir::ValueRange arguments);
 
 } // namespace tilewright

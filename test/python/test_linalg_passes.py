@@ -47,6 +47,11 @@ CASES = {
         f"linalg.generic #each ins(%a, %bm : !matrix, !buffer) outs(%xm : !buffer) {DIFFERENCE}",
         lambda a, b: (a - b, 7),
     ),
+    "memref to tensor": (
+        f"%r = linalg.generic #each ins(%a, %bm : !matrix, !buffer) outs(%x : !matrix) {DIFFERENCE}"
+        " -> !matrix" + keep("%r", "%xm"),
+        lambda a, b: (a - b, 7),
+    ),
     "two results and an index": (
         """%r:2 = linalg.generic #each ins(%a : !matrix) outs(%x, %y : !matrix, !matrix) {
         ^bb0(%p: i32, %old: i32, %unused: i32):

@@ -2,8 +2,10 @@
 
 #include "Dialect/Generics.h"
 
+#include "Analysis/Bodies.h"
 #include "Dialect/TW/Ops.h"
 #include "ToLinalg/Portable/Steps.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -13,11 +15,6 @@ using namespace mlir;
 
 namespace tilewright {
 namespace {
-
-tw::CombineOp findCombiner(linalg::GenericOp generic) {
-  auto combiners = generic.getBody()->getOps<tw::CombineOp>();
-  return combiners.empty() ? tw::CombineOp() : *combiners.begin();
-}
 
 Value fill(Emitter &b, Value scalar, Value output) {
   return linalg::FillOp::create(b, scalar, output).getResult(0);
@@ -50,32 +47,25 @@ Value slice(Emitter &b, Value tensor, unsigned axis, int64_t begin, RankedTensor
 }
 
 SmallVector<Value> reduce(Emitter &b, linalg::GenericOp generic, tw::CombineOp combiner) {
-  SmallVector<unsigned> axes;
-  generic.getReductionDims(axes);
+  unsigned axis = reductionAxis(generic);
   SmallVector<Value> inputs = generic.getInputs(), inits = generic.getOutputs();
   if (TypedAttr identity = findIdentity(combiner)) {
     inits[0] = fill(b, arith::ConstantOp::create(b, identity), inits[0]);
   } else {
     for (auto [input, init] : llvm::zip(inputs, inits))
-      init = slice(b, input, axes[0], 0, cast<RankedTensorType>(init.getType()));
-    if (shapeOf(inputs[0])[axes[0]] == 1)
+      init = slice(b, input, axis, 0, cast<RankedTensorType>(init.getType()));
+    if (shapeOf(inputs[0])[axis] == 1)
       return inits;
     for (Value &input : inputs)
-      input = slice(b, input, axes[0], 1);
+      input = slice(b, input, axis, 1);
   }
   auto body = [&](OpBuilder &inner, Location loc, ValueRange elements) {
-    ValueRange arguments = combiner.getBody()->getArguments();
-    IRMapping mapping;
-    mapping.map(arguments.take_front(inits.size()), elements.take_back(inits.size()));
-    mapping.map(arguments.take_back(inits.size()), elements.take_front(inits.size()));
-    for (Operation &op : combiner.getBody()->without_terminator())
-      inner.clone(op, mapping);
-    linalg::YieldOp::create(
-        inner, loc,
-        llvm::map_to_vector(combiner.getBody()->getTerminator()->getOperands(),
-                            [&](Value value) { return mapping.lookupOrDefault(value); }));
+    // Linalg puts the accumulators last, and Triton first.
+    SmallVector<Value> arguments = elements.take_back(inits.size());
+    llvm::append_range(arguments, elements.take_front(inits.size()));
+    linalg::YieldOp::create(inner, loc, cloneBlock(inner, *combiner.getBody(), arguments));
   };
-  return linalg::ReduceOp::create(b, inputs, inits, ArrayRef<int64_t>{axes[0]}, body).getResults();
+  return linalg::ReduceOp::create(b, inputs, inits, ArrayRef<int64_t>{axis}, body).getResults();
 }
 
 /// Runs the body of `generic` in the lane `at`, and gives `outputs` with that lane written.
@@ -134,7 +124,7 @@ void useNamedOperations(func::FuncOp kernel) {
     if (!isMemoryEffectFree(generic) || generic.getNumResults() == 0)
       return;
     Emitter b(generic);
-    if (tw::CombineOp combiner = findCombiner(generic)) {
+    if (auto combiner = firstInBody<tw::CombineOp>(generic)) {
       // A scan has further results.
       if (generic.getNumResults() == combiner.getNumResults())
         replace(generic, reduce(b, generic, combiner));
@@ -153,7 +143,7 @@ void sequenceLanes(func::FuncOp kernel) {
       for (OpOperand &output : generic.getOutputsMutable())
         output.set(bufferization::AllocTensorOp::create(
             b, cast<RankedTensorType>(output.get().getType()), ValueRange()));
-    if (!isMemoryEffectFree(generic) || findCombiner(generic))
+    if (!isMemoryEffectFree(generic) || firstInBody<tw::CombineOp>(generic))
       replace(generic, runLanes(b, generic, {}, generic.getOutputs()));
   });
 }

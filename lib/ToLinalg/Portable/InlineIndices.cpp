@@ -1,3 +1,4 @@
+#include "Analysis/Bodies.h"
 #include "Dialect/Generics.h"
 #include "ToLinalg/Portable/Steps.h"
 
@@ -9,10 +10,8 @@ namespace tilewright {
 namespace {
 
 bool isIndexArithmetic(linalg::GenericOp producer) {
-  return producer && producer.getNumResults() == 1 && producer.getNumReductionLoops() == 0 &&
-         getElementTypeOrSelf(producer.getResult(0)).isIntOrIndex() &&
-         producer.getIndexingMapsArray().back().isIdentity() &&
-         producer.getRegionOutputArgs()[0].use_empty() && isMemoryEffectFree(producer);
+  return producer && getElementTypeOrSelf(producer.getResult(0)).isIntOrIndex() &&
+         isMemoryEffectFree(producer);
 }
 
 /// Builds the body of one generic out of the bodies of several.
@@ -58,7 +57,7 @@ private:
   Value element(Value tensor, AffineMap position) {
     if (Value known = elements.lookup({tensor, position}))
       return known;
-    auto producer = tensor.getDefiningOp<linalg::GenericOp>();
+    linalg::GenericOp producer = elementwiseProducer(tensor);
     Value value =
         isIndexArithmetic(producer) ? copyBody(producer, position)[0] : read(tensor, position);
     return elements[{tensor, position}] = value;

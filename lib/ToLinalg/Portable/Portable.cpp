@@ -6,20 +6,11 @@
 #include "ToLinalg/TritonToLinalg.h"
 #include "Transforms/DecouplePointers.h"
 #include "Transforms/FlattenKernel.h"
-
-#include "mlir/IR/Iterators.h"
+#include "Transforms/Utils.h"
 
 using namespace mlir;
 
 namespace tilewright {
-
-/// Mostly the tensors of addresses and masks, which nothing reads any more.
-static void eraseUnusedValues(func::FuncOp kernel) {
-  kernel->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op) && isMemoryEffectFree(op))
-      op->erase();
-  });
-}
 
 static void makePortable(func::FuncOp kernel, ArrayRef<unsigned> pointers) {
   Buffers buffers(kernel, pointers);
@@ -27,7 +18,7 @@ static void makePortable(func::FuncOp kernel, ArrayRef<unsigned> pointers) {
   useNamedOperations(kernel);
   sequenceLanes(kernel);
   replaceScalarOperations(kernel, buffers);
-  eraseUnusedValues(kernel);
+  eraseUnusedOperations(kernel);
 }
 
 LogicalResult convertTritonToPortableLinalg(ModuleOp module) {

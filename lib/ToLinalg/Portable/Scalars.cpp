@@ -1,5 +1,6 @@
 #include "Dialect/TW/Ops.h"
 #include "ToLinalg/Portable/Steps.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -7,7 +8,6 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -21,14 +21,7 @@ using Values = SmallVector<Value>;
 using Replacement = std::optional<Values>;
 
 Values combine(Emitter &b, tw::CombineOp op) {
-  auto step = [&] {
-    IRMapping mapping;
-    mapping.map(op.getBody()->getArguments(), op.getOperands().drop_front());
-    for (Operation &inner : op.getBody()->without_terminator())
-      b.clone(inner, mapping);
-    return llvm::map_to_vector(op.getBody()->getTerminator()->getOperands(),
-                               [&](Value value) { return mapping.lookupOrDefault(value); });
-  };
+  auto step = [&] { return cloneBlock(b, *op.getBody(), op.getOperands().drop_front()); };
   return b.branch(
       b.compare(Predicate::eq, op.getPosition(), 0), op.getResultTypes(),
       [&] { return Values(op.getValues()); }, step);
