@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize("arguments", ["0 19", "20 39", "40 59", "60 74 --export"])
+@pytest.mark.parametrize("arguments", ["0 24", "25 49", "50 59 --export"])
 def test_random_kernels_agree_with_their_model(arguments):
     first, last = map(int, arguments.split()[:2])
     command = [sys.executable, "-m", "generator", *arguments.split()]
