@@ -20,13 +20,13 @@ LINT_PACKAGES := clang-format-22 clang-tidy-22
 
 sources = $(shell find $(1) -type f -not -path '*/__pycache__/*' $(2))
 WHEEL_SOURCES := CMakeLists.txt pyproject.toml $(call sources,cmake include lib python runtime tools)
-CXX_SOURCES := $(call sources,include lib python runtime test tools,-regex '.*\.\(c\|cpp\|h\)')
+CXX_SOURCES := $(call sources,benchmarks include lib python runtime test tools,-regex '.*\.\(c\|cpp\|h\)')
 
 export PATH := $(BIN):$(PATH)
 export TRITON_CACHE_DIR ?= $(CURDIR)/build/triton-cache
 export TORCHINDUCTOR_CACHE_DIR ?= $(CURDIR)/build/inductor-cache
 
-.PHONY: demo wheel test test-unit test-lit test-python test-generated test-newest-triton \
+.PHONY: bench demo wheel test test-unit test-lit test-python test-generated test-newest-triton \
   test-tritons test-flaggems conformance lint format clean
 
 demo: .venv/installed
@@ -46,6 +46,12 @@ test-lit: .venv/installed .venv/test-requirements
 
 test-python: .venv/installed .venv/test-requirements
 	$(PYTEST)
+
+# The CPU benchmarks. The first redraws the README's chart.
+bench: .venv/installed .venv/test-requirements
+	$(BIN)/python benchmarks/cpu.py --limits --chart docs/cpu-speed.svg
+	$(BIN)/python benchmarks/cpu_overheads.py
+	$(BIN)/python benchmarks/cpu_libraries.py
 
 # Random kernels against their NumPy model. SEEDS is the first and the last.
 SEEDS ?= 0 4999
