@@ -1,5 +1,6 @@
 #include "Interop/Import.h"
 
+#include "Interop/NewerOperations.h"
 #include "Interop/Normalize.h"
 
 #include "mlir/IR/Verifier.h"
@@ -11,8 +12,9 @@ namespace tilewright {
 
 /// Whether a property only promises something or tunes speed, so that ignoring it is right.
 static bool isHarmless(StringRef property) {
-  return llvm::is_contained({"isExact", "nonNeg", "overflowFlags", "fastmath", "op_bundle_tags"},
-                            property);
+  return llvm::is_contained(
+      {"isExact", "nonNeg", "overflowFlags", "fastmath", "op_bundle_tags", "cachePolicy"},
+      property);
 }
 
 static LogicalResult refuseUnknownProperties(ModuleOp module, ArrayRef<LiftedProperty> lifted) {
@@ -45,7 +47,11 @@ OwningOpRef<ModuleOp> importTriton(StringRef text, MLIRContext &context, ImportO
 
   if (!options.keepUnknownProperties && failed(refuseUnknownProperties(*module, normalized.lifted)))
     return nullptr;
-  return succeeded(verify(*module)) ? std::move(module) : nullptr;
+  if (failed(verify(*module)))
+    return nullptr;
+  if (!options.keepUnknownProperties && expandNewerOperations(*module))
+    return succeeded(verify(*module)) ? std::move(module) : nullptr;
+  return module;
 }
 
 } // namespace tilewright

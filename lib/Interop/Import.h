@@ -7,7 +7,8 @@ namespace tilewright {
 
 struct ImportOptions {
   /// Keep properties that our MLIR does not know, for a module that goes back to Triton. Otherwise
-  /// one that may change the kernel's meaning is an error.
+  /// one that may change the kernel's meaning is an error, and operations newer than our dialect
+  /// are expanded.
   bool keepUnknownProperties = false;
 };
 

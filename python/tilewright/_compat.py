@@ -28,6 +28,13 @@ def generic_text(module: Any) -> str:
     return text.replace('"tilewright.invalid"', '"public"')
 
 
+def has_block_pointers() -> bool:
+    """3.9 keeps `make_block_ptr`, but only to say that it is gone."""
+    import triton.language as tl
+
+    return "advance" in tl.__all__
+
+
 def run_ttir_passes(module: Any) -> None:
     """Triton's clean-up of its front end's output. Block pointers are left for us to lower."""
     from triton._C.libtriton import ir, passes

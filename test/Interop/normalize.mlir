@@ -40,3 +40,13 @@ tt.func @barriers(%ok: i1) {
   tt.assert %ok, "gpu.barrier #smem" : i1
   tt.return
 }
+
+// -----
+
+// CHECK-LABEL: @spellings_of_triton_3_9
+// CHECK-SAME: !tt.ptr<f32, "constant">
+// CHECK-NEXT: cachePolicy = #tt.cache_policy<cache_modifier = cg, eviction_policy = evict_last>
+tt.func @spellings_of_triton_3_9(%x: !tt.ptr<f32, "constant">) {
+  %0 = "tt.load"(%x) <{cachePolicy = #tt.cache_policy<cache_modifier = cg, eviction_policy = evict_last>, operandSegmentSizes = array<i32: 1, 0, 0>}> : (!tt.ptr<f32, "constant">) -> f32
+  tt.return
+}

@@ -6,9 +6,10 @@ import triton
 import triton.language as tl
 
 import exported
+from tilewright._compat import has_block_pointers
 
 block_pointers = pytest.mark.skipif(
-    not hasattr(tl, "make_block_ptr"), reason="this Triton has no block pointers"
+    not has_block_pointers(), reason="this Triton has no block pointers"
 )
 A, B = torch.arange(256.0), torch.arange(256.0) + 1000
 LANE = torch.arange(8)

@@ -18,7 +18,16 @@ import tilewright
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
 
-WITHOUT_TORCH = "import sys; sys.modules['torch'] = None\n"
+WITHOUT_TORCH = """
+import sys
+
+class HideTorch:
+    def find_spec(name, path, target=None):
+        if name == "torch":
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, HideTorch)
+"""
 SQUARES = """
 import os, numpy as np, triton, triton.language as tl, tilewright
 

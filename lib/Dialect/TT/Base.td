@@ -14,6 +14,8 @@ def TTDialect : Dialect {
   }];
   let dependentDialects = ["::mlir::cf::ControlFlowDialect"];
   let extraClassDeclaration = [{
+    ::mlir::Attribute parseAttribute(::mlir::DialectAsmParser &parser,
+                                     ::mlir::Type type) const override;
     ::mlir::Type parseType(::mlir::DialectAsmParser &parser) const override;
     void printType(::mlir::Type type, ::mlir::DialectAsmPrinter &printer) const override;
   }];

@@ -23,6 +23,8 @@ namespace tilewright::tt {
 namespace {
 
 constexpr int kGlobalAddressSpace = 1;
+/// Triton 3.9 names its address spaces. Name `i` is kept as space `~i`, to be printed as it came.
+constexpr std::array<StringRef, 3> kNamedAddressSpaces = {"global", "constant", "descriptor"};
 
 struct Inliner : DialectInlinerInterface {
   using DialectInlinerInterface::DialectInlinerInterface;
@@ -58,6 +60,12 @@ void TTDialect::initialize() {
   allowUnknownTypes();
 }
 
+/// We define no attribute, so all stay opaque.
+Attribute TTDialect::parseAttribute(DialectAsmParser &parser, Type type) const {
+  return OpaqueAttr::get(StringAttr::get(getContext(), getNamespace()), parser.getFullSymbolSpec(),
+                         type ? type : NoneType::get(getContext()));
+}
+
 Type TTDialect::parseType(DialectAsmParser &parser) const {
   StringRef mnemonic;
   Type type;
@@ -70,11 +78,22 @@ void TTDialect::printType(Type type, DialectAsmPrinter &printer) const {
   (void)generatedTypePrinter(type, printer);
 }
 
+static ParseResult parseAddressSpace(AsmParser &parser, int &addressSpace) {
+  std::string name;
+  if (failed(parser.parseOptionalString(&name)))
+    return parser.parseInteger(addressSpace);
+  const StringRef *known = llvm::find(kNamedAddressSpaces, name);
+  if (known == kNamedAddressSpaces.end())
+    return parser.emitError(parser.getNameLoc(), "unknown address space '") << name << "'";
+  addressSpace = ~static_cast<int>(known - kNamedAddressSpaces.begin());
+  return success();
+}
+
 Type PointerType::parse(AsmParser &parser) {
   Type pointee;
   int addressSpace = kGlobalAddressSpace;
   if (parser.parseLess() || parser.parseType(pointee) ||
-      (succeeded(parser.parseOptionalComma()) && parser.parseInteger(addressSpace)) ||
+      (succeeded(parser.parseOptionalComma()) && parseAddressSpace(parser, addressSpace)) ||
       parser.parseGreater())
     return {};
   return get(pointee, addressSpace);
@@ -82,7 +101,9 @@ Type PointerType::parse(AsmParser &parser) {
 
 void PointerType::print(AsmPrinter &printer) const {
   printer << '<' << getPointeeType();
-  if (getAddressSpace() != kGlobalAddressSpace)
+  if (size_t named = ~getAddressSpace(); named < kNamedAddressSpaces.size())
+    printer << ", \"" << kNamedAddressSpaces[named] << '"';
+  else if (getAddressSpace() != kGlobalAddressSpace)
     printer << ", " << getAddressSpace();
   printer << '>';
 }

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import numpy as np
 import triton
-import triton.language as tl
 
 import exported
 import tilewright
+from tilewright._compat import has_block_pointers
 
 from .arena import BUFFERS, Arena
 from .program import GRID, Program
 
-BLOCK_POINTERS = hasattr(tl, "make_block_ptr")
+BLOCK_POINTERS = has_block_pointers()
 
 
 def compare(program, launch, path):
