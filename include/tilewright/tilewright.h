@@ -26,6 +26,8 @@ typedef struct tw_result tw_result;
  *   "linalg"      TTIR in either form to a module in upstream dialects. Option: name, as below.
  *   "guard-divrem"  LLVM IR to LLVM IR whose integer divisions are all defined. Option: name (what
  *                 errors call the source).
+ *   "nvidia-ttir", "nvidia-ttgir"  TTIR or TTGIR for an NVIDIA GPU, in generic form, to the same
+ *                 optimized; or to nothing if it is best left alone. Option: warps (num_warps).
  *   "cpu-target"  Nothing to the level and the processor that "cpu-llvm" compiles for. */
 TW_API tw_result *tw_translate(const char *pipeline, const char *source, size_t size,
                                const char *const *options);

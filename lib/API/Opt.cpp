@@ -1,6 +1,7 @@
 #include "API/Registry.h"
 #include "CPU/Passes.h"
 #include "Interop/Normalize.h"
+#include "NVIDIA/Passes.h"
 #include "ToLinalg/Passes.h"
 #include "Transforms/Passes.h"
 #include "tilewright/tilewright.h"
@@ -58,6 +59,7 @@ int tw_opt_main(int argc, char **argv) {
   tilewright::registerTransformsPasses();
   tilewright::registerToLinalgPasses();
   tilewright::registerCPUPasses();
+  tilewright::registerNVIDIAPasses();
 
   mlir::DialectRegistry registry;
   tilewright::registerDialects(registry);

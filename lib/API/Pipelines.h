@@ -11,5 +11,7 @@ mlir::LogicalResult compileCpuToObject(Job &job);
 mlir::LogicalResult describeCpuTarget(Job &job);
 mlir::LogicalResult exportLinalg(Job &job);
 mlir::LogicalResult guardLlvmDivisions(Job &job);
+mlir::LogicalResult optimizeNvidiaTtir(Job &job);
+mlir::LogicalResult optimizeNvidiaTtgir(Job &job);
 
 } // namespace tilewright

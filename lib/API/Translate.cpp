@@ -15,6 +15,8 @@ static Pipeline findPipeline(llvm::StringRef name) {
       .Case("cpu-target", describeCpuTarget)
       .Case("linalg", exportLinalg)
       .Case("guard-divrem", guardLlvmDivisions)
+      .Case("nvidia-ttir", optimizeNvidiaTtir)
+      .Case("nvidia-ttgir", optimizeNvidiaTtgir)
       .Default(nullptr);
 }
 

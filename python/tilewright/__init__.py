@@ -8,6 +8,7 @@ must not load our library.
 # First, so that Triton's search for back ends never meets one of our modules half imported.
 import triton  # noqa: F401
 
+from tilewright import _gpu
 from tilewright.arrays import wrap
 from tilewright.backend.driver import cpu
 from tilewright.backend.language import install_extra_cpu as _install_extra_cpu
@@ -17,3 +18,5 @@ __version__ = "0.1.0"
 __all__ = ["CompileError", "FallbackWarning", "KernelError", "cpu", "wrap"]
 
 _install_extra_cpu()
+
+_gpu.install()

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace tilewright::nvidia {
+
+/// Defines the integer divisions of TTIR whose masked-off lanes might divide by zero or overflow.
+/// Triton runs LLVM's optimizer itself, so the guard must be in place by then. Returns whether it
+/// changed anything.
+bool guardMaskedDivisors(mlir::ModuleOp module);
+
+} // namespace tilewright::nvidia

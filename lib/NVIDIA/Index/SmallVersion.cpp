@@ -1,0 +1,285 @@
+// A version of the kernel for when its sizes and offsets are small.
+//
+// The scalars that stay the same throughout a program, and from which its addresses are computed,
+// are its parameters. One test bounds them all. Under those bounds the lanes' arithmetic provably
+// fits in 32 bits and is not negative, which makes division several times cheaper.
+
+#include "Dialect/Emitter.h"
+#include "Dialect/TT/Ops.h"
+#include "NVIDIA/AxisInfo.h"
+#include "NVIDIA/Index/Narrow.h"
+#include "NVIDIA/Index/SpecializeIndices.h"
+#include "NVIDIA/Index/Versions.h"
+#include "NVIDIA/Values.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+
+namespace tilewright::nvidia {
+
+/// Offsets and element counts may reach 2^30. Sizes and strides get less, so that sums still fit.
+constexpr unsigned kOffsetBits = 30, kSizeBits = 27;
+/// A reciprocal costs as much as it saves on this many divisions.
+constexpr double kDivisionsPerReciprocal = 2;
+/// The share of the estimated time that a version must save.
+constexpr double kLeastSaving = 0.15;
+constexpr double kLikelyTrips = 4;
+constexpr double kSlotsPerByte = 10;
+
+namespace {
+
+/// The assumption that `low <= value < low + 2^bits`.
+struct Bound {
+  int64_t low;
+  unsigned bits;
+};
+
+class SmallVersion {
+public:
+  SmallVersion(Operation *kernel, const IndexOptions &options)
+      : kernel(kernel), options(options), axes(kernel) {}
+
+  bool run();
+
+private:
+  bool isInvariant(Value value);
+  void findParameters();
+  double runsPerThread(Operation *op) const;
+  bool isWorthwhile();
+  Operation *hoistParameters();
+  Value emitTest(Emitter &builder) const;
+
+  Operation *kernel;
+  const IndexOptions &options;
+  AxisInfo axes;
+  SmallVector<Operation *> divisions;
+  Block *block = nullptr;
+  DenseMap<Value, bool> invariant;
+  llvm::MapVector<Value, Bound> parameters;
+};
+
+} // namespace
+
+static bool isIndexWidth(Type type) { return type.isInteger(32) || type.isInteger(64); }
+
+static ConstantIntRanges rangeOf(Value value, Bound bound) {
+  unsigned width = value.getType().getIntOrFloatBitWidth();
+  return ConstantIntRanges::fromSigned(
+      APInt(width, bound.low, true),
+      APInt(width, bound.low + (int64_t{1} << bound.bits) - 1, true));
+}
+
+/// A guess, which decides only how often the test passes.
+static bool looksSigned(const DenseSet<Value> &sources, bool hasProgramId) {
+  return llvm::any_of(sources, [&](Value source) {
+    Operation *op = source.getDefiningOp();
+    APInt constant;
+    bool hasConstant = op && op->getNumOperands() == 2 &&
+                       matchPattern(op->getOperand(1), m_ConstantInt(&constant));
+    if (isa_and_present<arith::SubIOp>(op))
+      return !hasConstant || hasProgramId;
+    return hasConstant && constant.isNegative() &&
+           (isa<arith::MulIOp>(op) || (isa<arith::AddIOp>(op) && hasProgramId));
+  });
+}
+
+/// Whether `value` is a scalar that can be computed as `block` starts.
+bool SmallVersion::isInvariant(Value value) {
+  if (auto known = invariant.find(value); known != invariant.end())
+    return known->second;
+  Operation *op = value.getDefiningOp();
+  Operation *owner = op ? op : value.getParentBlock()->getParentOp();
+  bool result = value.getType().isSignlessInteger();
+  if (result && block->findAncestorOpInBlock(*owner))
+    result = op && op->getNumRegions() == 0 && isMemoryEffectFree(op) &&
+             (op->getBlock() == block || isSpeculatable(op)) &&
+             llvm::all_of(op->getOperands(), [&](Value operand) { return isInvariant(operand); });
+  return invariant[value] = result;
+}
+
+void SmallVersion::findParameters() {
+  SmallVector<Value> roots;
+  DenseSet<Value> divisors;
+  for (Operation *division : divisions) {
+    llvm::append_range(roots, division->getOperands());
+    divisors.insert(scalarBehind(division->getOperand(1)));
+  }
+  block->walk([&](Operation *op) {
+    if (isa<tt::LoadOp, tt::StoreOp, tt::AtomicRMWOp>(op))
+      roots.append({op->getOperand(0), maskOf(op)});
+  });
+  DenseSet<Value> sources = sourcesOf(roots);
+  DenseSet<Value> dividing = sourcesOf(ArrayRef(roots).take_front(2 * divisions.size()));
+
+  auto consider = [&](Value value) {
+    // A narrow value that no division needs is as small as it has to be.
+    if (!(value.getType().isInteger(64) ? sources : dividing).contains(value) ||
+        !isIndexWidth(value.getType()) || matchPattern(value, m_Constant()) ||
+        parameters.contains(value) || !isInvariant(value))
+      return;
+    DenseSet<Value> own = sourcesOf(value);
+    bool hasProgramId =
+        llvm::any_of(own, [](Value v) { return v.getDefiningOp<tt::GetProgramIdOp>(); });
+    bool isOnlyCompared = llvm::all_of(value.getUsers(), [](Operation *user) {
+      return !isa<tt::SplatOp>(user) ||
+             llvm::all_of(user->getUsers(), llvm::IsaPred<arith::CmpIOp>);
+    });
+    unsigned bits = hasProgramId || isOnlyCompared ? kOffsetBits : kSizeBits;
+    int64_t low = divisors.contains(value)         ? 1
+                  : looksSigned(own, hasProgramId) ? -(int64_t{1} << (bits - 1))
+                                                   : 0;
+    parameters[value] = {low, bits};
+  };
+  kernel->walk([&](Operation *op) {
+    if (isa<tt::SplatOp, scf::ForOp>(op) ||
+        (op->getNumResults() == 1 && isIndexWidth(op->getResult(0).getType()) &&
+         !isInvariant(op->getResult(0))))
+      if (op->getBlock()->getParent()->isAncestor(block->getParent()) ||
+          block->findAncestorOpInBlock(*op))
+        llvm::for_each(op->getOperands(), consider);
+  });
+}
+
+double SmallVersion::runsPerThread(Operation *op) const {
+  Value value = op->getNumResults()    ? op->getResult(0)
+                : op->getNumOperands() ? op->getOperand(0)
+                                       : nullptr;
+  auto tensor = value ? dyn_cast<RankedTensorType>(value.getType()) : nullptr;
+  double runs = 1;
+  if (tensor) {
+    auto distinct = static_cast<double>(tensor.getNumElements());
+    for (AxisFacts axis : axes.of(value).axes)
+      distinct /= static_cast<double>(axis.constancy);
+    runs = std::max(1.0, distinct / (32.0 * options.warps));
+  }
+  return op->getParentOfType<LoopLikeOpInterface>() ? runs * kLikelyTrips : runs;
+}
+
+/// Estimates, in instructions of one thread, what the bounds would save.
+bool SmallVersion::isWorthwhile() {
+  Ranges ranges;
+  for (auto [value, bound] : parameters)
+    ranges.assume(value, rangeOf(value, bound));
+  ranges.analyze(*block);
+
+  double saving = -4 - static_cast<double>(parameters.size()), arithmetic = 0, memory = 0;
+  for (Operation *division : divisions) {
+    constexpr int64_t kHighest = std::numeric_limits<int32_t>::max();
+    if (!ranges.isWithin(division->getOperand(0), -kHighest, kHighest) ||
+        !ranges.isWithin(division->getOperand(1), 1, kHighest))
+      continue;
+    bool isWide = getElementTypeOrSelf(division->getResult(0)).isInteger(64);
+    bool isUnsigned = ranges.isWithin(division->getOperand(0), 0, kHighest);
+    double share = isWide ? 0.75 : isUnsigned ? 0.5 : 0;
+    saving += runsPerThread(division) * instructionsFor(division) * share;
+  }
+  block->walk([&](Operation *op) {
+    arithmetic += runsPerThread(op) * instructionsFor(op);
+    if (isa<tt::LoadOp, tt::StoreOp>(op))
+      memory += runsPerThread(op) * kSlotsPerByte *
+                static_cast<double>(bytesOf(tt::getPointeeType(op->getOperand(0).getType())));
+  });
+  bool pays = options.force || saving > kLeastSaving * (arithmetic + memory);
+  emitRemark(divisions.front()->getLoc())
+      << (pays ? "added a" : "added no") << " version for small indices (cost "
+      << std::llround(arithmetic + memory) << " -> " << std::llround(arithmetic + memory - saving)
+      << ')';
+  return pays;
+}
+
+/// Moves the parameters to the start of the block, and returns the first operation after them.
+Operation *SmallVersion::hoistParameters() {
+  DenseSet<Value> needed = sourcesOf(llvm::to_vector(parameters.keys()));
+  SmallVector<Operation *> moving;
+  block->walk([&](Operation *op) {
+    if (op->getNumResults() == 1 && needed.contains(op->getResult(0)))
+      moving.push_back(op);
+  });
+  for (Operation *op : llvm::reverse(moving))
+    if (op != &block->front())
+      op->moveBefore(&block->front());
+  return moving.empty() ? &block->front() : moving.back()->getNextNode();
+}
+
+/// Values of one width and bound are tested together: their OR is small only if each is.
+Value SmallVersion::emitTest(Emitter &builder) const {
+  llvm::MapVector<std::pair<Type, unsigned>, Value> groups;
+  for (auto [value, bound] : parameters) {
+    Value offset = builder.add(value, -bound.low);
+    Value &group = groups[{value.getType(), bound.bits}];
+    group = group ? builder.either(group, offset) : offset;
+  }
+  Value test = builder.boolean(true);
+  for (auto [key, group] : groups)
+    test = builder.both(builder.compare(arith::CmpIPredicate::ult, group, int64_t{1} << key.second),
+                        test);
+  return test;
+}
+
+bool SmallVersion::run() {
+  kernel->walk([&](Operation *op) {
+    if (isDivision(op) && isa<RankedTensorType>(op->getResult(0).getType()) &&
+        isIndexWidth(getElementTypeOrSelf(op->getResult(0))))
+      divisions.push_back(op);
+  });
+  block = divisions.empty() ? nullptr : blockToVersion(divisions);
+  if (!block)
+    return false;
+  findParameters();
+  if (parameters.empty() || !isWorthwhile())
+    return false;
+
+  Operation *first = hoistParameters();
+  Emitter builder(divisions.front()->getLoc(), first);
+  Value test = emitTest(builder);
+  Ranges ranges;
+  Block *fast = addVersion(first, test, [&](OpBuilder &inside, IRMapping &copies) {
+    // Equal to the parameter here, and defined here, as all that is derived from it must be.
+    for (auto [value, bound] : parameters) {
+      Location location = value.getLoc();
+      Value copy = arith::AddIOp::create(
+          inside, location, value,
+          arith::ConstantOp::create(inside, location, inside.getIntegerAttr(value.getType(), 0)));
+      ranges.assume(copy, rangeOf(copy, bound));
+      copies.map(value, copy);
+    }
+  });
+  ranges.analyze(*fast);
+
+  // Triton learns about runs of lanes from a division, and would learn nothing from a product.
+  axes = AxisInfo(kernel);
+  DenseMap<Value, double> usesOfDivisor;
+  DenseSet<Operation *> plain;
+  fast->walk([&](Operation *op) {
+    if (!isDivision(op))
+      return;
+    Value result = op->getResult(0);
+    auto tensor = dyn_cast<RankedTensorType>(result.getType());
+    if (tensor && llvm::all_of(llvm::zip(axes.of(result).axes, tensor.getShape()), [](auto along) {
+          auto [facts, size] = along;
+          return facts.contiguity == 1 && (facts.constancy == 1 || facts.constancy == size);
+        })) {
+      plain.insert(op);
+      usesOfDivisor[scalarBehind(op->getOperand(1))] += runsPerThread(op);
+    }
+  });
+  llvm::DenseSet<Operation *> multiplied;
+  for (Operation *op : plain)
+    if (options.reciprocals &&
+        usesOfDivisor[scalarBehind(op->getOperand(1))] > kDivisionsPerReciprocal)
+      multiplied.insert(op);
+  narrowArithmetic(*fast, ranges, [&](Operation *op) { return multiplied.contains(op); });
+  eraseDeadCode(fast);
+  return true;
+}
+
+bool addSmallVersion(Operation *kernel, const IndexOptions &options) {
+  return SmallVersion(kernel, options).run();
+}
+
+} // namespace tilewright::nvidia

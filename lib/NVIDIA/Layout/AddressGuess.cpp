@@ -1,0 +1,203 @@
+#include "NVIDIA/Layout/AddressGuess.h"
+
+#include "Dialect/TT/Ops.h"
+#include "NVIDIA/AxisInfo.h"
+#include "NVIDIA/Layout/LinearLayout.h"
+#include "NVIDIA/Values.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace tilewright::nvidia {
+
+using Samples = AddressGuess::Samples;
+
+constexpr double kTypicalSize = 400;
+constexpr double kTypicalScale = 0.75;
+
+static size_t sampleCount(Value value) {
+  auto tensor = dyn_cast<RankedTensorType>(value.getType());
+  return 1 + (tensor ? llvm::Log2_64(tensor.getNumElements()) : 0);
+}
+
+static int64_t toInteger(double value) {
+  constexpr double kLimit = 0x1p52;
+  return std::isfinite(value) ? static_cast<int64_t>(std::fmod(value, kLimit)) : 0;
+}
+
+static double typicalArgument(BlockArgument argument, const AxisInfo &axes) {
+  if (isa<FloatType>(argument.getType()))
+    return kTypicalScale;
+  if (!argument.getType().isIntOrIndex())
+    return 0;
+  // Distinct odd multiples of what is known to divide them, so that no two cancel by luck.
+  auto divisor = static_cast<double>(axes.of(argument).axes[0].divisibility);
+  double multiple = std::floor(kTypicalSize / divisor) + 2 * argument.getArgNumber();
+  return divisor * static_cast<double>(toInteger(multiple) | 1);
+}
+
+static double arithmetic(Operation *op, double a, double b) {
+  if (isa<arith::AddIOp, arith::AddFOp>(op))
+    return a + b;
+  if (isa<tt::AddPtrOp>(op))
+    return a + b * static_cast<double>(bytesOf(tt::getPointeeType(op->getResult(0).getType())));
+  if (isa<arith::SubIOp, arith::SubFOp>(op))
+    return a - b;
+  if (isa<arith::MulIOp, arith::MulFOp>(op))
+    return a * b;
+  if (isa<arith::DivFOp, tt::PreciseDivFOp>(op))
+    return b == 0 ? a : a / b;
+  if (isa<arith::DivSIOp, arith::DivUIOp>(op))
+    return b == 0 ? a : std::floor(a / b);
+  if (isa<arith::RemSIOp, arith::RemUIOp>(op))
+    return b == 0 ? a : a - b * std::floor(a / b);
+  if (isa<arith::ShLIOp>(op))
+    return std::ldexp(a, static_cast<int>(toInteger(b) & 31));
+  if (isa<arith::ShRSIOp, arith::ShRUIOp>(op))
+    return std::floor(std::ldexp(a, -static_cast<int>(toInteger(b) & 31)));
+  if (isa<arith::AndIOp>(op))
+    return static_cast<double>(toInteger(a) & toInteger(b));
+  if (isa<arith::OrIOp>(op))
+    return static_cast<double>(toInteger(a) | toInteger(b));
+  if (isa<arith::XOrIOp>(op))
+    return static_cast<double>(toInteger(a) ^ toInteger(b));
+  return std::nan("");
+}
+
+static size_t variety(const Samples &samples) {
+  return llvm::count_if(samples, [&](double sample) { return sample != samples.front(); });
+}
+
+/// The samples of `source` that lie along `axis`, of which `shape` is the shape.
+static ArrayRef<double> along(const Samples &source, ArrayRef<int64_t> shape, unsigned axis) {
+  uint32_t bits = axisBits(shape, axis);
+  return bits ? ArrayRef(source).slice(1 + llvm::countr_zero(bits), llvm::popcount(bits))
+              : ArrayRef<double>();
+}
+
+/// Rearranges samples for a result whose axis `i` is axis `sources[i]` of the operand.
+static Samples rearrange(const Samples &source, Operation *op, ArrayRef<int32_t> sources) {
+  auto from = cast<RankedTensorType>(op->getOperand(0).getType()).getShape();
+  auto to = cast<RankedTensorType>(op->getResult(0).getType()).getShape();
+  Samples result{source.front()};
+  for (auto [size, axis] : llvm::reverse(llvm::zip(to, sources))) {
+    if (size == from[axis])
+      llvm::append_range(result, along(source, from, axis));
+    else
+      result.append(llvm::Log2_64(size), source.front());
+  }
+  return result;
+}
+
+AddressGuess::AddressGuess(Operation *function, const AxisInfo &axes) {
+  for (BlockArgument argument : function->getRegion(0).getArguments())
+    samples[argument] = Samples(sampleCount(argument), typicalArgument(argument, axes));
+  function->walk([&](Operation *op, const WalkStage &stage) {
+    auto copy = [&](ValueRange targets, ValueRange sources) {
+      for (auto [target, source] : llvm::zip(targets, sources)) {
+        Samples copied = of(source);
+        samples[target] = std::move(copied);
+      }
+    };
+    // Loops are seen in their first iteration.
+    if (auto loop = dyn_cast<scf::ForOp>(op)) {
+      copy(loop.getInductionVar(), loop.getLowerBound());
+      copy(loop.getRegionIterArgs(), loop.getInitArgs());
+      copy(loop.getResults(), loop.getYieldedValues());
+    } else if (auto loop = dyn_cast<scf::WhileOp>(op)) {
+      copy(loop.getBeforeArguments(), loop.getInits());
+      copy(loop.getAfterArguments(), loop.getConditionOp().getArgs());
+      copy(loop.getResults(), loop.getAfterArguments());
+    } else if (stage.isAfterAllRegions() && op->getNumResults() > 0) {
+      if (auto branch = dyn_cast<scf::IfOp>(op))
+        return copy(branch.getResults(), branch.thenYield().getOperands());
+      if (Samples result = evaluate(op); result.size() == sampleCount(op->getResult(0)))
+        samples[op->getResult(0)] = std::move(result);
+    }
+  });
+}
+
+Samples AddressGuess::of(Value value) const {
+  if (auto known = samples.find(value); known != samples.end())
+    return known->second;
+  size_t count = sampleCount(value);
+  if (count == 1)
+    return {isa<FloatType>(value.getType()) ? kTypicalScale : kTypicalSize};
+  // Unknown indices ascend by a half, as a running count of flags does. Were they random, every
+  // layout would do equally badly, and there would be nothing to choose.
+  Samples ascending{0};
+  for (size_t bit = 1; bit < count; ++bit)
+    ascending.push_back((uint32_t{1} << bit) / 4);
+  return ascending;
+}
+
+int64_t AddressGuess::at(const Samples &samples, uint32_t element) {
+  double value = samples.front();
+  for (; element; element &= element - 1)
+    value += samples[1 + llvm::countr_zero(element)] - samples.front();
+  return toInteger(value);
+}
+
+/// Empty if nothing is known.
+Samples AddressGuess::evaluate(Operation *op) const {
+  Value result = op->getResult(0);
+  size_t count = sampleCount(result);
+  if (APInt constant; matchPattern(result, m_ConstantInt(&constant)))
+    return Samples(count, constant.signedRoundToDouble());
+  if (APFloat constant(0.0); matchPattern(result, m_ConstantFloat(&constant)))
+    return Samples(count, FloatAttr::getValueAsDouble(constant));
+  if (isa<tt::GetProgramIdOp>(op))
+    return {0};
+  if (auto range = dyn_cast<tt::MakeRangeOp>(op)) {
+    Samples values(count, range.getStart());
+    for (size_t bit = 1; bit < count; ++bit)
+      values[bit] += uint32_t{1} << (bit - 1);
+    return values;
+  }
+  if (op->getNumOperands() == 0)
+    return {};
+
+  Samples first = of(op->getOperand(0));
+  if (isa<tt::SplatOp>(op))
+    return Samples(count, first.front());
+  if (auto broadcast = dyn_cast<tt::BroadcastOp>(op))
+    return rearrange(first, op, llvm::to_vector(llvm::seq<int32_t>(broadcast.getType().getRank())));
+  if (auto transpose = dyn_cast<tt::TransOp>(op))
+    return rearrange(first, op, transpose.getOrder());
+  if (isa<tt::LoadOp>(op)) {
+    // A table of indices, or of addresses, that ascends.
+    double scale = 1.0 / static_cast<double>(bytesOf(result.getType()));
+    double origin = first.front();
+    for (double &sample : first)
+      sample = isa<FloatType>(getElementTypeOrSelf(result))
+                   ? (sample - origin) * scale / kTypicalSize
+                   : kTypicalSize + (sample - origin) * scale;
+    return first;
+  }
+  if (op->getNumRegions() > 0 || !op->isRegistered())
+    return {};
+
+  if (op->getNumOperands() == 2) {
+    Samples computed = of(op->getOperand(1));
+    for (auto [a, b] : llvm::zip(first, computed))
+      b = arithmetic(op, a, b);
+    if (!std::isnan(computed.front()))
+      return computed;
+  }
+  // Casts, clamps, selects and the rest: follow the operand that differs most between elements.
+  Samples liveliest;
+  for (Value operand : op->getOperands().drop_front(isa<arith::SelectOp>(op)))
+    if (Samples candidate = of(operand);
+        liveliest.empty() || variety(candidate) > variety(liveliest))
+      liveliest = std::move(candidate);
+  if (isa<arith::CmpIOp, arith::CmpFOp>(op))
+    return Samples(count, 0);
+  return liveliest;
+}
+
+} // namespace tilewright::nvidia

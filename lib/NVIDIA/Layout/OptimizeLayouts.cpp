@@ -1,0 +1,117 @@
+#include "NVIDIA/Layout/OptimizeLayouts.h"
+
+#include "Dialect/TT/Ops.h"
+#include "NVIDIA/Layout/Retag.h"
+#include "NVIDIA/Layout/Search.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace tilewright::nvidia {
+
+/// The model cannot tell a smaller saving from a loss.
+constexpr double kLeastSaving = 0.005;
+
+static int64_t integerAttribute(ModuleOp module, StringRef name, int64_t fallback) {
+  auto attribute = module->getAttrOfType<IntegerAttr>(name);
+  return attribute ? attribute.getInt() : fallback;
+}
+
+static StringRef whyUnsupported(ModuleOp module) {
+  auto target = module->getAttrOfType<StringAttr>("ttg.target");
+  int64_t warps = integerAttribute(module, "ttg.num-warps", 0);
+  if (!target || !target.strref().starts_with("cuda:") || warps <= 0 || warps > 64 ||
+      !llvm::isPowerOf2_64(warps) || integerAttribute(module, "ttg.threads-per-warp", 32) != 32)
+    return "this is not TTGIR for an NVIDIA GPU";
+  if (integerAttribute(module, "ttg.num-ctas", 1) != 1)
+    return "the kernel runs on a cluster";
+  return {};
+}
+
+static bool hasOddTensor(tt::FuncOp function) {
+  auto isOdd = [](Type type) {
+    constexpr int64_t kMostElements = 1 << 24;
+    auto tensor = dyn_cast<TensorType>(type);
+    return tensor && !(tensor.hasStaticShape() && tensor.getRank() > 0 &&
+                       llvm::isPowerOf2_64(tensor.getNumElements()) &&
+                       tensor.getNumElements() <= kMostElements &&
+                       isa_and_present<OpaqueAttr>(cast<RankedTensorType>(tensor).getEncoding()));
+  };
+  auto visit = [&](Operation *op) {
+    bool odd =
+        llvm::any_of(op->getOperandTypes(), isOdd) || llvm::any_of(op->getResultTypes(), isOdd);
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        odd |= llvm::any_of(block.getArgumentTypes(), isOdd);
+    return odd ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return function->walk(visit).wasInterrupted();
+}
+
+static void runPhases(Search &search, const LayoutOptions &options) {
+  if (options.backward)
+    search.carryBackward();
+  if (options.components)
+    search.solveComponents();
+  if (options.joint)
+    search.chooseJointly();
+  if (options.conflicts)
+    search.settleConflicts();
+  if (options.writeBacks)
+    search.rematerializeWriteBacks();
+}
+
+static bool optimize(tt::FuncOp function, Encodings &encodings, unsigned warps,
+                     const LayoutOptions &options) {
+  if (hasOddTensor(function)) {
+    emitRemark(function.getLoc(),
+               "layouts kept: a tensor has a shape or encoding that we do not know");
+    return false;
+  }
+  Graph graph(function, encodings);
+  Hazards hazards(graph);
+  if (Operation *access = hazards.accidentallyOrdered()) {
+    emitRemark(access->getLoc(),
+               "layouts kept: only a conversion orders this access after another of its buffer");
+    return false;
+  }
+
+  CostModel model(graph, warps);
+  Assignment assignment(graph, model);
+  const Estimate before = assignment.estimate();
+  Search search(graph, model, assignment, hazards, warps);
+  bool isWorthwhile = false;
+  if (options.force) {
+    isWorthwhile = search.force(*options.force);
+  } else {
+    runPhases(search, options);
+    isWorthwhile = assignment.estimate().likely < before.likely * (1 - kLeastSaving);
+  }
+
+  const Estimate &after = assignment.estimate();
+  emitRemark(function.getLoc()) << "layouts " << (isWorthwhile ? "changed" : "kept") << " (cost "
+                                << std::llround(before.likely) << " -> "
+                                << std::llround(after.likely) << ", conversions "
+                                << before.conversions << " -> " << after.conversions << ')';
+  if (isWorthwhile)
+    retag(graph, assignment);
+  return isWorthwhile;
+}
+
+bool optimizeLayouts(ModuleOp module, const LayoutOptions &options) {
+  if (StringRef reason = whyUnsupported(module); !reason.empty()) {
+    emitRemark(module.getLoc(), "layouts kept: ") << reason;
+    return false;
+  }
+  Encodings encodings(module.getContext());
+  bool changed = false;
+  // A function that is not the kernel may be called by a partition with other warps.
+  for (auto function : module.getOps<tt::FuncOp>())
+    if (function.isPublic() && !function.isExternal())
+      changed |=
+          optimize(function, encodings, integerAttribute(module, "ttg.num-warps", 0), options);
+  return changed;
+}
+
+} // namespace tilewright::nvidia

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+
+#include <optional>
+
+namespace tilewright::nvidia {
+
+/// Which phases run. `Search` describes them.
+struct LayoutOptions {
+  bool conflicts = true;
+  bool backward = true;
+  bool components = true;
+  bool writeBacks = true;
+  bool joint = true;
+  /// For calibration: take this candidate of the joint phase, whatever it costs, and nothing else.
+  std::optional<unsigned> force;
+};
+
+/// Chooses the layouts of a TTGIR module by estimated time. Returns whether it changed anything.
+/// What it does not understand stays as it is, and remarks give each decision.
+bool optimizeLayouts(mlir::ModuleOp module, const LayoutOptions &options = {});
+
+} // namespace tilewright::nvidia

@@ -1,0 +1,74 @@
+#include "NVIDIA/Values.h"
+
+#include "Dialect/TT/Ops.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace tilewright::nvidia {
+
+int64_t bytesOf(Type type) {
+  type = getElementTypeOrSelf(type);
+  return type.isIntOrFloat() ? llvm::divideCeil(type.getIntOrFloatBitWidth(), 8) : 8;
+}
+
+double wordsOf(Type type) { return bytesOf(type) > 4 ? 2 : 1; }
+
+bool isDivision(Operation *op) {
+  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
+}
+
+Value maskOf(Operation *access) {
+  return llvm::TypeSwitch<Operation *, Value>(access)
+      .Case<tt::LoadOp, tt::StoreOp, tt::AtomicRMWOp>([](auto op) { return op.getMask(); })
+      .Default(nullptr);
+}
+
+SmallVector<Value> alternativesOf(Value value) {
+  if (auto select = value.getDefiningOp<arith::SelectOp>())
+    return {select.getTrueValue(), select.getFalseValue()};
+  auto result = dyn_cast<OpResult>(value);
+  auto argument = dyn_cast<BlockArgument>(value);
+  Operation *owner = result ? result.getOwner() : argument.getOwner()->getParentOp();
+  unsigned position = result ? result.getResultNumber() : argument.getArgNumber();
+  if (auto branch = dyn_cast<scf::IfOp>(owner))
+    return {branch.thenYield().getOperand(position), branch.elseYield().getOperand(position)};
+  if (auto loop = dyn_cast<scf::ForOp>(owner); loop && value != loop.getInductionVar()) {
+    position -= result ? 0 : 1;
+    return {loop.getInitArgs()[position], loop.getYieldedValues()[position]};
+  }
+  if (auto loop = dyn_cast<scf::WhileOp>(owner)) {
+    if (argument && argument.getOwner() == loop.getBeforeBody())
+      return {loop.getInits()[position], loop.getYieldedValues()[position]};
+    return {loop.getConditionOp().getArgs()[position]};
+  }
+  return {};
+}
+
+double instructionsFor(Operation *op) {
+  if (op->getNumResults() == 0 || op->getNumRegions() > 0)
+    return 1;
+  if (op->hasTrait<OpTrait::ConstantLike>() ||
+      isa<tt::SplatOp, tt::BroadcastOp, tt::ExpandDimsOp, tt::TransOp, tt::BitcastOp,
+          tt::IntToPtrOp, tt::PtrToIntOp, arith::BitcastOp, arith::TruncIOp>(op))
+    return 0;
+  double words =
+      wordsOf((op->getNumOperands() ? op->getOperands().back() : op->getResult(0)).getType());
+  if (isDivision(op))
+    return (matchPattern(op->getOperand(1), m_Constant()) ? 3 : 10) * words * words;
+  if (isa<arith::MulIOp, tt::MulhiUIOp>(op))
+    return words * words;
+  if (isa<tt::ExternElementwiseOp, tt::PreciseDivFOp, tt::PreciseSqrtOp, arith::RemFOp, math::SinOp,
+          math::CosOp, math::LogOp, math::Log2Op, math::ErfOp>(op))
+    return 16 * words;
+  if (isa<arith::DivFOp, math::ExpOp, math::Exp2Op, math::SqrtOp, math::RsqrtOp>(op))
+    return 5 * words;
+  return words;
+}
+
+} // namespace tilewright::nvidia

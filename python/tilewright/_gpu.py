@@ -1,0 +1,138 @@
+"""Puts our passes into Triton's NVIDIA back end.
+
+The back end's `add_stages` is wrapped, which leaves Triton's one slot for a hook to its users. So
+is `triton_key`, the hash of Triton's installation, on which Triton's disk cache and every cache of
+torch.compile are keyed: stock and optimized binaries never meet in any of them.
+"""
+
+import contextlib
+import contextvars
+import functools
+import os
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tilewright import _compat, _native
+from tilewright.errors import CompileError, FallbackWarning
+
+Metadata = dict[str, Any]
+Stage = Callable[[Any, Metadata], Any]
+Options = dict[str, int]
+
+# Options for our pipelines, or None for stock Triton.
+_override: contextvars.ContextVar[Options | None] = contextvars.ContextVar("tilewright_gpu")
+
+# The shared memory that a program may use, by compute capability. All others allow 99 KB.
+_SHARED_KB = {70: 96, 75: 64, 80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
+
+
+def _options() -> Options | None:
+    return _override.get(None if os.environ.get("TILEWRIGHT_GPU") == "0" else {})
+
+
+@contextlib.contextmanager
+def compiling_with(options: Options | None) -> Iterator[None]:
+    """For tests and benchmarks. It does not affect kernels that are already in memory."""
+    token = _override.set(options)
+    try:
+        yield
+    finally:
+        _override.reset(token)
+
+
+class _Compilation:
+    """The stages of one kernel, with what it takes to start again as stock Triton."""
+
+    def __init__(self, stages: dict[str, Stage], options: Options) -> None:
+        self.stock = dict(stages)
+        self.options = options
+        # The first module that we replaced: the stage that it feeds, itself, and its metadata.
+        self.replaced: tuple[str, Any, Metadata] | None = None
+
+    def run(self, name: str, module: Any, metadata: Metadata) -> Any:
+        try:
+            if name != "ttgir":
+                result = self.stock[name](module, metadata)
+                limit = _SHARED_KB.get(metadata["target"].arch, 99) << 10
+                if self.replaced and metadata.get("shared", 0) > limit:
+                    return self.restart(name, metadata, "ours needs too much shared memory")
+                return result
+            module = self.rewrite("nvidia-ttir", "ttgir", module, metadata)
+            module = self.stock["ttgir"](module, metadata)
+            return self.rewrite("nvidia-ttgir", "llir", module, metadata)
+        except Exception as error:
+            if not self.replaced:
+                raise
+            # If stock Triton fails too, the kernel is at fault, and that error is the one to show.
+            result = self.restart(name, metadata, str(error))
+            warnings.warn(f"stock Triton compiled this kernel: {error}", FallbackWarning, 1)
+            return result
+
+    def rewrite(self, pipeline: str, next_stage: str, module: Any, metadata: Metadata) -> Any:
+        """Runs one of our pipelines. `module` is left as it is."""
+        from triton._C.libtriton import ir
+
+        earlier = self.replaced
+        self.replaced = earlier or (next_stage, module, dict(metadata))
+        result = _native.translate(pipeline, _compat.generic_text(module), **self.options)
+        metadata["tilewright_remarks"] = metadata.get("tilewright_remarks", "") + result.remarks
+        if not result.output:
+            self.replaced = earlier
+            return module
+        with tempfile.NamedTemporaryFile(suffix=".mlir") as file:
+            file.write(result.output)
+            file.flush()
+            rewritten = ir.parse_mlir_module(file.name, module.context)
+        rewritten.context = module.context
+        return rewritten
+
+    def restart(self, last: str, metadata: Metadata, reason: str) -> Any:
+        """Runs the stock stages from the first module that we replaced, up to stage `last`."""
+        assert self.replaced
+        first, module, saved = self.replaced
+        self.replaced = None
+        metadata.clear()
+        metadata.update(saved, tilewright_remarks=f"stock kernel kept: {reason}\n")
+        names = list(self.stock)
+        for name in names[names.index(first) : names.index(last) + 1]:
+            module = self.stock[name](module, metadata)
+        return module
+
+
+def _install() -> None:
+    from triton.backends.compiler import Language
+    from triton.backends.nvidia.compiler import CUDABackend
+    from triton.runtime import cache
+
+    stock_key, stock_stages = cache.triton_key, CUDABackend.add_stages
+
+    @functools.wraps(stock_key)
+    def triton_key() -> str:
+        if (options := _options()) is None:
+            return str(stock_key())
+        try:
+            build = _native.fingerprint()
+        except CompileError:
+            build = "unloadable"
+        return f"{stock_key()}-tilewright-{build}-{sorted(options.items())}"
+
+    @functools.wraps(stock_stages)
+    def add_stages(backend: Any, stages: dict[str, Stage], settings: Any, language: Any) -> None:
+        stock_stages(backend, stages, settings, language)
+        # The author of a Gluon kernel has chosen its layouts.
+        if (options := _options()) is None or language != Language.TRITON:
+            return
+        compilation = _Compilation(stages, options | {"warps": settings.num_warps})
+        names = list(stages)
+        for name in names[names.index("ttgir") :]:
+            stages[name] = functools.partial(compilation.run, name)
+
+    cache.triton_key, CUDABackend.add_stages = triton_key, add_stages
+
+
+def install() -> None:
+    """Does nothing to a Triton without an NVIDIA back end, or with one that we do not recognise."""
+    with contextlib.suppress(ImportError, AttributeError):
+        _install()

@@ -1,0 +1,68 @@
+"""Compiling for NVIDIA GPUs without one, and running what comes out on the CPU."""
+
+import contextlib
+import re
+import types
+from unittest import mock
+
+import pytest
+import torch
+import triton
+from triton._C.libtriton import ir
+from triton.backends.compiler import GPUTarget
+
+import tilewright
+from tilewright import _compat, _gpu
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+STOCK, OURS = None, {}
+
+
+def compile_for(capability, options, kernel, *args, **kwargs):
+    """The kernel that a launch with these arguments would run on such a GPU."""
+    target, device = GPUTarget("cuda", capability, 32), object()
+    driver = types.SimpleNamespace(
+        get_current_device=lambda: device,
+        get_current_stream=lambda device: 0,
+        get_current_target=lambda: target,
+    )
+    with mock.patch.object(triton.runtime.driver, "_active", driver), _gpu.compiling_with(options):
+        return kernel.warmup(*args, grid=(1,), **kwargs)
+
+
+@contextlib.contextmanager
+def on_gpu(kernel, options):
+    kernel.device_caches.clear()
+    with _gpu.compiling_with(options):
+        yield
+
+
+def generic_form(text, folder):
+    context = ir.context()
+    ir.load_dialects(context)
+    (folder / "custom.mlir").write_text(text)
+    module = ir.parse_mlir_module(str(folder / "custom.mlir"), context)
+    module.context = context
+    return _compat.generic_text(module)
+
+
+def without_layouts(ttgir, folder):
+    """TTIR of the same meaning: no encodings, and a cast that does nothing for each conversion."""
+    text = generic_form(ttgir, folder)
+    text = re.sub(r"^#\w+ = #ttg\..*$", "", text, flags=re.MULTILINE)
+    text = re.sub(r", (#ttg\.slice<\{dim = \d+, parent = )*#(blocked|linear)\d*(\}>)*>", ">", text)
+    return text.replace('"ttg.convert_layout"', '"tt.bitcast"')
+
+
+def launcher_on_cpu(kernel, grid, ttir, folder):
+    """Launches `kernel`, or with `ttir` that in its place."""
+    override = {}
+    if ttir is not None:
+        (folder / "override.ttir").write_text(ttir)
+        override = {"ir_override": str(folder / "override.ttir")}
+
+    def launch(*args, **kwargs):
+        with tilewright.cpu():
+            kernel[grid](*args, **kwargs, **override)
+
+    return launch
