@@ -5,6 +5,7 @@
 #include "CPU/Buffers/Arena.h"
 #include "CPU/Buffers/Destinations.h"
 #include "CPU/Fusion/Fuse.h"
+#include "CPU/Fusion/Interior.h"
 #include "CPU/Fusion/Orient.h"
 #include "CPU/Fusion/Pairs.h"
 #include "CPU/Fusion/Snapshots.h"
@@ -69,6 +70,7 @@ struct TileForCpuPass : impl::TileForCpuPassBase<TileForCpuPass> {
     if (failed(target))
       return signalPassFailure();
     assignDestinations(getOperation());
+    getOperation().walk(specializeInterior);
     if (failed(tileForTarget(getOperation(), *target)))
       signalPassFailure();
   }

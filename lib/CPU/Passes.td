@@ -21,9 +21,10 @@ def TileForCpuPass : Pass<"tw-tile-for-cpu", "mlir::func::FuncOp"> {
   let summary = "Choose destinations, and tile to what fits in registers";
   let description = [{
     Takes the output of `--tw-fuse`. Every result gets a destination that it may overwrite, and
-    loop-carried tensors are updated in place where their old value is dead. Then, with the
-    mechanism of `--tw-tile-linalg`, a generic is tiled to one strip, a transposition to a few cache
-    lines and a matrix product to a block of accumulators.
+    loop-carried tensors are updated in place where their old value is dead. A loop over short rows
+    gets a version without masks, for tiles inside their tensors. Then, with the mechanism of
+    `--tw-tile-linalg`, a generic is tiled to one strip, a transposition to a few cache lines and a
+    matrix product to a block of accumulators.
   }];
   let options = [CpuOption];
   let dependentDialects = ["mlir::affine::AffineDialect", "mlir::arith::ArithDialect",

@@ -73,27 +73,24 @@ static SmallVector<Value> scan(Emitter &b, tt::ScanOp op) {
   return orient(totals.getResults().take_back(op.getNumResults()));
 }
 
-/// Sums, for each bin, the lanes that equal its number.
 static Value histogram(Emitter &b, tt::HistogramOp op) {
   Type count = getElementTypeOrSelf(op->getResult(0));
-  AffineMap byLane = AffineMap::get(2, 0, b.getAffineDimExpr(1));
+  ArrayRef<int64_t> bins = shapeOf(op.getResult()), lanes = shapeOf(op.getSrc());
   Value mask = op.getMask() ? Value(op.getMask()) : b.boolean(true);
-  SmallVector<int64_t> shape{shapeOf(op.getResult())[0], shapeOf(op.getSrc())[0]};
-  Value hits = mapLanes(b, shape, {{op.getSrc(), byLane}, {mask, byLane}}, [&](ValueRange in) {
+  // A lane that is masked off or has no bin adds zero to the first.
+  SmallVector<Value> votes = mapLanes(b, lanes, {op.getSrc(), mask}, [&](ValueRange in) {
     Type wide = b.getIntegerType(std::max(32U, elementBits(in[0].getType())));
-    Value bin = b.resize(linalg::IndexOp::create(b, 0), wide);
-    Value isHit =
-        b.both(b.compare(Emitter::Predicate::eq, b.resize(in[0], wide, false), bin), in[1]);
-    return SmallVector<Value>{b.resize(isHit, count, /*isSigned=*/false)};
+    Value bin = b.resize(in[0], wide, /*isSigned=*/false);
+    Value counts = b.both(b.compare(Emitter::Predicate::ult, bin, bins[0]), in[1]);
+    return SmallVector<Value>{b.select(counts, bin, b.zero(wide)), b.resize(counts, count, false)};
+  });
+  Value zeros = splatTensor(b, bins, b.zero(count));
+  return b.loop(b.index(0), b.index(lanes[0]), 1, zeros, [&](Value lane, ValueRange totals) {
+    Value bin = b.resize(tensor::ExtractOp::create(b, votes[0], lane), b.getIndexType());
+    Value vote = tensor::ExtractOp::create(b, votes[1], lane);
+    Value total = b.add(tensor::ExtractOp::create(b, totals[0], bin), vote);
+    return SmallVector<Value>{tensor::InsertOp::create(b, total, totals[0], bin)};
   })[0];
-
-  Region sum;
-  {
-    OpBuilder::InsertionGuard guard(b);
-    Block *block = b.createBlock(&sum, {}, {count, count}, {b.getLoc(), b.getLoc()});
-    tw::YieldOp::create(b, b.add(block->getArgument(0), block->getArgument(1)));
-  }
-  return accumulate(b, hits, 1, sum, false).getResult(0);
 }
 
 static Value convertElements(Emitter &b, Value tensor, Type type) {

@@ -111,3 +111,39 @@ def test_dead_lanes_still_count(count):
     dst = np.zeros(1024, np.float32)
     sum_of_powers[(1,)](wrap(src), wrap(dst), count, 1024)
     np.testing.assert_array_equal(dst, power.sum() - power)
+
+
+@triton.jit
+def tile_sum(src, dst, first, origin, rows, pitch, SPACING: tl.constexpr):
+    i, j = tl.arange(0, 8)[:, None], tl.arange(0, 16)[None, :]
+    top = tl.full((8, 1), first, tl.int32) - origin - 1
+    x = tl.load(src + ((top + i) % rows * pitch + j * SPACING), (j < pitch) & (top + i >= 1), -1)
+    tl.store(dst + (i * 16 + j) * SPACING, x)
+
+
+@pytest.mark.parametrize(
+    "dtype, spacing", [(np.int32, 1), (np.int16, 2), (np.int64, 3), (np.int32, 5)]
+)
+def test_tiles_inside_and_across_the_edges(dtype, spacing):
+    """The first row is a difference that wraps, and rows start over after the twentieth."""
+    src = np.arange(2000, dtype=dtype)
+    for top, pitch in [(2, 40), (0, 40), (15, 40), (2, 11)]:
+        i, j = top + np.arange(8)[:, None], np.arange(16)
+        expected = np.zeros((8, 16, spacing), dtype)
+        expected[..., 0] = np.where((j < pitch) & (i >= 1), i % 20 * pitch + j * spacing, -1)
+        dst = np.zeros_like(expected)
+        tile_sum[(1,)](wrap(src), wrap(dst), -(2**31) + top, 2**31 - 1, 20, pitch, spacing)
+        np.testing.assert_array_equal(dst, expected)
+
+
+@triton.jit
+def count_values(src, dst, count, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    tl.store(dst + tl.arange(0, 16), tl.histogram(tl.load(src + i), 16, i < count))
+
+
+def test_histogram_skips_masked_lanes_and_values_without_a_bin():
+    src = np.random.default_rng(2).integers(-3, 20, 256).astype(np.int32)
+    dst = np.zeros(16, np.int32)
+    count_values[(1,)](wrap(src), wrap(dst), 200, 256)
+    np.testing.assert_array_equal(dst, [np.count_nonzero(src[:200] == bin) for bin in range(16)])

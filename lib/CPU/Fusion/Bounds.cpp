@@ -53,9 +53,11 @@ std::optional<Bounds> BoundsEmitter::compute(Operation *source) {
       return std::nullopt;
     in.push_back(*bounds);
   }
-  if (isa<arith::ConstantOp>(source)) {
-    Value constant = b.clone(*source)->getResult(0);
-    return Bounds{constant, constant};
+  // What is the same in all lanes is simply computed, wrapping or not.
+  if (!isa<arith::SelectOp>(source) && llvm::all_of(in, [](Bounds x) { return x.low == x.high; })) {
+    Operation *copy = b.clone(*source);
+    copy->setOperands(llvm::map_to_vector(in, [](Bounds x) { return x.low; }));
+    return Bounds{copy->getResult(0), copy->getResult(0)};
   }
   Type type = source->getResult(0).getType();
   if (!type.isIntOrIndex() || !in[0].low.getType().isIntOrIndex() || elementBits(type) == 1)

@@ -88,7 +88,8 @@ static void prefetchRows(linalg::GenericOp op, tw::ReadOp read) {
   if (lanes.along(read.getAddress(), columns).stride != bytes)
     return;
   if (ShapedType::getNumElements(extents) == extents[columns] || rowBytes > kLongestShortRow) {
-    if (rowBytes >= kBytesAheadInLongRow)
+    if (rowBytes >= kBytesAheadInLongRow ||
+        (rowBytes > kLongestShortRow && op.getNumResults() != 0))
       read.getLookaheadMutable().assign(Emitter(op).i64(kBytesAheadInLongRow));
     return;
   }

@@ -12,6 +12,8 @@ namespace {
 using Predicate = Emitter::Predicate;
 using Values = SmallVector<Value>;
 
+constexpr int64_t kWidestSpacingOfVectors = 4;
+
 class AccessEmitter {
 public:
   AccessEmitter(Emitter &b, MemoryEmitter &memory, const Access &access, Type type)
@@ -26,8 +28,14 @@ public:
       return {inMemoryOrder(mask ? memory.maskedLoad(at, inMemoryOrder(mask), inMemoryOrder(other))
                                  : memory.load(type, at))};
     };
-    return choose(type, adjacent,
-                  [&]() -> Values { return {memory.gather(addresses(), access.mask, other)}; })[0];
+    return choose(type, adjacent, [&]() -> Values {
+      if (!isEvenlySpaced())
+        return {memory.gather(addresses(), access.mask, other)};
+      int64_t spacing = access.stride.value_or(0) / bytes;
+      if (spacing > 1 && spacing <= kWidestSpacingOfVectors && *access.stride % bytes == 0)
+        return {loadSpan(spacing)};
+      return {memory.loadLanes(type, spacedPointers())};
+    })[0];
   }
 
   void store(Value value) {
@@ -39,7 +47,10 @@ public:
       return {};
     };
     choose({}, adjacent, [&]() -> Values {
-      memory.scatter(value, addresses(), access.mask);
+      if (isEvenlySpaced())
+        memory.storeLanes(value, spacedPointers());
+      else
+        memory.scatter(value, addresses(), access.mask);
       return {};
     });
   }
@@ -66,15 +77,45 @@ private:
                        : lanes;
   }
 
-  /// The pointer to the lowest of adjacent elements.
-  Value firstElement() {
-    Value origin = access.ramp->origin, step = b.i64(isReversed ? -bytes : bytes);
+  bool isEvenlySpaced() {
+    return access.ramp && access.ramp->stride && !access.mask &&
+           matchPattern(access.rampHolds, m_One());
+  }
+
+  /// The pointer to the element `lanes` after the first lane's, on a ramp of `stride`.
+  Value elementAt(Value stride, int64_t lanes) {
+    Value origin = access.ramp->origin;
     if (access.live) {
       origin = b.select(access.live, origin, access.filler);
-      step = b.select(access.live, step, b.i64(0));
+      stride = b.select(access.live, stride, b.i64(0));
     }
-    return memory.pointer(b.add(origin, isReversed ? (1 - access.width) * bytes : 0),
-                          b.mul(access.lane, step));
+    return memory.pointer(origin, b.mul(b.add(access.lane, lanes), stride));
+  }
+
+  /// The pointer to the lowest of adjacent elements.
+  Value firstElement() {
+    return elementAt(b.i64(isReversed ? -bytes : bytes), isReversed ? access.width - 1 : 0);
+  }
+
+  Values spacedPointers() {
+    return llvm::map_to_vector(llvm::seq(access.width),
+                               [&](int64_t lane) { return elementAt(access.ramp->stride, lane); });
+  }
+
+  /// Picks every `spacing`th element from whole vectors. The gaps lie between live elements and are
+  /// far smaller than a page, so they can be read; the last vector stops at the last lane.
+  Value loadSpan(int64_t spacing) {
+    int64_t width = access.width, span = (width - 1) * spacing + 1;
+    Value first = elementAt(access.ramp->stride, 0), picked = b.zero(type);
+    for (int64_t next = 0; next < span; next += width) {
+      int64_t start = std::min(next, span - width);
+      Value part = memory.load(type, memory.advance(first, b.i64(start * bytes)));
+      picked = shuffle(b, picked, part, width, [&](int64_t lane) {
+        int64_t at = lane * spacing - start;
+        return at >= 0 && at < width ? width + at : lane;
+      });
+    }
+    return picked;
   }
 
   Value inMemoryOrder(Value vector) {

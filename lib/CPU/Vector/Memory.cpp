@@ -20,7 +20,7 @@ static func::FuncOp enclosingKernel(OpBuilder &b) {
                                    : parent->getParentOfType<func::FuncOp>();
 }
 
-static Value advance(Emitter &b, Value pointer, Value bytes) {
+Value MemoryEmitter::advance(Value pointer, Value bytes) {
   return LLVM::GEPOp::create(b, pointer.getType(), b.getI8Type(), pointer, bytes);
 }
 
@@ -35,7 +35,7 @@ Value MemoryEmitter::addressOf(Value buffer, ValueRange indices) {
 Value MemoryEmitter::pointer(Value address, Value offset) {
   auto type = LLVM::LLVMPointerType::get(b.getContext());
   Value base = LLVM::IntToPtrOp::create(b, type, address);
-  return offset ? advance(b, base, offset) : base;
+  return offset ? advance(base, offset) : base;
 }
 
 Type MemoryEmitter::storageType(Type type) {
@@ -69,7 +69,7 @@ void MemoryEmitter::prefetch(Value pointer, Value distance, int64_t bytes) {
   // Into the second level, which can wait for more lines at once than the first.
   constexpr unsigned kRead = 0, kSecondLevel = 2, kData = 1;
   for (int64_t offset = 0; offset < bytes; offset += Target::kCacheLineBytes)
-    LLVM::Prefetch::create(b, advance(b, pointer, b.add(distance, offset)), kRead, kSecondLevel,
+    LLVM::Prefetch::create(b, advance(pointer, b.add(distance, offset)), kRead, kSecondLevel,
                            kData);
 }
 
@@ -79,7 +79,7 @@ void MemoryEmitter::stream(Value vector, Value pointer) {
   for (int64_t first = 0; first < widthOf(vector); first += lanes)
     LLVM::StoreOp::create(
         b, shuffle(b, stored, stored, lanes, [&](int64_t lane) { return first + lane; }),
-        advance(b, pointer, b.i64(first * bytes)), kStreamAlignment,
+        advance(pointer, b.i64(first * bytes)), kStreamAlignment,
         /*isVolatile=*/false, /*isNonTemporal=*/true);
 }
 
@@ -127,14 +127,11 @@ Value MemoryEmitter::gather(Value addresses, Value mask, Value other) {
                                     mask ? mask : splat(b, b.boolean(true), widthOf(other)),
                                     encode(other), kAlignment),
         type);
-  Value lanes = b.zero(stored);
   auto zeros = [&] { return filledWith(b.getI64IntegerAttr(0)); };
-  for (auto [lane, from] : llvm::enumerate(lanePointers(addresses, mask, zeros)))
-    lanes = vector::InsertOp::create(b, load(getElementTypeOrSelf(stored), from), lanes,
-                                     static_cast<int64_t>(lane));
-  if (mask && !matchPattern(encode(other), m_Zero()) && !matchPattern(other, m_PosZeroFloat()))
-    lanes = b.select(mask, lanes, encode(other));
-  return decode(lanes, type);
+  Value lanes = loadLanes(type, lanePointers(addresses, mask, zeros));
+  if (!mask || matchPattern(other, m_Zero()) || matchPattern(other, m_PosZeroFloat()))
+    return lanes;
+  return b.select(mask, lanes, other);
 }
 
 void MemoryEmitter::scatter(Value values, Value addresses, Value mask) {
@@ -145,7 +142,21 @@ void MemoryEmitter::scatter(Value values, Value addresses, Value mask) {
                                  kAlignment);
     return;
   }
-  for (auto [lane, to] : llvm::enumerate(lanePointers(addresses, mask, [&] { return sink(); })))
+  storeLanes(values, lanePointers(addresses, mask, [&] { return sink(); }));
+}
+
+Value MemoryEmitter::loadLanes(Type vector, ValueRange pointers) {
+  Type stored = storageType(vector);
+  Value lanes = b.zero(stored);
+  for (auto [lane, from] : llvm::enumerate(pointers))
+    lanes = vector::InsertOp::create(b, load(getElementTypeOrSelf(stored), from), lanes,
+                                     static_cast<int64_t>(lane));
+  return decode(lanes, vector);
+}
+
+void MemoryEmitter::storeLanes(Value vector, ValueRange pointers) {
+  Value stored = encode(vector);
+  for (auto [lane, to] : llvm::enumerate(pointers))
     store(vector::ExtractOp::create(b, stored, static_cast<int64_t>(lane)), to);
 }
 
@@ -174,15 +185,14 @@ Value MemoryEmitter::filledWith(TypedAttr value) {
   if (!filler) {
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointToStart(module.getBody());
-    int64_t words = 2 * kFillerReach / 8;
+    int64_t words = kFillerReach / 8;
     filler = LLVM::GlobalOp::create(
         b, LLVM::LLVMArrayType::get(b.getI64Type(), words), /*isConstant=*/true,
         LLVM::Linkage::Private, name,
         DenseElementsAttr::get(RankedTensorType::get(words, b.getI64Type()), word),
         Target::kCacheLineBytes);
   }
-  Value start = LLVM::PtrToIntOp::create(b, b.getI64Type(), LLVM::AddressOfOp::create(b, filler));
-  return b.add(start, kFillerReach);
+  return LLVM::PtrToIntOp::create(b, b.getI64Type(), LLVM::AddressOfOp::create(b, filler));
 }
 
 } // namespace tilewright

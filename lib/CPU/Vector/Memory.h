@@ -13,7 +13,7 @@ class MemoryEmitter {
 public:
   using Value = mlir::Value;
 
-  /// The bytes around `filledWith` that may be read, either way.
+  /// The bytes after `filledWith` that may be read.
   static constexpr int64_t kFillerReach = 512;
 
   static constexpr int64_t kStreamAlignment = 16;
@@ -24,6 +24,7 @@ public:
   Value addressOf(Value buffer, mlir::ValueRange indices = {});
   /// `offset` bytes after `address`, as an LLVM pointer.
   Value pointer(Value address, Value offset = {});
+  Value advance(Value pointer, Value bytes);
 
   Value load(mlir::Type type, Value pointer);
   void store(Value value, Value pointer);
@@ -37,6 +38,10 @@ public:
   bool canMask(mlir::Type element) const;
   Value maskedLoad(Value pointer, Value mask, Value other);
   void maskedStore(Value value, Value pointer, Value mask);
+
+  /// One element at a time.
+  Value loadLanes(mlir::Type vector, mlir::ValueRange pointers);
+  void storeLanes(Value vector, mlir::ValueRange pointers);
 
   Value gather(Value addresses, Value mask, Value other);
   void scatter(Value values, Value addresses, Value mask);

@@ -11,7 +11,7 @@ using namespace mlir;
 namespace tilewright {
 
 static void lowerScalarAccess(Operation *op, const Target &target) {
-  if (!isa<tw::ReadOp, tw::WriteOp, memref::LoadOp>(op))
+  if (!isa<tw::ReadOp, tw::WriteOp, memref::LoadOp, memref::StoreOp>(op))
     return;
   Emitter b(op);
   MemoryEmitter memory(b, target);
@@ -27,6 +27,9 @@ static void lowerScalarAccess(Operation *op, const Target &target) {
       memory.store(write.getValue(), memory.pointer(write.getAddress()));
       return SmallVector<Value>();
     });
+  } else if (auto update = dyn_cast<memref::StoreOp>(op)) {
+    memory.store(update.getValue(),
+                 memory.pointer(memory.addressOf(update.getMemRef(), update.getIndices())));
   } else {
     auto element = cast<memref::LoadOp>(op);
     op->replaceAllUsesWith(load(memory.addressOf(element.getMemRef(), element.getIndices())));
