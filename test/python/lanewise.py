@@ -5,18 +5,20 @@ import triton
 import triton.language as tl
 from triton.language.extra import libdevice
 
+from tilewright.backend.compiler import host_target
+
 BLOCK = 256
 
 
 @triton.jit
-def _kernel(out, inputs, n, FUNCTION: tl.constexpr, BLOCK: tl.constexpr):
+def _kernel(out, inputs, n, FUNCTION: tl.constexpr, BLOCK: tl.constexpr, LEVEL: tl.constexpr):
     i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     values = [tl.load(x + i, i < n) for x in inputs]
     tl.store(out + i, FUNCTION(*values), i < n)
 
 
 @triton.jit
-def _named_kernel(out, inputs, n, NAME: tl.constexpr, BLOCK: tl.constexpr):
+def _named_kernel(out, inputs, n, NAME: tl.constexpr, BLOCK: tl.constexpr, LEVEL: tl.constexpr):
     i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     values = [tl.load(x + i, i < n) for x in inputs]
     tl.store(out + i, getattr(libdevice, NAME)(*values), i < n)
@@ -27,7 +29,8 @@ def apply(function, *inputs, dtype=None):
     n = len(inputs[0])
     out = torch.empty(n, dtype=dtype or inputs[0].dtype)
     kernel = _named_kernel if isinstance(function, str) else _kernel
-    kernel[(triton.cdiv(n, BLOCK),)](out, inputs, n, function, BLOCK)
+    # The level is an argument only so that each level gets a kernel of its own.
+    kernel[(triton.cdiv(n, BLOCK),)](out, inputs, n, function, BLOCK, host_target()[0])
     return out
 
 

@@ -17,6 +17,7 @@ from triton.language.extra.cuda import libdevice as cuda_libdevice
 from triton.language.extra.libdevice import tanh as bare_tanh
 
 import tilewright
+from tilewright.backend.compiler import host_target
 
 INF, NAN = math.inf, math.nan
 EDGES = [0.0, -0.0, INF, -INF, NAN, 1.0, -1.0, 0.5, 2.0, 88.72, 88.73, -87.4, -103.9, -104.0, 1e-45]
@@ -58,10 +59,10 @@ INLINE = {
 
 
 @pytest.mark.parametrize("name", INLINE)
-def test_inline_function(name):
+def test_inline_function(name, level):
     x = floats(500_000)
     error = worst_ulps(apply(name, x), getattr(torch, name)(x.double()))
-    print(f"{name}: {error:.2f} ulp")
+    print(f"{name} on {host_target()[0]}: {error:.2f} ulp")
     assert error <= INLINE[name]
 
 

@@ -1,9 +1,6 @@
 """Conversions, narrow floats and integer division, compared bit for bit."""
 
 import math
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -193,15 +190,12 @@ def test_division_never_traps(dtype):
     assert torch.equal(out[:, 0][y > 0], x[y > 0] // y[y > 0])
 
 
-def test_without_fma_or_f16_instructions():
-    """The baseline level has code of its own for f16, and rounds polynomials differently."""
-    folder = os.path.dirname(__file__)
-    cases = "(torch.float16 or inline_function) and not without"
-    files = [__file__, os.path.join(folder, "test_libdevice.py")]
-    environment = {**os.environ, "TILEWRIGHT_CPU": "baseline"}
-    subprocess.run(
-        [sys.executable, "-m", "pytest", "-qk", cases, *files], env=environment, check=True
-    )
+def test_f16_conversions_on_each_level(level):
+    """The baseline has no instruction for them."""
+    test_widening_is_exact(torch.float16)
+    test_narrowing_rounds_once_to_nearest_even(torch.float32, torch.float16)
+    test_overflow_saturates_only_in_fp8(torch.float16)
+    test_narrow_arithmetic(torch.float16)
 
 
 @triton.jit
