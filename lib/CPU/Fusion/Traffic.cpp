@@ -5,6 +5,7 @@
 #include "CPU/Target.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
+#include "ToLinalg/TritonToLinalg.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
@@ -143,6 +144,8 @@ void planTraffic(func::FuncOp kernel) {
         prefetchRows(op, read);
   });
 
+  if (kernel.getNumArguments() < kGridArguments)
+    return;
   // Only a program's last stores qualify, and none in a loop, which may write one place again.
   for (Operation &op : llvm::reverse(kernel.front())) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
