@@ -9,7 +9,6 @@ import pytest
 import torch
 import triton
 import triton.language as tl
-from lanewise import apply, assert_identical
 from torch import special
 from triton.language.extra import libdevice
 from triton.language.extra.cpu import libdevice as cpu_libdevice
@@ -17,6 +16,7 @@ from triton.language.extra.cuda import libdevice as cuda_libdevice
 from triton.language.extra.libdevice import tanh as bare_tanh
 
 import tilewright
+from lanewise import apply, assert_identical
 from tilewright.backend.compiler import host_target
 
 INF, NAN = math.inf, math.nan
