@@ -5,8 +5,6 @@ import argparse
 import os
 import resource
 import statistics
-import subprocess
-import sys
 import tempfile
 import timeit
 from functools import partial
@@ -90,28 +88,46 @@ def resident_kilobytes() -> int:
         return int(pages.read().split()[1]) * resource.getpagesize() // 1024
 
 
+def interleaving() -> None:
+    case = CASES["softmax"](lambda size: size // 4)
+    ours, theirs = case.launch, partial(case.peer, *case.inputs)
+
+    def median(call: Any, before: Any) -> float:
+        return statistics.median((before(), milliseconds(call))[1] for _ in range(500))
+
+    ours()
+    print(
+        f"after the other's operator: ours takes {median(ours, theirs) / median(ours, ours):.2f}x"
+        f" its time, PyTorch's {median(theirs, ours) / median(theirs, theirs):.2f}x"
+    )
+
+
 def matmul() -> None:
     case = CASES["matmul_f32"](lambda size: size)
     a, b = (tensor.numpy() for tensor in case.inputs)
-    times = race({"triton": case.launch}, 8) | race({"NumPy": lambda: a @ b}, 8)
-    print(*(f"{who} {case.flops / ms / 1e6:.0f} GFLOP/s" for who, ms in times.items()), sep=", ")
+    rates: dict[int, list[float]] = {1: [], 2: []}
+    everything = torch.get_num_threads()
+    for _ in range(10):
+        for count, seen in rates.items():
+            torch.set_num_threads(count)
+            seen += [case.flops / milliseconds(case.launch) / 1e6 for _ in range(5)]
+    one, two = map(statistics.median, rates.values())
+    print(f"matmul: {one:.0f} GFLOP/s on one thread, {two:.0f} on two: {two / one:.2f}x")
 
-
-def threads() -> None:
-    rates = []
-    for count in ("1", "2"):
-        settings = os.environ | {"TILEWRIGHT_THREADS": count, "OPENBLAS_NUM_THREADS": count}
-        line = subprocess.check_output(
-            [sys.executable, __file__, "matmul"], env=settings, text=True
-        )
-        print(f"matmul, threads={count}: {line.strip()}")
-        rates.append(float(line.split()[1]))
-    print(f"two threads give {rates[1] / rates[0]:.2f}x")
+    torch.set_num_threads(everything)
+    # OpenBLAS's threads spin for long after a call, so the two do not take turns.
+    times = race({"ours": case.launch}, 10) | race({"NumPy's": lambda: a @ b}, 10)
+    print("matmul:", *(f"{who} {case.flops / ms / 1e6:.0f} GFLOP/s" for who, ms in times.items()))
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (compiling, launching, threads, matmul)}
+    parts = {part.__name__: part for part in (compiling, launching, interleaving, matmul)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    for chosen in parser.parse_args().parts or ["compiling", "launching", "threads"]:
+    for chosen in parser.parse_args().parts or [
+        "compiling",
+        "launching",
+        "interleaving",
+        "threads",
+    ]:
         parts[chosen]()

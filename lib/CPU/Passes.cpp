@@ -6,6 +6,7 @@
 #include "CPU/Buffers/Destinations.h"
 #include "CPU/Fusion/Fuse.h"
 #include "CPU/Fusion/Interior.h"
+#include "CPU/Fusion/Invariants.h"
 #include "CPU/Fusion/Orient.h"
 #include "CPU/Fusion/Pairs.h"
 #include "CPU/Fusion/Snapshots.h"
@@ -53,6 +54,7 @@ struct FusePass : impl::FusePassBase<FusePass> {
     FailureOr<Target> target = findTarget(getOperation(), cpu);
     if (failed(target))
       return signalPassFailure();
+    forwardInvariantState(getOperation());
     narrowFactors(getOperation(), *target);
     orientLoops(getOperation());
     // Above all, this hoists the conversion and transposition of a product's invariant factor.

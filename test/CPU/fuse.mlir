@@ -1,4 +1,4 @@
-// RUN: tilewright-opt %s --tw-triton-to-linalg=lane-wise --cse --tw-fuse | FileCheck %s
+// RUN: tilewright-opt %s --tw-decouple-pointers --tw-triton-to-linalg=lane-wise --cse --tw-fuse | FileCheck %s
 
 // Loads, arithmetic and the store are one loop, which is redirected if they overlap.
 // CHECK-LABEL: func.func @one_loop
@@ -85,5 +85,24 @@ tt.func @two_orders(%x: !tt.ptr<f32>, %y: !tt.ptr<f32>, %pitch: i64) {
   %to = tt.make_tensor_ptr %y, [%pitch, %pitch], [%one, %pitch], [%zero, %zero] {order = array<i32: 0, 1>} : !tt.ptr<tensor<16x32xf32>>
   %v = tt.load %from : !tt.ptr<tensor<16x32xf32>>
   tt.store %to, %v : !tt.ptr<tensor<16x32xf32>>
+  tt.return
+}
+
+// A stride of one shows through the loop that carries it.
+// CHECK-LABEL: func.func @carried_strides
+// CHECK:       scf.for
+// CHECK:         linalg.generic {{.*}} ins(%{{.*}} : tensor<32x16x
+// CHECK:           tw.write
+tt.func @carried_strides(%y: !tt.ptr<f32>, %pitch: i64, %steps: i32) {
+  %zero = arith.constant 0 : i32
+  %step = arith.constant 16 : i32
+  %one = arith.constant 1 : i64
+  %zeros = arith.constant dense<0.0> : tensor<16x32xf32>
+  %first = tt.make_tensor_ptr %y, [%pitch, %pitch], [%one, %pitch], [%zero, %zero] {order = array<i32: 0, 1>} : !tt.ptr<tensor<16x32xf32>>
+  scf.for %i = %zero to %steps step %step iter_args(%to = %first) -> !tt.ptr<tensor<16x32xf32>> : i32 {
+    tt.store %to, %zeros : !tt.ptr<tensor<16x32xf32>>
+    %next = tt.advance %to, [%step, %zero] : !tt.ptr<tensor<16x32xf32>>
+    scf.yield %next : !tt.ptr<tensor<16x32xf32>>
+  }
   tt.return
 }
