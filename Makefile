@@ -97,7 +97,7 @@ clean:
 .venv/created:
 	scripts/system-packages.sh $(BUILD_PACKAGES)
 	$(PYTHON) -m venv .venv
-	$(PIP) 'scikit-build-core>=0.11'
+	$(PIP) 'scikit-build-core>=1.0'
 	touch $@
 
 .venv/wheel: .venv/created $(WHEEL_SOURCES)
