@@ -1,5 +1,5 @@
 # Everything that a compiled kernel needs to run. It does not use LLVM.
-add_library(tilewright_runtime STATIC Launch.cpp NarrowFloats.cpp Print.cpp Scratch.cpp
+add_library(tilewright_runtime STATIC Failure.cpp Launch.cpp NarrowFloats.cpp Print.cpp Scratch.cpp
   ThreadPool.cpp Threads.cpp)
 target_include_directories(tilewright_runtime PUBLIC .)
 target_compile_options(tilewright_runtime PRIVATE -fno-exceptions)

@@ -30,6 +30,11 @@ extern "C" {
 /// Records the first failure of a launch. `message` starts with the kernel's file and line.
 void tw_runtime_fail(tilewright::runtime::Launch *launch, const char *message);
 
+/// The same, with numbers. `lines` holds one string after another, and then an empty one. Line `i`
+/// is left out if `numbers[i]` is negative, and otherwise shows it in place of its last `{}`.
+void tw_runtime_fail_with(tilewright::runtime::Launch *launch, const char *lines,
+                          const int32_t *numbers);
+
 /// Prints one lane. `program` has three ids, `lane` has `rank` indices, and `width` is the
 /// original width of the value in bits.
 void tw_runtime_print(const char *prefix, const int32_t *program, const int32_t *lane, int32_t rank,

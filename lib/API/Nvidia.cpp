@@ -5,6 +5,7 @@
 #include "NVIDIA/GuardMaskedDivisors.h"
 #include "NVIDIA/Index/SpecializeIndices.h"
 #include "NVIDIA/Layout/OptimizeLayouts.h"
+#include "Transforms/CarryCursors.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -38,7 +39,9 @@ LogicalResult optimizeNvidiaTtir(Job &job) {
   job.context().loadDialect<arith::ArithDialect, scf::SCFDialect>();
   return rewriteForTriton(job, [&](ModuleOp module) {
     bool guarded = job.flag("guard", true) && nvidia::guardMaskedDivisors(module);
-    return nvidia::specializeIndices(module, options) || guarded;
+    bool specialized = nvidia::specializeIndices(module, options);
+    // Last, because the range of a remainder is easier to see than that of a cursor.
+    return (job.flag("cursors", true) && carryCursors(module)) || specialized || guarded;
   });
 }
 

@@ -13,6 +13,7 @@
 #include "CPU/Fusion/Traffic.h"
 #include "CPU/Lowering/LowerToLlvm.h"
 #include "CPU/Math/ExpandMath.h"
+#include "CPU/Pipes/LowerPipes.h"
 #include "CPU/Tiles.h"
 #include "CPU/Vector/Vectorize.h"
 #include "Dialect/TW/Ops.h"
@@ -35,6 +36,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_EXPANDMATHPASS
 #define GEN_PASS_DEF_FUSEPASS
 #define GEN_PASS_DEF_LOWERTOLLVMPASS
+#define GEN_PASS_DEF_PIPESTOCOROUTINESPASS
 #define GEN_PASS_DEF_TILEFORCPUPASS
 #define GEN_PASS_DEF_VECTORIZEPASS
 #include "CPU/Passes.h.inc"
@@ -47,6 +49,13 @@ FailureOr<Target> findTarget(Operation *op, StringRef cpu) {
     return *target;
   return emitError(op->getLoc()) << "unknown cpu '" << cpu << "'";
 }
+
+struct PipesToCoroutinesPass : impl::PipesToCoroutinesPassBase<PipesToCoroutinesPass> {
+  void runOnOperation() override {
+    if (failed(lowerPipesToCoroutines(getOperation())))
+      signalPassFailure();
+  }
+};
 
 struct FusePass : impl::FusePassBase<FusePass> {
   using Base::Base;

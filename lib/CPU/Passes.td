@@ -2,6 +2,18 @@ include "mlir/Pass/PassBase.td"
 
 def CpuOption : Option<"cpu", "cpu", "std::string", [{"avx2"}], "A value of TILEWRIGHT_CPU">;
 
+def PipesToCoroutinesPass : Pass<"tw-pipes-to-coroutines", "mlir::ModuleOp"> {
+  let summary = "Run the partitions of a program in turns, and check its use of pipes";
+  let description = [{
+    Takes the output of `--tw-import-pipes`. Buffers and the state of pipes go to scratch memory.
+    A `tw.warp_specialize` becomes a loop that runs each partition until it blocks, and ends when
+    none can go on. If one is then unfinished, or as soon as one touches a slot that it does not
+    hold, a `tw.fail` names the pipe, the stage and the line.
+  }];
+  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::memref::MemRefDialect",
+                           "mlir::scf::SCFDialect", "tilewright::tw::TWDialect"];
+}
+
 def FusePass : Pass<"tw-fuse", "mlir::func::FuncOp"> {
   let summary = "Fuse loads and arithmetic into the stores and reductions that use them";
   let description = [{

@@ -11,7 +11,10 @@ using namespace mlir;
 
 void tilewright::buildCpuPipeline(OpPassManager &passes, const Target &target) {
   std::string cpu = target.name.str();
+  passes.addPass(createImportPipes());
   passes.addPass(createFlattenKernel());
+  passes.addPass(createCarryCursors());
+  passes.addPass(createPipesToCoroutinesPass());
   passes.addPass(createFlattenHypercubes());
   passes.addPass(createDecouplePointers());
   passes.addPass(createTritonToLinalgPass({.laneWise = true}));

@@ -2,12 +2,14 @@
 
 #include "Analysis/DescriptorBoundary.h"
 #include "Dialect/TT/Ops.h"
+#include "Dialect/TW/PipeOps.h"
 #include "ToLinalg/BlockPointers.h"
 #include "ToLinalg/Conversions.h"
 #include "ToLinalg/ScaledDot.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -29,6 +31,10 @@ static func::FuncOp replaceFunction(tt::FuncOp kernel) {
 /// Whether `op` stays: control flow, scalar arithmetic, and terminators that go with their parent.
 static bool isLegal(Operation *op) {
   if (isa_and_nonnull<scf::SCFDialect>(op->getDialect()) || op->hasTrait<OpTrait::IsTerminator>())
+    return true;
+  // What pipes leave behind on the CPU.
+  if (isa_and_nonnull<memref::MemRefDialect>(op->getDialect()) ||
+      isa<tw::AddressOfOp, tw::FailOp>(op))
     return true;
   return isa_and_nonnull<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
          llvm::none_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);

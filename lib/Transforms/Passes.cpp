@@ -2,9 +2,12 @@
 
 #include "Transforms/Passes.h"
 
+#include "Dialect/TW/Ops.h"
+#include "Transforms/CarryCursors.h"
 #include "Transforms/DecouplePointers.h"
 #include "Transforms/FlattenHypercubes.h"
 #include "Transforms/FlattenKernel.h"
+#include "Transforms/ImportPipes.h"
 #include "Transforms/TileLinalg.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -18,9 +21,11 @@ using namespace mlir;
 
 namespace tilewright {
 
+#define GEN_PASS_DEF_CARRYCURSORS
 #define GEN_PASS_DEF_DECOUPLEPOINTERS
 #define GEN_PASS_DEF_FLATTENHYPERCUBES
 #define GEN_PASS_DEF_FLATTENKERNEL
+#define GEN_PASS_DEF_IMPORTPIPES
 #define GEN_PASS_DEF_NORMALIZELINALG
 #define GEN_PASS_DEF_TILELINALG
 #include "Transforms/Passes.h.inc"
@@ -36,6 +41,17 @@ struct FlattenKernelPass : impl::FlattenKernelBase<FlattenKernelPass> {
 
 struct FlattenHypercubesPass : impl::FlattenHypercubesBase<FlattenHypercubesPass> {
   void runOnOperation() override { flattenHypercubes(getOperation()); }
+};
+
+struct ImportPipesPass : impl::ImportPipesBase<ImportPipesPass> {
+  void runOnOperation() override {
+    if (failed(importPipes(getOperation())))
+      signalPassFailure();
+  }
+};
+
+struct CarryCursorsPass : impl::CarryCursorsBase<CarryCursorsPass> {
+  void runOnOperation() override { carryCursors(getOperation()); }
 };
 
 struct DecouplePointersPass : impl::DecouplePointersBase<DecouplePointersPass> {

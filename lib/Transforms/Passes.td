@@ -38,6 +38,47 @@ def FlattenHypercubes : Pass<"tw-flatten-hypercubes"> {
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
+def ImportPipes : Pass<"tw-import-pipes", "::mlir::ModuleOp"> {
+  let summary = "Turn the markers of `tilewright.tle` into `tw` operations";
+  let description = [{
+    Triton's front end can only build Triton's operations, so `tilewright.tle` spells ours as calls
+    of foreign functions, and a partition as a function that is kept out of line:
+
+    ```mlir
+    %closed = tt.extern_elementwise %pipe, %stage, %phase
+        {symbol = "tw.wait", libname = "{reader = 0 : i32}", libpath = "", pure = false}
+        : (i32, i32, i1) -> i1
+    ```
+
+    becomes `tw.wait %pipe[%stage, %phase] reader 0`. The kernel is flattened, and its buffers and
+    pipes move to its top. A module without markers is left alone.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
+                           "::mlir::scf::SCFDialect", "::mlir::ub::UBDialect",
+                           "::tilewright::tw::TWDialect"];
+}
+
+def CarryCursors : Pass<"tw-carry-cursors"> {
+  let summary = "Carry `i % c` and `i // c % 2` as loop state";
+  let description = [{
+    `c` is a constant, and `i` moves by a constant in each iteration. In
+
+    ```mlir
+    scf.for %i = %c0 to %n step %c1 : i32 {
+      %stage = arith.remsi %i, %c3 : i32
+    ```
+
+    the loop gets an `i32` that counts 0, 1, 2, 0, and an `i1` that flips on each wrap if the
+    kernel asks for that too. For a power of two, a mask is cheaper and is used instead.
+
+    This is only right while `i` is not negative and has not overflowed. Where that cannot be
+    proven, a small innermost loop tests it on entry and keeps its old form for the other case.
+    A remainder marked `tw.position` needs no proof, because no such `i` is a position in a pipe:
+    its state follows a counter through nested loops and branches.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
+}
+
 def DecouplePointers : Pass<"tw-decouple-pointers"> {
   let summary = "Carry integers across control flow in place of pointers";
   let description = [{

@@ -39,6 +39,7 @@ static void *address(Function *function) {
 void *findKernelSymbol(const std::string &name) {
   static const llvm::StringMap<void *> own = {
       {"tw_runtime_fail", address(tw_runtime_fail)},
+      {"tw_runtime_fail_with", address(tw_runtime_fail_with)},
       {"tw_runtime_print", address(tw_runtime_print)},
       {"__extendhfsf2", address(extendHalf<float>)},
       {"__extendhfdf2", address(extendHalf<double>)},

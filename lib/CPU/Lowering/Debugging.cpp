@@ -1,6 +1,6 @@
 #include "CPU/Lowering/Steps.h"
 #include "Dialect/Emitter.h"
-#include "Dialect/TW/Ops.h"
+#include "Dialect/TW/PipeOps.h"
 #include "KernelAbi.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -30,6 +30,20 @@ public:
     b.setInsertionPointToEnd(before);
     cf::CondBranchOp::create(b, op.getCondition(), after, failing);
     op.erase();
+  }
+
+  void lower(tw::FailOp op) {
+    b.setLoc(op.getLoc());
+    b.setInsertionPoint(op);
+    std::string lines;
+    for (StringRef line : op.getLines().getAsValueRange<StringAttr>())
+      lines += line.str() + '\0';
+    call("tw_runtime_fail_with",
+         {entry.getArguments().back(), string(lines), array(op.getNumbers())});
+    func::ReturnOp::create(b, b.integer(b.getI32Type(), 1));
+    // The rest of the block, which is at least its branch, is never reached.
+    for (Block *block = op->getBlock(); !isa<func::ReturnOp>(block->back());)
+      block->back().erase();
   }
 
   void lower(tw::PrintOp op) {
@@ -105,6 +119,10 @@ void lowerDebugging(func::FuncOp entry) {
   SmallVector<tw::AssertOp> checks;
   entry.walk([&](tw::AssertOp op) { checks.push_back(op); });
   for (tw::AssertOp op : checks)
+    calls.lower(op);
+  SmallVector<tw::FailOp> failures;
+  entry.walk([&](tw::FailOp op) { failures.push_back(op); });
+  for (tw::FailOp op : failures)
     calls.lower(op);
   entry.walk([&](tw::PrintOp op) { calls.lower(op); });
 }

@@ -1,5 +1,7 @@
 #include "Dialect/TW/Ops.h"
 
+#include "Dialect/TW/PipeOps.h"
+
 #include "Dialect/TW/Dialect.cpp.inc"
 
 #define GET_OP_CLASSES
@@ -13,6 +15,10 @@ void TWDialect::initialize() {
   addOperations<
 #define GET_OP_LIST
 #include "Dialect/TW/Ops.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "Dialect/TW/PipeOps.cpp.inc"
       >();
 }
 

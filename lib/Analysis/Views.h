@@ -1,0 +1,21 @@
+// Which part of which buffer a pointer into shared memory points to.
+
+#pragma once
+
+#include "Dialect/TW/PipeOps.h"
+
+namespace tilewright {
+
+/// The one value that `value` always is, looking through control flow; null if there are several.
+mlir::Value soleOrigin(mlir::Value value);
+
+/// Whether `op` is a load, store or atomic on shared memory. Its pointers are its first operand.
+bool accessesBuffer(mlir::Operation *op);
+
+/// The one view that `pointers` are computed from, or null.
+tw::ViewOp viewOf(mlir::Value pointers);
+
+/// Where `pointers` start in their view, if they are one block of it, in order and within bounds.
+std::optional<llvm::SmallVector<int64_t>> blockOrigin(mlir::Value pointers);
+
+} // namespace tilewright

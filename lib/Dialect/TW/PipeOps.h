@@ -1,0 +1,27 @@
+#pragma once
+
+#include "Dialect/TW/Ops.h"
+
+#define GET_OP_CLASSES
+#include "Dialect/TW/PipeOps.h.inc"
+
+namespace tilewright::tw {
+
+/// The address space of a pointer into a buffer.
+inline constexpr int kSharedAddressSpace = 3;
+
+/// Marks a remainder whose dividend is a position in a pipe.
+inline constexpr llvm::StringLiteral kPosition = "tw.position";
+
+/// What an acquire, commit, wait or release applies to, or the slot that a view depends on.
+struct Slot {
+  PipeOp pipe;
+  mlir::Value stage, phase;
+  /// None for the writer.
+  std::optional<uint32_t> reader;
+
+  /// None for any other operation.
+  static std::optional<Slot> of(mlir::Operation *op);
+};
+
+} // namespace tilewright::tw

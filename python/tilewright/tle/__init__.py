@@ -1,0 +1,26 @@
+"""Pipes, cursors and warp specialization for `@triton.jit` kernels, on the CPU.
+
+The names are those of FlagTree's TLE, so its kernels need only a new import.
+"""
+
+from tilewright.tle import gpu
+from tilewright.tle._pipes import (
+    pipe,
+    pipe_cursor,
+    pipe_reader,
+    pipe_slot,
+    pipe_value,
+    pipe_wait_result,
+    pipe_writer,
+)
+
+__all__ = [
+    "gpu",
+    "pipe",
+    "pipe_cursor",
+    "pipe_reader",
+    "pipe_slot",
+    "pipe_value",
+    "pipe_wait_result",
+    "pipe_writer",
+]
