@@ -35,7 +35,7 @@ tt.func public @two_in_one_out(%a: !tt.ptr<f32> {tt.divisibility = 16 : i32}, %b
 // CHECK-LABEL: @tie
 // CHECK: %[[X:.*]] = ttg.convert_layout
 // CHECK: math.absf %[[X]]
-// REMARK: conflicts: blocked [4] x [32] x [4] order [0] would save nothing
+// REMARK: conflicts: blocked [4] x [32] x [4] order [0] would save too little
 tt.func public @tie(%a: !tt.ptr<f32> {tt.divisibility = 16 : i32}, %out: !tt.ptr<f32>) {
   %x.at.i = tt.make_range {start = 0 : i32, end = 512 : i32} : tensor<512xi32, #four>
   %x.at.base = tt.splat %a : !tt.ptr<f32> -> tensor<512x!tt.ptr<f32>, #four>

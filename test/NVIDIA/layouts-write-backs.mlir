@@ -14,7 +14,7 @@ module attributes {"ttg.num-warps" = 4 : i32, ttg.target = "cuda:90"} {
 // CHECK: tt.store {{.*}}, #nvidia_mma>
 // CHECK: tt.return
 // REMARK: write-backs: nvidia_mma is chosen
-tt.func public @store(%out: !tt.ptr<f32> {tt.divisibility = 16 : i32}) {
+tt.func public @store(%out: !tt.ptr<f32> {tt.divisibility = 8 : i32}) {
   %acc = "test.dot"() : () -> tensor<64x8xf32, #mma>
   %value = ttg.convert_layout %acc : tensor<64x8xf32, #mma> -> tensor<64x8xf32, #rows>
   %i = tt.make_range {start = 0 : i32, end = 64 : i32} : tensor<64xi32, #ttg.slice<{dim = 1, parent = #rows}>>
@@ -37,7 +37,7 @@ tt.func public @store(%out: !tt.ptr<f32> {tt.divisibility = 16 : i32}) {
 // CHECK: tt.atomic_rmw {{.*}}, #nvidia_mma>
 // CHECK: tt.return
 // REMARK: write-backs: nvidia_mma is chosen
-tt.func public @atomic(%out: !tt.ptr<f32> {tt.divisibility = 16 : i32}) {
+tt.func public @atomic(%out: !tt.ptr<f32> {tt.divisibility = 8 : i32}) {
   %acc = "test.dot"() : () -> tensor<64x8xf32, #mma>
   %value = ttg.convert_layout %acc : tensor<64x8xf32, #mma> -> tensor<64x8xf32, #rows>
   %i = tt.make_range {start = 0 : i32, end = 64 : i32} : tensor<64xi32, #ttg.slice<{dim = 1, parent = #rows}>>
@@ -113,7 +113,8 @@ tt.func public @local_store(%buffer: !ttg.memdesc<64x8xf32>) {
 // CHECK-COUNT-2: tt.load
 // CHECK-NOT: convert_layout
 // REMARK: write-backs: repeating the load is chosen
-tt.func public @small_load(%bias: !tt.ptr<f32> {tt.divisibility = 16 : i32}) {
+tt.func public @small_load(%bias: !tt.ptr<f32> {tt.divisibility = 16 : i32}, %busy: tensor<512xf32, #one>) {
+  %sine = math.sin %busy : tensor<512xf32, #one>
   %j = tt.make_range {start = 0 : i32, end = 64 : i32} : tensor<64xi32, #one>
   %base = tt.splat %bias : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>, #one>
   %at = tt.addptr %base, %j : tensor<64x!tt.ptr<f32>, #one>, tensor<64xi32, #one>

@@ -27,7 +27,7 @@ constexpr unsigned kOffsetBits = 30, kSizeBits = 27;
 /// A reciprocal costs as much as it saves on this many divisions.
 constexpr double kDivisionsPerReciprocal = 2;
 /// The share of the estimated time that a version must save.
-constexpr double kLeastSaving = 0.15;
+constexpr double kLeastSaving = 0.09;
 constexpr double kLikelyTrips = 4;
 constexpr double kSlotsPerByte = 10;
 

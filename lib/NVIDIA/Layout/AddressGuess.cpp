@@ -1,6 +1,7 @@
 #include "NVIDIA/Layout/AddressGuess.h"
 
 #include "Dialect/TT/Ops.h"
+#include "Dialect/TTG/Ops.h"
 #include "NVIDIA/AxisInfo.h"
 #include "NVIDIA/Layout/LinearLayout.h"
 #include "NVIDIA/Values.h"
@@ -50,6 +51,8 @@ static double arithmetic(Operation *op, double a, double b) {
     return a - b;
   if (isa<arith::MulIOp, arith::MulFOp>(op))
     return a * b;
+  if (isa<tt::MulhiUIOp>(op))
+    return std::floor(a * (b < 0 ? b + 0x1p32 : b) / 0x1p32);
   if (isa<arith::DivFOp, tt::PreciseDivFOp>(op))
     return b == 0 ? a : a / b;
   if (isa<arith::DivSIOp, arith::DivUIOp>(op))
@@ -67,6 +70,16 @@ static double arithmetic(Operation *op, double a, double b) {
   if (isa<arith::XOrIOp>(op))
     return static_cast<double>(toInteger(a) ^ toInteger(b));
   return std::nan("");
+}
+
+/// Whether `op` is like `i % 2 == 0`, as in the gradient of a strided window.
+static bool testsRemainder(Operation *op) {
+  auto test = dyn_cast<arith::CmpIOp>(op);
+  Operation *remainder = test ? test.getLhs().getDefiningOp() : nullptr;
+  APInt divisor;
+  return isa_and_present<arith::RemSIOp, arith::RemUIOp>(remainder) &&
+         test.getPredicate() == arith::CmpIPredicate::eq &&
+         matchPattern(remainder->getOperand(1), m_ConstantInt(&divisor)) && divisor.isPowerOf2();
 }
 
 static size_t variety(const Samples &samples) {
@@ -116,10 +129,50 @@ AddressGuess::AddressGuess(Operation *function, const AxisInfo &axes) {
     } else if (stage.isAfterAllRegions() && op->getNumResults() > 0) {
       if (auto branch = dyn_cast<scf::IfOp>(op))
         return copy(branch.getResults(), branch.thenYield().getOperands());
+      guessDensity(op);
       if (Samples result = evaluate(op); result.size() == sampleCount(op->getResult(0)))
         samples[op->getResult(0)] = std::move(result);
     }
   });
+}
+
+uint32_t AddressGuess::decidingBits(Value mask) const {
+  uint32_t bits = 0;
+  if (mask && densityOf(mask) < 1) {
+    Samples remainders = of(mask);
+    for (size_t bit = 1; bit < remainders.size(); ++bit)
+      bits |= remainders[bit] != remainders.front() ? uint32_t{1} << (bit - 1) : 0;
+  }
+  return bits;
+}
+
+double AddressGuess::densityOf(Value mask) const { return densities.lookup_or(mask, 1.0); }
+
+/// A test of bounds passes. A test for one value of the data, or of a remainder, seldom does.
+void AddressGuess::guessDensity(Operation *op) {
+  constexpr double kOneOfManyValues = 1.0 / 16;
+  Value result = op->getResult(0);
+  auto isData = [&](Value value) { return fromMemory.contains(value); };
+  if (isa<RankedTensorType>(result.getType()) &&
+      (isa<tt::LoadOp>(op) || llvm::any_of(op->getOperands(), isData)))
+    fromMemory.insert(result);
+  if (!getElementTypeOrSelf(result).isInteger(1))
+    return;
+
+  double density = 1;
+  if (auto test = dyn_cast<arith::CmpIOp>(op);
+      test && test.getPredicate() == arith::CmpIPredicate::eq) {
+    if (isData(result) && !matchPattern(test.getRhs(), m_Constant()))
+      density = kOneOfManyValues;
+    else if (testsRemainder(op))
+      density = 0.5;
+  } else if (isa<arith::AndIOp, arith::SelectOp, tt::BroadcastOp, tt::ExpandDimsOp,
+                 ttg::ConvertLayoutOp>(op)) {
+    for (Value operand : op->getOperands().take_front(2))
+      density *= densityOf(operand);
+  }
+  if (density < 1)
+    densities[result] = std::max(density, kOneOfManyValues);
 }
 
 Samples AddressGuess::of(Value value) const {
@@ -182,6 +235,14 @@ Samples AddressGuess::evaluate(Operation *op) const {
   if (op->getNumRegions() > 0 || !op->isRegistered())
     return {};
 
+  // In place of a mask stand the remainders that it tests.
+  if (isa<arith::CmpIOp, arith::CmpFOp>(op))
+    return testsRemainder(op) ? first : Samples(count, 0);
+  if (isa<arith::AndIOp>(op) && getElementTypeOrSelf(result).isInteger(1)) {
+    for (auto [sum, other] : llvm::zip(first, of(op->getOperand(1))))
+      sum += other;
+    return first;
+  }
   if (op->getNumOperands() == 2) {
     Samples computed = of(op->getOperand(1));
     for (auto [a, b] : llvm::zip(first, computed))
@@ -195,8 +256,9 @@ Samples AddressGuess::evaluate(Operation *op) const {
     if (Samples candidate = of(operand);
         liveliest.empty() || variety(candidate) > variety(liveliest))
       liveliest = std::move(candidate);
-  if (isa<arith::CmpIOp, arith::CmpFOp>(op))
-    return Samples(count, 0);
+  if (isa<arith::FPToSIOp, arith::FPToUIOp>(op))
+    for (double &sample : liveliest)
+      sample = std::floor(sample);
   return liveliest;
 }
 

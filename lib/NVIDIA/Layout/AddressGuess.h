@@ -2,6 +2,7 @@
 
 #include "mlir/IR/Value.h"
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/DenseSet.h"
 
 namespace tilewright::nvidia {
 
@@ -22,13 +23,22 @@ public:
 
   Samples of(mlir::Value value) const;
 
+  /// The share of lanes in which `mask` is true. It may be null.
+  double densityOf(mlir::Value mask) const;
+
+  /// The index bits that decide `mask`, where it tests a remainder. It may be null.
+  uint32_t decidingBits(mlir::Value mask) const;
+
   /// The value at a row-major index.
   static int64_t at(const Samples &samples, uint32_t element);
 
 private:
   Samples evaluate(mlir::Operation *op) const;
+  void guessDensity(mlir::Operation *op);
 
   llvm::DenseMap<mlir::Value, Samples> samples;
+  llvm::DenseMap<mlir::Value, double> densities;
+  llvm::DenseSet<mlir::Value> fromMemory;
 };
 
 } // namespace tilewright::nvidia

@@ -6,8 +6,10 @@ Assignment::Assignment(Graph &graph, CostModel &model)
     : graph(graph), model(model), demands(graph.tensors.size()) {
   for (const Node &node : graph.nodes)
     layouts.push_back(node.isIndex && !node.isConverted ? nullptr : node.stock);
+  for (auto [op, frequency] : graph.scalars)
+    add(frequency, model.ofScalar(op), +1);
   for (const Node &node : graph.nodes) {
-    add(node.frequency, model.floorOf(node));
+    add(node.frequency, model.floorOf(node), +1);
     if (const Encoding *layout = layoutOf(node))
       chargeNode(node, layout, 1, +1);
   }
@@ -18,13 +20,13 @@ const Encoding *Assignment::encodingOf(const Tensor &tensor) const {
   return layout ? graph.atPort(*tensor.producer, tensor.port, layout) : nullptr;
 }
 
-void Assignment::add(Frequency frequency, double cost) {
-  total.likely += frequency.likely * cost;
-  total.least += frequency.least * cost;
+void Assignment::add(Frequency frequency, const Work &work, int sign) {
+  total.likely.add(work, sign * frequency.likely);
+  total.least.add(work, sign * frequency.least);
 }
 
 void Assignment::chargeNode(const Node &node, const Encoding *layout, unsigned stride, int sign) {
-  add(node.frequency, sign * model.ofNode(node, layout, stride));
+  add(node.frequency, model.ofNode(node, layout, stride), sign);
   if (node.isAccess())
     stride = model.trafficOf(node, layout).width;
   for (const Input &input : node.inputs) {
@@ -40,9 +42,10 @@ void Assignment::chargeDemand(const Tensor &tensor, Demand demand, int sign) {
     return chargeNode(*tensor.producer, demand.encoding, demand.stride, sign);
   if (produced == demand.encoding)
     return;
-  double cost = model.ofConversion(tensor, produced, demand.encoding);
-  add(tensor.frequency, sign * cost);
-  total.conversions += cost > 0 ? sign : 0;
+  if (std::optional<Work> work = model.ofConversion(tensor, produced, demand.encoding)) {
+    add(tensor.frequency, *work, sign);
+    total.conversions += sign;
+  }
 }
 
 void Assignment::demand(const Tensor &tensor, const Encoding *encoding, unsigned stride, int sign) {

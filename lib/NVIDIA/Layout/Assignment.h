@@ -5,8 +5,8 @@
 namespace tilewright::nvidia {
 
 struct Estimate {
-  /// The cost of one program, under each of `Frequency`'s assumptions.
-  double likely = 0, least = 0;
+  /// The work of one program, under each of `Frequency`'s assumptions.
+  Work likely, least;
   /// Conversions that move data between threads.
   int conversions = 0;
 };
@@ -35,7 +35,7 @@ private:
     int users;
   };
 
-  void add(Frequency frequency, double cost);
+  void add(Frequency frequency, const Work &work, int sign);
   void chargeNode(const Node &node, const Encoding *layout, unsigned stride, int sign);
   void chargeDemand(const Tensor &tensor, Demand demand, int sign);
   void demand(const Tensor &tensor, const Encoding *encoding, unsigned stride, int sign);

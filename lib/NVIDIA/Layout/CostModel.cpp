@@ -9,27 +9,28 @@ namespace tilewright::nvidia {
 
 using Kind = Node::Kind;
 
-// In issue slots, of which a multiprocessor has four in a cycle. `benchmarks/gpu_variants.py`
-// compares the estimates with measured times.
-constexpr double kAccess = 6;        // a load or store instruction
-constexpr double kLine = 4;          // looking up one line of the L1 cache
-constexpr double kLoadedSector = 1;  // repeats hit L1
-constexpr double kWrittenSector = 5; // each goes through to L2
-constexpr double kAtomicSector = 16;
-constexpr double kMemorySector = 10; // a multiprocessor's share of the memory bandwidth
-constexpr double kShuffle = 4;
-constexpr double kSharedAccess = 3; // an instruction, with its address
-constexpr double kSharedByte = 4.0 / 128;
-constexpr double kBarrier = 12; // for each warp, which idles until the last has come
-
 constexpr int64_t kSectorBytes = 32, kLineBytes = 128;
 constexpr unsigned kLanes = 32;
 
-static double instructionsIn(Region &combiner) {
-  double sum = 0;
+static Work scaled(const Work &work, double times) {
+  Work product;
+  product.add(work, times);
+  return product;
+}
+
+/// For one element.
+static Work workOf(Operation *op) {
+  bool isFloat = op->getNumResults() > 0 && isa<FloatType>(getElementTypeOrSelf(op->getResult(0)));
+  Work work;
+  work[isFloat ? Work::FloatInstruction : Work::IntegerInstruction] = instructionsFor(op);
+  return work;
+}
+
+static Work workOf(Region &combiner) {
+  Work work;
   for (Operation &op : combiner.front().without_terminator())
-    sum += instructionsFor(&op);
-  return std::max(sum, 1.0);
+    work.add(workOf(&op), 1);
+  return work;
 }
 
 static double totalWords(TypeRange types) {
@@ -43,6 +44,11 @@ static unsigned countAlong(ArrayRef<uint32_t> bases, uint32_t bits) {
   return llvm::count_if(bases, [&](uint32_t basis) { return basis & bits; });
 }
 
+static unsigned sharedBases(ArrayRef<uint32_t> first, ArrayRef<uint32_t> second) {
+  return llvm::count_if(first,
+                        [&](uint32_t basis) { return basis && llvm::is_contained(second, basis); });
+}
+
 /// The index bits that tell apart the first `count` registers.
 static uint32_t bitsOfFirst(const LinearLayout &layout, unsigned count) {
   uint32_t bits = 0;
@@ -52,22 +58,24 @@ static uint32_t bitsOfFirst(const LinearLayout &layout, unsigned count) {
   return bits;
 }
 
-/// How many blocks of `size` bytes the sorted `starts` touch, with `length` bytes from each.
-static double blocksTouched(ArrayRef<int64_t> starts, int64_t length, int64_t size) {
-  int64_t count = 0, next = std::numeric_limits<int64_t>::min();
-  for (int64_t start : starts) {
-    int64_t first = std::max(next, llvm::divideFloorSigned(start, size));
-    next = std::max(next, llvm::divideFloorSigned(start + length - 1, size) + 1);
-    count += next - first;
+/// How many blocks of `size` bytes the lanes at the sorted `starts` touch, if each lane is active
+/// with probability `density`. No lane's access straddles two blocks.
+static double blocksTouched(ArrayRef<int64_t> starts, int64_t size, double density) {
+  double count = 0, untouched = 1;
+  for (auto [lane, start] : llvm::enumerate(starts)) {
+    if (lane > 0 && (start & -size) != (starts[lane - 1] & -size))
+      untouched = 1;
+    count += untouched * density;
+    untouched *= 1 - density;
   }
-  return static_cast<double>(count);
+  return count;
 }
 
 CostModel::CostModel(Graph &graph, unsigned warps)
     : graph(graph), warps(warps), axes(graph.function), addresses(graph.function, axes) {
   for (const Node &node : graph.nodes) {
     bool computes = node.kind == Kind::Arithmetic && !node.results.empty();
-    arithmetic.emplace_back(computes ? instructionsFor(node.op) : 0,
+    arithmetic.emplace_back(computes ? workOf(node.op) : Work(),
                             computes ? constantBits(node.results.front()->value) : 0);
   }
 }
@@ -100,8 +108,13 @@ Traffic CostModel::trafficOf(const Node &access, const Encoding *encoding) {
   result.instructions = warps * layout->valuesPerThread() / result.width;
   double active = result.instructions / (access.kind == Kind::Write ? layout->warpCopies() : 1);
 
+  // Where the register decides the mask, LLVM drops the instructions that it turns off.
+  uint32_t deciding = addresses.decidingBits(maskOf(access.op));
+  result.instructions /= 1U << countAlong(layout->registers, deciding);
+
   AddressGuess::Samples samples = addresses.of(pointers);
   int64_t length = result.width * bytesOf(tt::getPointeeType(pointers.getType()));
+  double density = addresses.densityOf(maskOf(access.op));
   // The first instruction of the first warp, and the last of the last.
   for (uint32_t which : {0U, ~0U}) {
     SmallVector<int64_t, kLanes> starts;
@@ -110,87 +123,94 @@ Traffic CostModel::trafficOf(const Node &access, const Encoding *encoding) {
                                                      ~bitsOfFirst(*layout, result.width)) &
                        -length);
     llvm::sort(starts);
-    result.lines += active / 2 * blocksTouched(starts, length, kLineBytes);
-    result.sectors += active / 2 * blocksTouched(starts, length, kSectorBytes);
+    result.lines += active / 2 * blocksTouched(starts, kLineBytes, density);
+    result.sectors += active / 2 * blocksTouched(starts, kSectorBytes, density);
   }
   return result;
 }
 
-double CostModel::floorOf(const Node &node) {
+Work CostModel::ofScalar(Operation *op) const { return scaled(workOf(op), warps); }
+
+Work CostModel::floorOf(const Node &node) {
+  Work work;
   if (!node.isAccess())
-    return 0;
+    return work;
   Value pointers = node.op->getOperand(0);
   int64_t distinct = node.type.getNumElements() >> llvm::popcount(constantBits(pointers));
   auto bytes = static_cast<double>(distinct * bytesOf(tt::getPointeeType(pointers.getType())));
-  return kMemorySector * bytes / kSectorBytes;
+  work[Work::MemorySector] = addresses.densityOf(maskOf(node.op)) * bytes / kSectorBytes;
+  return work;
 }
 
-double CostModel::ofReduction(const Node &node, const LinearLayout &layout) const {
+Work CostModel::ofReduction(const Node &node, const LinearLayout &layout) const {
   auto op = cast<tt::ReduceOp>(node.op);
   uint32_t bits = axisBits(node.type.getShape(), op.getAxis());
-  double combine = instructionsIn(op.getCombineOp()), words = totalWords(op.getOperandTypes());
-  double partials = layout.valuesPerThread(bits), step = combine + words * kShuffle;
-  double perWarp = (layout.valuesPerThread() - partials) * combine +
-                   partials * countAlong(layout.lanes, bits) * step;
+  double words = totalWords(op.getOperandTypes()), partials = layout.valuesPerThread(bits);
+  double exchanges = partials * countAlong(layout.lanes, bits);
+  Work work;
   if (unsigned warpBits = countAlong(layout.warps, bits)) {
     auto results = static_cast<double>(node.type.getNumElements() >> llvm::popcount(bits));
     double rounds = std::max(1.0, results * (1U << warpBits) / (warps * kLanes));
-    perWarp +=
-        3 * kBarrier + 2 * (partials + rounds) * words * kSharedAccess + rounds * warpBits * step;
+    exchanges += rounds * warpBits;
+    work[Work::Barrier] = 3;
+    work[Work::SharedAccess] = 2 * (partials + rounds) * words;
   }
-  return warps * perWarp;
+  work[Work::Shuffle] = exchanges * words;
+  work.add(workOf(op.getCombineOp()), layout.valuesPerThread() - partials + exchanges);
+  return scaled(work, warps);
 }
 
-double CostModel::ofScan(const Node &node, const LinearLayout &layout) const {
+Work CostModel::ofScan(const Node &node, const LinearLayout &layout) const {
   auto op = cast<tt::ScanOp>(node.op);
   uint32_t bits = axisBits(node.type.getShape(), op.getAxis());
-  double combine = instructionsIn(op.getCombineOp()), words = totalWords(op.getOperandTypes());
-  double values = layout.valuesPerThread();
+  double words = totalWords(op.getOperandTypes()), values = layout.valuesPerThread();
   // Each run of neighbours in a thread is scanned alone, then across the lanes, then the warps.
   double runs = values / static_cast<double>(layout.runLength(bits));
-  double perWarp = 2 * values * combine +
-                   runs * (countAlong(layout.lanes, bits) + 1) * (combine + words * (kShuffle + 1));
-  if (unsigned warpBits = countAlong(layout.warps, bits))
-    perWarp += 2 * kBarrier + runs * (1U << warpBits) * (combine + words * (kSharedAccess + 1));
-  return warps * perWarp;
+  double exchanges = runs * (countAlong(layout.lanes, bits) + 1), fetches = 0;
+  Work work;
+  if (unsigned warpBits = countAlong(layout.warps, bits)) {
+    fetches = runs * (1U << warpBits);
+    work[Work::Barrier] = 2;
+  }
+  work[Work::Shuffle] = exchanges * words;
+  work[Work::SharedAccess] = fetches * words;
+  work[Work::IntegerInstruction] = (exchanges + fetches) * words;
+  work.add(workOf(op.getCombineOp()), 2 * values + exchanges + fetches);
+  return scaled(work, warps);
 }
 
-/// Triton has swizzled the buffer for the fastest axis of the layout that it stores from.
-double CostModel::ofSharedStore(const Node &node, const LinearLayout &layout) const {
-  const Blocked &stock = node.stock->blocked;
-  if (node.stock->kind != Encoding::Kind::Blocked)
-    return warps * layout.valuesPerThread() * kSharedAccess;
-  uint32_t bits = axisBits(node.type.getShape(), stock.order.front());
-  double width =
-      std::min<double>(layout.runLength(bits), 16.0 / static_cast<double>(bytesOf(node.type)));
-  double conflicts = layout.lanes.front() & bits || width > 1 ? 1 : 4;
-  return warps * layout.valuesPerThread() / width * kSharedAccess * conflicts;
+Work CostModel::ofAccess(const Node &node, const Encoding *layout) {
+  Traffic use = trafficOf(node, layout);
+  Work work;
+  work[Work::Access] = use.instructions;
+  work[Work::Line] = use.lines;
+  work[node.kind == Kind::Load     ? Work::LoadedSector
+       : isa<tt::StoreOp>(node.op) ? Work::WrittenSector
+                                   : Work::AtomicSector] = use.sectors;
+  return work;
 }
 
-double CostModel::ofNode(const Node &node, const Encoding *encoding, unsigned stride) {
-  auto [instructions, ignored] = arithmetic[node.id];
-  if (node.kind == Kind::Anchor || (node.kind == Kind::Arithmetic && instructions == 0))
-    return 0;
-  const LinearLayout *layout = graph.encodings.linear(encoding, node.type);
+Work CostModel::ofNode(const Node &node, const Encoding *encoding, unsigned stride) {
+  Work work;
+  const LinearLayout *layout =
+      node.kind == Kind::Anchor ? nullptr : graph.encodings.linear(encoding, node.type);
   if (!layout)
-    return 0;
+    return work;
 
   switch (node.kind) {
-  case Kind::Arithmetic:
-    return warps * instructions * layout->valuesPerThread(ignored | bitsOfFirst(*layout, stride));
-  case Kind::Carried:
-    // Registers that stay live leave room for fewer warps.
-    return warps * wordsOf(node.type) * layout->valuesPerThread() / 2;
-  case Kind::Load:
-  case Kind::Write: {
-    Traffic use = trafficOf(node, encoding);
-    double sector = node.kind == Kind::Load     ? kLoadedSector
-                    : isa<tt::StoreOp>(node.op) ? kWrittenSector
-                                                : kAtomicSector;
-    return use.instructions * kAccess + use.lines * kLine + use.sectors * sector;
+  case Kind::Arithmetic: {
+    auto &[element, ignored] = arithmetic[node.id];
+    return scaled(element, warps * layout->valuesPerThread(ignored | bitsOfFirst(*layout, stride)));
   }
+  case Kind::Carried:
+    work[Work::Carried] = warps * wordsOf(node.type) * layout->valuesPerThread();
+    break;
+  case Kind::Load:
+  case Kind::Write:
+    return ofAccess(node, encoding);
   case Kind::SharedStore:
-    return ofSharedStore(node, *layout);
+    work[Work::SharedAccess] = warps * layout->valuesPerThread() / 2;
+    break;
   case Kind::Reduce:
     return ofReduction(node, *layout);
   case Kind::Scan:
@@ -198,10 +218,11 @@ double CostModel::ofNode(const Node &node, const Encoding *encoding, unsigned st
   case Kind::Anchor:
     break;
   }
-  return 0;
+  return work;
 }
 
-double CostModel::ofConversion(const Tensor &tensor, const Encoding *from, const Encoding *to) {
+std::optional<Work> CostModel::ofConversion(const Tensor &tensor, const Encoding *from,
+                                            const Encoding *to) {
   RankedTensorType type = tensor.type();
   const LinearLayout *source = graph.encodings.linear(from, type);
   const LinearLayout *target = graph.encodings.linear(to, type);
@@ -212,22 +233,24 @@ double CostModel::ofConversion(const Tensor &tensor, const Encoding *from, const
 
   Movement movement = source && target ? movementBetween(*source, *target) : Movement::AcrossWarps;
   if (movement == Movement::WithinThread)
-    return 0;
+    return std::nullopt;
+  Work work;
   // Triton shuffles if at most one bit moves between register and lane.
-  if (movement == Movement::WithinWarp && llvm::count_if(target->lanes, [&](uint32_t basis) {
-                                            return basis &&
-                                                   !llvm::is_contained(source->lanes, basis);
-                                          }) < 2)
-    return warps * std::max(1.0, loaded * bytes / 4) * (kShuffle + 2);
+  if (movement == Movement::WithinWarp &&
+      sharedBases(target->lanes, source->lanes) + 2 > rankOf(target->lanes)) {
+    work[Work::Shuffle] = std::max(1.0, loaded * bytes / 4);
+    work[Work::IntegerInstruction] = 2 * work[Work::Shuffle];
+    return scaled(work, warps);
+  }
 
   // A trip through shared memory. Only registers that both sides hold can move as a vector.
-  unsigned common = !source || !target ? 0 : llvm::count_if(source->registers, [&](uint32_t basis) {
-    return basis && llvm::is_contained(target->registers, basis);
-  });
+  unsigned common = source && target ? sharedBases(source->registers, target->registers) : 0;
   double vector = std::min(static_cast<double>(1U << common), 16 / bytes);
-  double perValue = kSharedAccess / vector + kSharedByte * kLanes * std::max(bytes, 4 / vector) +
-                    (bytes < 4 ? 0.5 : 0);
-  return warps * (2 * kBarrier + (stored + loaded) * perValue);
+  work[Work::Barrier] = 2;
+  work[Work::SharedAccess] = (stored + loaded) / vector;
+  work[Work::SharedWavefront] = work[Work::SharedAccess] * std::max(1.0, vector * bytes / 4);
+  work[Work::IntegerInstruction] = bytes < 4 ? (stored + loaded) / 2 : 0;
+  return scaled(work, warps);
 }
 
 } // namespace tilewright::nvidia

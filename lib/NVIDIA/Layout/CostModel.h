@@ -3,6 +3,7 @@
 #include "NVIDIA/AxisInfo.h"
 #include "NVIDIA/Layout/AddressGuess.h"
 #include "NVIDIA/Layout/Graph.h"
+#include "NVIDIA/Layout/Work.h"
 
 namespace tilewright::nvidia {
 
@@ -15,34 +16,36 @@ struct Traffic {
   double instructions = 0, lines = 0, sectors = 0;
 };
 
-/// Prices what one program does, in issue slots: the time that a multiprocessor takes to issue
-/// one instruction of one warp. Other units count by how long they are kept busy.
+/// Counts the work of one program.
 class CostModel {
 public:
   CostModel(Graph &graph, unsigned warps);
 
   /// Running `node` once in `layout`, when only one of each `stride` neighbours is used.
-  double ofNode(const Node &node, const Encoding *layout, unsigned stride);
+  Work ofNode(const Node &node, const Encoding *layout, unsigned stride);
 
-  double ofConversion(const Tensor &tensor, const Encoding *from, const Encoding *to);
+  /// Empty if no element leaves its thread.
+  std::optional<Work> ofConversion(const Tensor &tensor, const Encoding *from, const Encoding *to);
 
-  /// What `node` costs in any layout, since its bytes must come from or go to memory.
-  double floorOf(const Node &node);
+  /// What `node` does in any layout, since its bytes must come from or go to memory.
+  Work floorOf(const Node &node);
+
+  Work ofScalar(mlir::Operation *op) const;
 
   Traffic trafficOf(const Node &access, const Encoding *layout);
 
 private:
-  double ofReduction(const Node &node, const LinearLayout &layout) const;
-  double ofScan(const Node &node, const LinearLayout &layout) const;
-  double ofSharedStore(const Node &node, const LinearLayout &layout) const;
+  Work ofReduction(const Node &node, const LinearLayout &layout) const;
+  Work ofScan(const Node &node, const LinearLayout &layout) const;
+  Work ofAccess(const Node &node, const Encoding *layout);
   uint32_t constantBits(mlir::Value tensor) const;
 
   Graph &graph;
   double warps;
   AxisInfo axes;
   AddressGuess addresses;
-  /// By node: the slots for one element, and the bits of an index on which no result depends.
-  std::vector<std::pair<double, uint32_t>> arithmetic;
+  /// By node: the work for one element, and the bits of an index on which no result depends.
+  std::vector<std::pair<Work, uint32_t>> arithmetic;
   llvm::DenseMap<std::pair<const Node *, const Encoding *>, Traffic> traffic;
 };
 

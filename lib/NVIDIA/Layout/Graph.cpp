@@ -53,7 +53,7 @@ static Kind classify(Operation *op) {
     return Kind::Reduce;
   if (isa<tt::ScanOp>(op))
     return Kind::Scan;
-  if (llvm::is_contained({"ttg.local_store", "ttg.local_alloc"}, op->getName().getStringRef()))
+  if (op->getName().getStringRef() == "ttg.local_store")
     return Kind::SharedStore;
   return isLayoutBlind(op) || isa<tt::TransOp>(op) ? Kind::Arithmetic : Kind::Anchor;
 }
@@ -79,9 +79,20 @@ public:
         input.source->users.emplace_back(&node, position);
       }
     }
+    pinLoadsBesideTensorCores();
   }
 
 private:
+  /// Such a kernel is short of registers, and Triton has scheduled its loads. We model neither.
+  void pinLoadsBesideTensorCores() {
+    auto isMma = [](const Node &node) { return node.stock->rootKind() == Encoding::Kind::Mma; };
+    if (llvm::none_of(graph.nodes, isMma))
+      return;
+    for (Node &node : graph.nodes)
+      node.isPinned |=
+          node.kind == Kind::Load && llvm::count(node.type.getShape(), 1) + 1 < node.type.getRank();
+  }
+
   Node &addNode(Kind kind, Operation *op, Value own, Frequency frequency) {
     Node &node = graph.nodes.emplace_back(
         Node{kind, op, cast<RankedTensorType>(own.getType()), graph.encodings.of(own), frequency});
@@ -217,8 +228,10 @@ Tensor *&GraphBuilder::twinOf(Operation *op) {
 void GraphBuilder::addOperation(Kind kind, Operation *op, Frequency frequency) {
   auto operands = llvm::filter_to_vector(op->getOperands(), isTensor);
   auto results = llvm::filter_to_vector(ValueRange(op->getResults()), isTensor);
-  if (operands.empty() && results.empty())
+  if (operands.empty() && results.empty()) {
+    graph.scalars.emplace_back(op, frequency);
     return;
+  }
 
   bool isConverted = llvm::any_of(op->getUsers(), llvm::IsaPred<ttg::ConvertLayoutOp>);
   bool isProduct = isa<arith::MulFOp>(op);

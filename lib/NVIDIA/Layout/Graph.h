@@ -92,6 +92,8 @@ public:
   /// In program order.
   std::deque<Node> nodes;
   std::deque<Tensor> tensors;
+  /// Arithmetic on no tensor.
+  std::vector<std::pair<mlir::Operation *, Frequency>> scalars;
 
 private:
   friend class GraphBuilder;

@@ -10,9 +10,6 @@ using namespace mlir;
 
 namespace tilewright::nvidia {
 
-/// The model cannot tell a smaller saving from a loss.
-constexpr double kLeastSaving = 0.005;
-
 static int64_t integerAttribute(ModuleOp module, StringRef name, int64_t fallback) {
   auto attribute = module->getAttrOfType<IntegerAttr>(name);
   return attribute ? attribute.getInt() : fallback;
@@ -81,22 +78,22 @@ static bool optimize(tt::FuncOp function, Encodings &encodings, unsigned warps,
   Assignment assignment(graph, model);
   const Estimate before = assignment.estimate();
   Search search(graph, model, assignment, hazards, warps);
-  bool isWorthwhile = false;
+  bool changed = false;
   if (options.force) {
-    isWorthwhile = search.force(*options.force);
+    changed = search.force(*options.force);
   } else {
     runPhases(search, options);
-    isWorthwhile = assignment.estimate().likely < before.likely * (1 - kLeastSaving);
+    changed = search.hasCommitted();
   }
 
   const Estimate &after = assignment.estimate();
-  emitRemark(function.getLoc()) << "layouts " << (isWorthwhile ? "changed" : "kept") << " (cost "
-                                << std::llround(before.likely) << " -> "
-                                << std::llround(after.likely) << ", conversions "
+  emitRemark(function.getLoc()) << "layouts " << (changed ? "changed" : "kept") << " (cost "
+                                << std::llround(before.likely.cost()) << " -> "
+                                << std::llround(after.likely.cost()) << ", conversions "
                                 << before.conversions << " -> " << after.conversions << ')';
-  if (isWorthwhile)
+  if (changed)
     retag(graph, assignment);
-  return isWorthwhile;
+  return changed;
 }
 
 bool optimizeLayouts(ModuleOp module, const LayoutOptions &options) {

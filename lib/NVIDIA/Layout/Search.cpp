@@ -10,8 +10,11 @@ namespace tilewright::nvidia {
 
 using Kind = Node::Kind;
 
-/// A later candidate must save this much more than an earlier one, which is the more usual.
-constexpr double kPreferEarlier = 1.05;
+// Shares of a kernel's cost. The model errs by more than these, so they lean its choice toward what
+// is known to work: fewer conversions, and the layouts that the kernel has, which come first.
+constexpr double kLeastSaving = 0.005;
+constexpr double kPerConversion = 0.01;
+constexpr double kDoubt = 0.01;
 /// How much more a kernel may cost if its loops turn out to run once.
 constexpr double kShortLoopLoss = 1.02;
 /// Bounds the proposals for one region, and with that the time for a kernel of many conversions.
@@ -34,11 +37,11 @@ void Search::exemptAccesses(Proposal &proposal, const Proposal &before) {
   for (auto [node, old] : before) {
     const Encoding *&layout = proposal[node];
     if (!node->isAccess() || (node->kind == Kind::Load && hazards.isOverwritten(*node)) ||
-        model.ofNode(*node, layout, 1) <= model.ofNode(*node, old, 1))
+        model.ofNode(*node, layout, 1).cost() <= model.ofNode(*node, old, 1).cost())
       continue;
-    double joined = assignment.estimate().likely;
+    double joined = assignment.estimate().likely.cost();
     assignment.set(*node, old);
-    if (assignment.estimate().likely < joined)
+    if (assignment.estimate().likely.cost() < joined)
       layout = old;
     assignment.set(*node, layout);
   }
@@ -70,7 +73,11 @@ void Search::decide(StringRef phase, Rules rules, MutableArrayRef<Choice> choice
     StringRef refusal;
   };
   const Estimate old = assignment.estimate();
-  auto saving = [&](const Outcome &outcome) { return old.likely - outcome.estimate.likely; };
+  auto merit = [&](const Outcome &outcome) {
+    int removed = std::clamp(old.conversions - outcome.estimate.conversions, -4, 4);
+    return 1 - outcome.estimate.likely.cost() / std::max(1.0, old.likely.cost()) +
+           kPerConversion * removed - (removed > 0 ? 0 : kDoubt);
+  };
   Outcome best, refused;
   for (Choice &choice : choices) {
     Proposal before = apply(choice.proposal);
@@ -81,12 +88,14 @@ void Search::decide(StringRef phase, Rules rules, MutableArrayRef<Choice> choice
     Outcome outcome{&choice, assignment.estimate(), veto(rules, before, old)};
     apply(before);
 
-    if (outcome.refusal.empty() && saving(outcome) < 1)
-      outcome.refusal = "would save nothing";
-    if (outcome.refusal.empty() && outcome.estimate.least > old.least * kShortLoopLoss)
+    if (outcome.refusal.empty() && merit(outcome) < kLeastSaving)
+      outcome.refusal = "would save too little";
+    if (outcome.refusal.empty() &&
+        outcome.estimate.least.cost() > old.least.cost() * kShortLoopLoss)
       outcome.refusal = "would lose if loops are short";
     Outcome &rival = outcome.refusal.empty() ? best : refused;
-    if (!rival.choice || saving(outcome) > saving(rival) * (&rival == &best ? kPreferEarlier : 1))
+    double margin = rival.choice && rival.choice->isNewLayout ? 0 : kLeastSaving;
+    if (!rival.choice || merit(outcome) > merit(rival) + margin)
       rival = outcome;
   }
 
@@ -97,11 +106,13 @@ void Search::decide(StringRef phase, Rules rules, MutableArrayRef<Choice> choice
   const Encoding *layout = shown.choice->proposal.lookup(subject);
   emitRemark(subject->op->getLoc())
       << phase << ": " << (layout ? layout->describe() : "repeating the load") << ' '
-      << (best.choice ? "is chosen" : shown.refusal) << " (cost " << std::llround(old.likely)
-      << " -> " << std::llround(shown.estimate.likely) << ", conversions " << old.conversions
+      << (best.choice ? "is chosen" : shown.refusal) << " (cost " << std::llround(old.likely.cost())
+      << " -> " << std::llround(shown.estimate.likely.cost()) << ", conversions " << old.conversions
       << " -> " << shown.estimate.conversions << ')';
-  if (best.choice)
+  if (best.choice) {
     apply(best.choice->proposal);
+    ++commits;
+  }
 }
 
 void Search::decideAmongNeighbours(StringRef phase, Rules rules, Reach reach) {
@@ -186,12 +197,14 @@ void Search::decideAmongBlocked(ArrayRef<const Node *> nodes, Reach reach) {
   for (const Node *seed : seeds)
     if (layouts.size() < kMostNeighbours)
       layouts.insert(assignment.layoutOf(*seed));
+
+  size_t present = layouts.size();
   layouts.insert_range(blockedLayouts(graph.encodings, shape, warps));
 
   SmallVector<Choice> choices;
-  for (const Encoding *layout : layouts)
+  for (auto [number, layout] : llvm::enumerate(layouts))
     if (Proposal proposal = spread(graph, assignment, seeds, layout, reach); !proposal.empty())
-      choices.push_back({proposal.front().first, std::move(proposal)});
+      choices.push_back({proposal.front().first, std::move(proposal), number >= present});
   decide("joint", Rules::CostAlone, choices);
 }
 
@@ -222,7 +235,9 @@ bool Search::force(unsigned number) {
     apply(before);
     return false;
   }
-  emitRemark(seeds.front()->op->getLoc()) << "forced: " << layouts[number]->describe();
+  emitRemark(seeds.front()->op->getLoc())
+      << "forced: " << layouts[number]->describe() << " (work " << old.likely.describe() << " -> "
+      << assignment.estimate().likely.describe() << ')';
   return true;
 }
 

@@ -32,6 +32,8 @@ public:
   /// False if there is no such candidate or it is unsafe.
   bool force(unsigned number);
 
+  bool hasCommitted() const { return commits > 0; }
+
 private:
   /// The vetoes that a phase obeys, beyond those of `Hazards`.
   enum class Rules : uint8_t { CostAlone, KeepAccesses, KeepAccessesAndConversions };
@@ -39,6 +41,7 @@ private:
   struct Choice {
     const Node *subject;
     Proposal proposal;
+    bool isNewLayout = false;
   };
 
   void decide(llvm::StringRef phase, Rules rules, llvm::MutableArrayRef<Choice> choices);
@@ -54,6 +57,7 @@ private:
   Assignment &assignment;
   const Hazards &hazards;
   unsigned warps;
+  unsigned commits = 0;
 };
 
 } // namespace tilewright::nvidia

@@ -1,0 +1,56 @@
+#include "NVIDIA/Layout/Work.h"
+
+#include "llvm/ADT/STLExtras.h"
+
+#include <cmath>
+
+namespace tilewright::nvidia {
+
+namespace {
+
+/// The parts of a multiprocessor that work at the same time.
+enum Unit : uint8_t { Issue, Cache, Memory };
+
+struct Price {
+  Unit unit;
+  double slots;
+};
+
+} // namespace
+
+// In the order of `Work::Kind`. `benchmarks/gpu_calibrate.py` fits these to measured times.
+constexpr std::array<Price, Work::Count> kPrices{{
+    {Issue, 1.3},   // IntegerInstruction
+    {Issue, 2.1},   // FloatInstruction
+    {Issue, 1.5},   // Carried
+    {Cache, 13.5},  // Access
+    {Cache, 2.3},   // Line
+    {Cache, 0.25},  // LoadedSector
+    {Cache, 9.3},   // WrittenSector
+    {Cache, 16},    // AtomicSector
+    {Issue, 5.5},   // Shuffle
+    {Issue, 1.8},   // SharedAccess
+    {Cache, 6.6},   // SharedWavefront
+    {Issue, 6},     // Barrier
+    {Memory, 16.5}, // MemorySector
+}};
+
+double Work::cost() const {
+  std::array<double, 3> busy{};
+  for (auto [count, price] : llvm::zip(counts, kPrices))
+    busy[price.unit] += count * price.slots;
+  // The units overlap, but not perfectly: between their maximum and their sum.
+  double cubes = 0;
+  for (double time : busy)
+    cubes += time * time * time;
+  return std::cbrt(cubes);
+}
+
+std::string Work::describe() const {
+  std::string text;
+  for (double count : counts)
+    text += (text.empty() ? "" : " ") + std::to_string(std::llround(count));
+  return text;
+}
+
+} // namespace tilewright::nvidia

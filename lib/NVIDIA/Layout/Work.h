@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+namespace tilewright::nvidia {
+
+/// How much one program asks of a multiprocessor. Instructions are counted once for each warp.
+class Work {
+public:
+  enum Kind : uint8_t {
+    IntegerInstruction,
+    FloatInstruction,
+    /// A register that a loop or a branch carries.
+    Carried,
+    /// A global load or store, and the 128-byte lines and 32-byte sectors that it touches.
+    Access,
+    Line,
+    LoadedSector,
+    WrittenSector,
+    AtomicSector,
+    Shuffle,
+    SharedAccess,
+    /// 128 bytes to or from shared memory.
+    SharedWavefront,
+    Barrier,
+    /// A sector that must come from or go to device memory, whatever the layout.
+    MemorySector,
+    Count,
+  };
+
+  double &operator[](Kind kind) { return counts[kind]; }
+
+  void add(const Work &other, double times) {
+    for (size_t kind = 0; kind < Count; ++kind)
+      counts[kind] += times * other.counts[kind];
+  }
+
+  /// The estimated time, in issue slots, of which a multiprocessor has four in a cycle.
+  double cost() const;
+
+  /// The counts, in the order of `Kind`.
+  std::string describe() const;
+
+private:
+  std::array<double, Count> counts{};
+};
+
+} // namespace tilewright::nvidia
