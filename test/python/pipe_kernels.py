@@ -229,3 +229,36 @@ def greedy_writer(a, b, c, n):
         [(accumulate, (tiles.reader(), n)), (load_in_pairs, (tiles.writer(), a, b, n))], [1], [40]
     )
     c.store([0, 0], total)
+
+
+@triton.jit
+def send_blocks(writer, x, flag, n):
+    block = tl.make_block_ptr(x, (n * 8, 16), (16, 1), (0, 0), (8, 16), (1, 0))
+    for i in range(n):
+        tl.store(gpu.local_ptr(writer.acquire(i).tile), tl.load(block))
+        writer.commit(i)
+        block = tl.advance(block, (8, 0))
+    tl.atomic_xchg(flag, 1)
+
+
+@triton.jit
+def add_blocks(reader, flag, n):
+    while tl.atomic_add(flag, 0) == 0:
+        pass
+    even, odd = tl.zeros((8, 16), tl.float32), tl.zeros((8, 16), tl.float32)
+    for i in range(n):
+        even, odd = odd, even + tl.load(gpu.local_ptr(reader.wait(i).slot.tile))
+        reader.release(i)
+    return even - odd
+
+
+@triton.jit
+def spins_on_a_flag(x, flag, out, n):
+    """Block pointers and tensors that swap cross a wait, and one wait is not on a pipe."""
+    tiles = tle.pipe(capacity=8, tile=gpu.alloc([8, 8, 16], tl.float32))
+    total = gpu.warp_specialize(
+        [(add_blocks, (tiles.reader(), flag, n)), (send_blocks, (tiles.writer(), x, flag, n))],
+        [1],
+        [64],
+    )
+    tl.store(out + tl.arange(0, 8)[:, None] * 16 + tl.arange(0, 16), total)

@@ -9,6 +9,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 import pipe_kernels as kernels
 import tilewright
+from tilewright import _compat
 
 describe = TensorDescriptor.from_tensor
 
@@ -126,3 +127,10 @@ def test_a_reader_frees_its_slot_before_it_blocks():
     operands = describe(a, [32, 64]), describe(b, [32, 64]), describe(c, [64, 64])
     kernels.greedy_writer[(1,)](*operands, 20)
     assert torch.equal(c, a.float().T @ b.float())
+
+
+@pytest.mark.skipif(not _compat.has_block_pointers(), reason="this Triton has no block pointers")
+def test_block_pointers_and_a_spin_lock():
+    x, out = integers(6, 8, 16, dtype=torch.float32), torch.empty(8, 16)
+    kernels.spins_on_a_flag[(1,)](x, torch.zeros(1, dtype=torch.int32), out, 6)
+    assert torch.equal(out, x[0::2].sum(0) - x[1::2].sum(0))
