@@ -35,40 +35,59 @@ static SmallVector<Value> forwardedFrom(Value value) {
   return {};
 }
 
-static Value soleSource(Value value, function_ref<SmallVector<Value>(Value)> sourcesOf) {
+/// The values that `value` comes from, and that come from no other.
+static SmallVector<Value> originsOf(Value value,
+                                    function_ref<SmallVector<Value>(Value)> sourcesOf) {
   SetVector<Value> reached;
   reached.insert(value);
-  Value found;
+  SmallVector<Value> origins;
   for (size_t next = 0; next < reached.size(); ++next) {
     SmallVector<Value> sources = sourcesOf(reached[next]);
-    if (sources.empty() && !reached[next].getDefiningOp<ub::PoisonOp>()) {
-      if (found)
-        return {};
-      found = reached[next];
-    }
+    if (sources.empty() && !reached[next].getDefiningOp<ub::PoisonOp>())
+      origins.push_back(reached[next]);
     reached.insert_range(sources);
   }
-  return found;
+  return origins;
 }
 
-Value soleOrigin(Value value) { return soleSource(value, forwardedFrom); }
-
-bool accessesBuffer(Operation *op) {
-  if (!isa<tt::LoadOp, tt::StoreOp, tt::AtomicRMWOp, tt::AtomicCASOp>(op))
-    return false;
-  auto pointer = dyn_cast<tt::PointerType>(getElementTypeOrSelf(op->getOperand(0)));
-  return pointer && pointer.getAddressSpace() == tw::kSharedAddressSpace;
+Value soleOrigin(Value value) {
+  SmallVector<Value> origins = originsOf(value, forwardedFrom);
+  return origins.size() == 1 ? origins.front() : Value();
 }
 
-tw::ViewOp viewOf(Value pointers) {
-  Value source = soleSource(pointers, [](Value value) -> SmallVector<Value> {
-    Operation *op = value.getDefiningOp();
-    if (isa_and_nonnull<tt::AddPtrOp, tt::SplatOp, tt::BroadcastOp, tt::ExpandDimsOp, tt::ReshapeOp,
-                        tt::TransOp, tt::BitcastOp>(op))
+static bool movesPointers(Operation *op) {
+  return isa_and_nonnull<tt::AddPtrOp, tt::SplatOp, tt::BroadcastOp, tt::ExpandDimsOp,
+                         tt::ReshapeOp, tt::TransOp, tt::BitcastOp>(op);
+}
+
+static SmallVector<Value> basesOf(Value pointers) {
+  return originsOf(pointers, [](Value value) -> SmallVector<Value> {
+    if (Operation *op = value.getDefiningOp(); movesPointers(op))
       return {op->getOperand(0)};
     return forwardedFrom(value);
   });
-  return source ? source.getDefiningOp<tw::ViewOp>() : nullptr;
+}
+
+static bool mayPointToBuffer(Value value) {
+  return isa<tt::PointerType>(getElementTypeOrSelf(value)) &&
+         llvm::any_of(basesOf(value), [](Value base) { return base.getDefiningOp<tw::ViewOp>(); });
+}
+
+bool accessesBuffer(Operation *op) {
+  return isa<tt::LoadOp, tt::StoreOp, tt::AtomicRMWOp, tt::AtomicCASOp>(op) &&
+         mayPointToBuffer(op->getOperand(0));
+}
+
+bool leaksBuffer(Operation *op) {
+  if (movesPointers(op) || isa<arith::SelectOp, tw::FinishOp>(op) ||
+      isa_and_nonnull<scf::SCFDialect>(op->getDialect()))
+    return false;
+  return llvm::any_of(op->getOperands().drop_front(accessesBuffer(op) ? 1 : 0), mayPointToBuffer);
+}
+
+tw::ViewOp viewOf(Value pointers) {
+  SmallVector<Value> bases = basesOf(pointers);
+  return bases.size() == 1 ? bases.front().getDefiningOp<tw::ViewOp>() : nullptr;
 }
 
 namespace {

@@ -1,4 +1,5 @@
-// Which part of which buffer a pointer into shared memory points to.
+// Which part of which buffer a pointer points to. Its type does not even say that it points to one,
+// because Triton 3.9 has no address space for shared memory.
 
 #pragma once
 
@@ -11,6 +12,9 @@ mlir::Value soleOrigin(mlir::Value value);
 
 /// Whether `op` is a load, store or atomic on shared memory. Its pointers are its first operand.
 bool accessesBuffer(mlir::Operation *op);
+
+/// Whether `op` does something with pointers into a buffer that `viewOf` cannot follow.
+bool leaksBuffer(mlir::Operation *op);
 
 /// The one view that `pointers` are computed from, or null.
 tw::ViewOp viewOf(mlir::Value pointers);

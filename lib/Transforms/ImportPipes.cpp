@@ -57,6 +57,8 @@ static LogicalResult resolveHandles(Operation *op) {
       return op->emitError("which buffer or pipe this is must be known at compile time");
     handle->set(origin);
   }
+  if (leaksBuffer(op))
+    return op->emitError("pointers from local_ptr serve only to load and store");
   if (accessesBuffer(op) && !viewOf(op->getOperand(0)))
     return op->emitError("these pointers must come from one call of local_ptr: carry the slot or "
                          "its cursor through the loop or branch, and call local_ptr here");

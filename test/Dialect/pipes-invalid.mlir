@@ -51,7 +51,7 @@ tt.func @foreign_buffer(%stage: i32, %phase: i1) {
   %buffer = tw.alloc tensor<2x16xf32> staged
   %pipe = tw.pipe "ring"() capacity 2 readers [""]
   // expected-error @below {{needs a buffer that is a field of its pipe}}
-  %view = tw.view %buffer[%stage] of %pipe phase %phase : !tt.ptr<f32, 3>
+  %view = tw.view %buffer[%stage] of %pipe phase %phase : !tt.ptr<f32>
   tt.return
 }
 

@@ -159,6 +159,8 @@ def malformed(x, CASE: tl.constexpr):
     if CASE == "loop":
         for _ in range(tl.program_id(0)):
             tle.pipe(capacity=1)  # loop
+    if CASE == "leak":
+        tl.store(x, gpu.local_ptr(three.writer().acquire(0).a, (0,)).to(tl.int64))  # leak
     if CASE == "pointers":
         pointers = gpu.local_ptr(three.writer().acquire(0).a)
         for i in range(tl.program_id(0)):
@@ -202,6 +204,7 @@ def test_errors_of_the_front_end(case, source, message):
     [
         ("memory", "need 262464 bytes of shared memory"),
         ("loop", "a pipe cannot be made in a loop"),
+        ("leak", "serve only to load and store"),
         ("pointers", "must come from one call of local_ptr"),
     ],
 )

@@ -83,8 +83,9 @@ LogicalResult ViewOp::verify() {
   AllocOp buffer = getAlloc();
   if (!buffer)
     return emitOpError("needs the result of a 'tw.alloc'");
-  if (getType() != tt::PointerType::get(buffer.getTensor().getElementType(), kSharedAddressSpace))
-    return emitOpError("must point to the buffer's elements, in shared memory");
+  if (!tt::isScalarPointer(getType()) ||
+      tt::getPointeeType(getType()) != buffer.getTensor().getElementType())
+    return emitOpError("must point to the buffer's elements");
   if (getStage() && !buffer.getStaged())
     return emitOpError("selects a slot of a buffer that is not staged");
   if (!getPipe())

@@ -7,9 +7,6 @@
 
 namespace tilewright::tw {
 
-/// The address space of a pointer into a buffer.
-inline constexpr int kSharedAddressSpace = 3;
-
 /// Marks a remainder whose dividend is a position in a pipe.
 inline constexpr llvm::StringLiteral kPosition = "tw.position";
 

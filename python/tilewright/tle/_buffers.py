@@ -51,7 +51,7 @@ class buffer(Value):
             semantic,
             "view",
             self._parts,
-            tl.pointer_type(self.dtype, 3),
+            tl.pointer_type(self.dtype),
             pure=True,
             operandSegmentSizes=f"array<i32: {present}>",
             reader=reader is not None and i32(reader),
