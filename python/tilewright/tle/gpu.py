@@ -158,6 +158,6 @@ def warp_specialize(
         _generator.call_JitFunction(plain(function), list(args), {}, caller_context=_Partition())
         for function, args in partitions
     ]
-    if any(result is not None for result in results[1:]):
+    if any(plain(result) is not None for result in results[1:]):
         raise ValueError("only the first partition may return values")
     return results[0]
