@@ -27,6 +27,12 @@ import cpu_cases
 ROUND_TRIP = {"always-export": 1, "guard": 0, "narrow": 0, "align": 0, "layouts": 0}
 
 
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    """A cubin holds the date of its source file, so one from an earlier checkout would differ."""
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
+
+
 class Launched(Exception):
     pass
 
@@ -74,13 +80,6 @@ def stock():
     return compile_for(90, STOCK, clamped_tile, *arguments())
 
 
-@pytest.fixture
-def uncached():
-    with triton.knobs.compilation.scope():
-        triton.knobs.compilation.always_compile = True
-        yield {"uncached": 1}
-
-
 def test_stock_and_optimized_binaries_have_their_own_cache_entries(stock):
     ours = compile_for(90, OURS, clamped_tile, *arguments())
     assert ours.hash != stock.hash and ours.asm["cubin"] != stock.asm["cubin"]
@@ -115,7 +114,7 @@ def impossible_to_lower(result):
 
 
 @pytest.mark.parametrize("fault", [raising, unreadable, impossible_to_lower])
-def test_a_failure_gives_the_stock_kernel_and_one_warning(fault, stock, uncached):
+def test_a_failure_gives_the_stock_kernel_and_one_warning(fault, stock):
     def translate(pipeline, text, translate=_native.translate, **options):
         result = translate(pipeline, text, **options)
         return fault(result) if pipeline == "nvidia-ttgir" else result
@@ -124,22 +123,22 @@ def test_a_failure_gives_the_stock_kernel_and_one_warning(fault, stock, uncached
         mock.patch.object(_native, "translate", translate),
         pytest.warns(tilewright.FallbackWarning) as seen,
     ):
-        compiled = compile_for(90, uncached, clamped_tile, *arguments())
+        compiled = compile_for(90, OURS, clamped_tile, *arguments())
     assert len(seen) == 1 and compiled.asm["cubin"] == stock.asm["cubin"]
 
 
-def test_too_much_shared_memory_gives_the_stock_kernel(stock, uncached):
+def test_too_much_shared_memory_gives_the_stock_kernel(stock):
     with mock.patch.dict(_gpu._SHARED_KB, {90: -1}):
-        compiled = compile_for(90, uncached, clamped_tile, *arguments())
+        compiled = compile_for(90, OURS, clamped_tile, *arguments())
     assert "shared memory" in compiled.metadata.tilewright_remarks
     assert compiled.asm["cubin"] == stock.asm["cubin"]
 
 
-def test_a_users_hook_still_runs(uncached):
+def test_a_users_hook_still_runs():
     hook = mock.Mock(return_value=("", ""))
     with triton.knobs.runtime.scope():
         triton.knobs.runtime.add_stages_inspection_hook = hook
-        compiled = compile_for(90, uncached, clamped_tile, *arguments())
+        compiled = compile_for(90, OURS, clamped_tile, *arguments())
     assert hook.called and "layouts changed" in compiled.metadata.tilewright_remarks
 
 
