@@ -28,6 +28,9 @@ typedef struct tw_result tw_result;
  *                 errors call the source).
  *   "nvidia-ttir", "nvidia-ttgir"  TTIR or TTGIR for an NVIDIA GPU, in generic form, to the same
  *                 optimized; or to nothing if it is best left alone. Option: warps (num_warps).
+ *   "nvidia-split-pipes"  TTIR that uses tilewright.tle to several modules of TTIR, between lines
+ *                 of "// -----": the kernel, and its workers with their warps as `tw.warps`.
+ *   "nvidia-join-pipes"  The TTGIR of those modules, separated likewise, to TTGIR for Hopper.
  *   "cpu-target"  Nothing to the level and the processor that "cpu-llvm" compiles for. */
 TW_API tw_result *tw_translate(const char *pipeline, const char *source, size_t size,
                                const char *const *options);

@@ -8,6 +8,8 @@ namespace tilewright {
 
 mlir::LogicalResult compileCpuToLlvm(Job &job);
 mlir::LogicalResult compileCpuToObject(Job &job);
+mlir::LogicalResult splitNvidiaPipes(Job &job);
+mlir::LogicalResult joinNvidiaPipes(Job &job);
 mlir::LogicalResult describeCpuTarget(Job &job);
 mlir::LogicalResult exportLinalg(Job &job);
 mlir::LogicalResult guardLlvmDivisions(Job &job);

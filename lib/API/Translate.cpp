@@ -12,6 +12,8 @@ static Pipeline findPipeline(llvm::StringRef name) {
   return llvm::StringSwitch<Pipeline>(name)
       .Case("cpu-llvm", compileCpuToLlvm)
       .Case("cpu-object", compileCpuToObject)
+      .Case("nvidia-split-pipes", splitNvidiaPipes)
+      .Case("nvidia-join-pipes", joinNvidiaPipes)
       .Case("cpu-target", describeCpuTarget)
       .Case("linalg", exportLinalg)
       .Case("guard-divrem", guardLlvmDivisions)

@@ -1,4 +1,4 @@
-"""Everything in Python that depends on Triton's version. Features are detected, never versions."""
+"""Everything in Python that depends on Triton's version. Features are detected where they can be."""
 
 import dataclasses
 import functools
@@ -33,6 +33,25 @@ def has_block_pointers() -> bool:
     import triton.language as tl
 
     return "advance" in tl.__all__
+
+
+def has_hopper_pipes() -> bool:
+    """Pipes become TTGIR that we spell ourselves, and later Tritons spell it differently."""
+    import triton
+
+    return bool(triton.__version__.startswith("3.6."))
+
+
+def parse_module(text: bytes, context: Any) -> Any:
+    """A live module from its text, which Triton reads only from a file."""
+    from triton._C.libtriton import ir
+
+    with tempfile.NamedTemporaryFile(suffix=".mlir") as file:
+        file.write(text)
+        file.flush()
+        module = ir.parse_mlir_module(file.name, context)
+    module.context = context
+    return module
 
 
 def run_ttir_passes(module: Any) -> None:

@@ -7,14 +7,14 @@ torch.compile are keyed: stock and optimized binaries never meet in any of them.
 
 import contextlib
 import contextvars
+import dataclasses
 import functools
 import os
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tilewright import _compat, _native
+from tilewright import _compat, _gpu_pipes, _native
 from tilewright.errors import CompileError, FallbackWarning
 
 Metadata = dict[str, Any]
@@ -30,6 +30,10 @@ _SHARED_KB = {70: 96, 75: 64, 80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
 
 def _options() -> Options | None:
     return _override.get(None if os.environ.get("TILEWRIGHT_GPU") == "0" else {})
+
+
+def is_enabled() -> bool:
+    return _options() is not None
 
 
 @contextlib.contextmanager
@@ -72,8 +76,6 @@ class _Compilation:
 
     def rewrite(self, pipeline: str, next_stage: str, module: Any, metadata: Metadata) -> Any:
         """Runs one of our pipelines. `module` is left as it is."""
-        from triton._C.libtriton import ir
-
         earlier = self.replaced
         self.replaced = earlier or (next_stage, module, dict(metadata))
         result = _native.translate(pipeline, _compat.generic_text(module), **self.options)
@@ -81,12 +83,7 @@ class _Compilation:
         if not result.output:
             self.replaced = earlier
             return module
-        with tempfile.NamedTemporaryFile(suffix=".mlir") as file:
-            file.write(result.output)
-            file.flush()
-            rewritten = ir.parse_mlir_module(file.name, module.context)
-        rewritten.context = module.context
-        return rewritten
+        return _compat.parse_module(result.output, module.context)
 
     def restart(self, last: str, metadata: Metadata, reason: str) -> Any:
         """Runs the stock stages from the first module that we replaced, up to stage `last`."""
@@ -128,6 +125,18 @@ def _install() -> None:
         names = list(stages)
         for name in names[names.index("ttgir") :]:
             stages[name] = functools.partial(compilation.run, name)
+        plain_ttgir = stages["ttgir"]
+
+        def stock_ttgir(**changes: int) -> Stage:
+            changed: dict[str, Stage] = {}
+            stock_stages(backend, changed, dataclasses.replace(settings, **changes), language)
+            return changed["ttgir"]
+
+        stages["ttgir"] = lambda module, metadata: (
+            _gpu_pipes.make_ttgir(module, metadata, stock_ttgir, options)
+            if _gpu_pipes.uses_pipes(module)
+            else plain_ttgir(module, metadata)
+        )
 
     cache.triton_key, CUDABackend.add_stages = triton_key, add_stages
 

@@ -1,4 +1,4 @@
-"""Kernels with pipes give the right answers."""
+"""Kernels with pipes give the right answers, on the CPU and on a Hopper GPU."""
 
 import runpy
 from pathlib import Path
@@ -11,14 +11,22 @@ import pipe_kernels as kernels
 import tilewright
 from tilewright import _compat
 
+has_hopper = torch.cuda.is_available() and torch.cuda.get_device_capability() == (9, 0)
+needs_hopper = pytest.mark.skipif(
+    not (has_hopper and _compat.has_hopper_pipes()), reason="needs a Hopper GPU and Triton 3.6"
+)
 describe = TensorDescriptor.from_tensor
 
 
-@pytest.fixture(autouse=True)
-def device():
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_hopper)], autouse=True)
+def device(request):
     torch.manual_seed(0)
-    with tilewright.cpu():
-        yield
+    with torch.device(request.param):
+        if request.param == "cuda":
+            yield
+        else:
+            with tilewright.cpu():
+                yield
 
 
 def example(name):

@@ -1,4 +1,4 @@
-"""Pipes, cursors and warp specialization for `@triton.jit` kernels, on the CPU.
+"""Pipes, cursors and warp specialization for `@triton.jit` kernels, on Hopper and on the CPU.
 
 The names are those of FlagTree's TLE, so its kernels need only a new import.
 """

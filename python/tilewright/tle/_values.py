@@ -11,6 +11,8 @@ import triton.language as tl
 from triton.compiler.code_generator import CodeGenerator
 from triton.language import core
 
+from tilewright import _compat, _gpu
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -77,8 +79,16 @@ class Value(core.base_value):
 
 def _check_target(options: Any) -> None:
     """A marker that reaches a back end which does not know it would end the process."""
-    if options.backend_name != "cpu":
-        raise ValueError(f"tilewright.tle runs on the CPU, not on {options.arch}")
+    if options.backend_name == "cpu":
+        return
+    if options.backend_name != "cuda" or options.arch != "sm90":
+        raise ValueError(f"tilewright.tle runs on Hopper (sm90) and the CPU, not on {options.arch}")
+    if not _gpu.is_enabled():
+        raise ValueError("tilewright.tle needs Tilewright's GPU passes, but TILEWRIGHT_GPU is 0")
+    if not _compat.has_hopper_pipes():
+        raise ValueError("on the GPU, tilewright.tle needs Triton 3.6")
+    if options.num_ctas != 1:
+        raise ValueError("tilewright.tle needs num_ctas=1")
 
 
 def quoted(text: str) -> str:

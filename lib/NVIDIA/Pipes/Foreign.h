@@ -1,0 +1,34 @@
+// Triton's GPU operations, which are opaque to us, by name.
+
+#pragma once
+
+#include "Dialect/Emitter.h"
+
+namespace tilewright::nvidia {
+
+inline bool isNamed(mlir::Operation *op, llvm::StringRef name) {
+  return op && op->getName().getStringRef() == name;
+}
+
+inline bool isWgmma(mlir::Operation *op) { return isNamed(op, "ttng.warp_group_dot"); }
+
+mlir::Operation *createForeign(Emitter &b, llvm::StringRef name, mlir::ValueRange operands = {},
+                               mlir::TypeRange results = {},
+                               llvm::ArrayRef<mlir::NamedAttribute> attributes = {});
+
+/// An integer or Boolean property of `op`; 0 if it is absent.
+int64_t propertyOf(mlir::Operation *op, llvm::StringRef name);
+void setProperty(mlir::Operation *op, llvm::StringRef name, mlir::Attribute value);
+
+/// Runs PTX, in a scope of its own, for each lane of the `operands`: `$1`, `$2` and so on.
+/// `$0` is the result, an `i32` unless another type is given.
+mlir::Value runPtx(Emitter &b, const llvm::Twine &code, mlir::ValueRange operands,
+                   mlir::Type result = {});
+
+/// Waits for all warps of the partition.
+void syncWarps(Emitter &b);
+
+/// Orders this thread's accesses to shared memory before later ones of TMA and `wgmma`.
+void fenceAsyncProxy(Emitter &b);
+
+} // namespace tilewright::nvidia
