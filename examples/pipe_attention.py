@@ -44,18 +44,13 @@ def load_tiles(queries, keys, values, q, k, v, tiles, N, CAUSAL: tl.constexpr):
 
 
 @triton.jit
-def attend(queries, keys, values, my_turn, next_turn, out, tiles, N, scale, HALF: tl.constexpr,
-           BN: tl.constexpr, CAUSAL: tl.constexpr, TURNS: tl.constexpr):  # fmt: skip
+def attend(queries, keys, values, out, tiles, N, scale, HALF: tl.constexpr, BN: tl.constexpr,
+           CAUSAL: tl.constexpr):  # fmt: skip
     ROWS: tl.constexpr = out.block_shape[1]
     D: tl.constexpr = out.block_shape[2]
     rows = HALF * ROWS + tl.arange(0, ROWS)[:, None]
     outgoing = tle.gpu.alloc([ROWS, D], out.dtype)
     turn, at = queries.cursor(0), keys.cursor(0)
-    mine, theirs = my_turn.cursor(0), next_turn.cursor(0)
-    if TURNS and HALF == 1:
-        next_turn.acquire(theirs)
-        next_turn.commit(theirs)
-        theirs = theirs.advance()
     for tile in range(tl.program_id(0), tiles, tl.num_programs(0)):
         head, row, blocks = locate(tile, N, 2 * ROWS, BN, CAUSAL)
         q = tle.gpu.local_ptr(queries.wait(turn).slot.q, (rows, tl.arange(0, D)[None, :]))
@@ -71,17 +66,8 @@ def attend(queries, keys, values, my_turn, next_turn, out, tiles, N, scale, HALF
 
         for _ in range(1, blocks):
             before, at = at, at.advance()
-            k = tle.gpu.local_ptr(keys.wait(at).slot.k)
-            if TURNS:
-                my_turn.wait(mine)
-                my_turn.release(mine)
-                mine = mine.advance()
-            scores = tl.dot(tl.load(q), tl.load(k).T)
+            scores = tl.dot(tl.load(q), tl.load(tle.gpu.local_ptr(keys.wait(at).slot.k)).T)
             result = tl.dot(p, tl.load(tle.gpu.local_ptr(values.wait(before).slot.v)), result)
-            if TURNS:
-                next_turn.acquire(theirs)
-                next_turn.commit(theirs)
-                theirs = theirs.advance()
             keys.release(at)
             new_peak = tl.maximum(peak, tl.max(scores, 1) * scale)
             weights = tl.exp2(scores * scale - new_peak[:, None])
@@ -100,8 +86,7 @@ def attend(queries, keys, values, my_turn, next_turn, out, tiles, N, scale, HALF
 
 
 @triton.jit
-def attention_kernel(q, k, v, out, tiles, N, scale, STAGES: tl.constexpr, CAUSAL: tl.constexpr,
-                     TURNS: tl.constexpr):  # fmt: skip
+def attention_kernel(q, k, v, out, tiles, N, scale, STAGES: tl.constexpr, CAUSAL: tl.constexpr):
     BM: tl.constexpr = q.block_shape[1]
     BN: tl.constexpr = k.block_shape[1]
     D: tl.constexpr = k.block_shape[2]
@@ -109,17 +94,12 @@ def attention_kernel(q, k, v, out, tiles, N, scale, STAGES: tl.constexpr, CAUSAL
     queries = tle.pipe(capacity=1, readers=halves, q=tle.gpu.alloc([1, BM, D], q.dtype))
     keys = tle.pipe(capacity=STAGES, readers=halves, k=tle.gpu.alloc([STAGES, BN, D], k.dtype))
     values = tle.pipe(capacity=STAGES, readers=halves, v=tle.gpu.alloc([STAGES, BN, D], v.dtype))
-    # Pipes without fields: the two groups take turns to start their products.
-    top_turn = tle.pipe(capacity=1)
-    bottom_turn = tle.pipe(capacity=1)
-    top = (queries.reader("top"), keys.reader("top"), values.reader("top"))
-    bottom = (queries.reader("bottom"), keys.reader("bottom"), values.reader("bottom"))
     tle.gpu.warp_specialize(
         [
-            (attend, (top[0], top[1], top[2], top_turn.reader(), bottom_turn.writer(),
-                      out, tiles, N, scale, 0, BN, CAUSAL, TURNS)),
-            (attend, (bottom[0], bottom[1], bottom[2], bottom_turn.reader(), top_turn.writer(),
-                      out, tiles, N, scale, 1, BN, CAUSAL, TURNS)),
+            (attend, (queries.reader("top"), keys.reader("top"), values.reader("top"),
+                      out, tiles, N, scale, 0, BN, CAUSAL)),
+            (attend, (queries.reader("bottom"), keys.reader("bottom"), values.reader("bottom"),
+                      out, tiles, N, scale, 1, BN, CAUSAL)),
             (load_tiles, (queries.writer(), keys.writer(), values.writer(),
                           q, k, v, tiles, N, CAUSAL)),
         ],
@@ -128,14 +108,14 @@ def attention_kernel(q, k, v, out, tiles, N, scale, STAGES: tl.constexpr, CAUSAL
     )  # fmt: skip
 
 
-def attention(q, k, v, causal=False, stages=2, turns=True, persistent=True):
+def attention(q, k, v, causal=False, stages=2):
     """Self-attention of contiguous 16-bit tensors of shape (batch, heads, length, 64 or 128)."""
     (N, D), block = q.shape[-2:], 128
     out = torch.empty_like(q)
     tiles = q.shape[:-2].numel() * triton.cdiv(N, block)
     programs = tiles
     # Causal tiles differ in length, so the GPU's own scheduler shares them out better.
-    if persistent and not causal:
+    if not causal:
         limit = torch.cuda.get_device_properties(q.device).multi_processor_count if q.is_cuda else 4
         programs = min(tiles, limit)
     descriptors = [
@@ -143,7 +123,7 @@ def attention(q, k, v, causal=False, stages=2, turns=True, persistent=True):
         for tensor, rows in ((q, block), (k, block), (v, block), (out, block // 2))
     ]
     scale = math.log2(math.e) / math.sqrt(D)
-    attention_kernel[(programs,)](*descriptors, tiles, N, scale, stages, causal, turns)
+    attention_kernel[(programs,)](*descriptors, tiles, N, scale, stages, causal)
     return out
 
 

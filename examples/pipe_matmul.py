@@ -37,13 +37,11 @@ def load_tiles(writer, a, b, M, N, K, GROUP: tl.constexpr):
 
 
 @triton.jit
-def multiply(reader, c, M, N, K, HALF: tl.constexpr, BK: tl.constexpr, GROUP: tl.constexpr,
-             PIECES: tl.constexpr):  # fmt: skip
+def multiply(reader, c, M, N, K, HALF: tl.constexpr, BK: tl.constexpr, GROUP: tl.constexpr):
     ROWS: tl.constexpr = c.block_shape[0]
-    WIDTH: tl.constexpr = c.block_shape[1]
-    BN: tl.constexpr = WIDTH * PIECES
+    BN: tl.constexpr = c.block_shape[1]
     own_rows = (HALF * ROWS + tl.arange(0, ROWS)[:, None], tl.arange(0, BK)[None, :])
-    outgoing = tle.gpu.alloc([ROWS, WIDTH], c.dtype)
+    outgoing = tle.gpu.alloc([ROWS, BN], c.dtype)
     at = reader.cursor(0)
     for tile in range(tl.program_id(0), tl.cdiv(M, 2 * ROWS) * tl.cdiv(N, BN), tl.num_programs(0)):
         m, n = corner_of(tile, M, N, 2 * ROWS, BN, GROUP)
@@ -54,14 +52,8 @@ def multiply(reader, c, M, N, K, HALF: tl.constexpr, BK: tl.constexpr, GROUP: tl
             total = tl.dot(left, tl.load(tle.gpu.local_ptr(slot.b)), total)
             reader.release(at)
             at = at.advance()
-        # A tile that leaves in two pieces needs half the buffer, which makes room for a stage.
-        if PIECES == 1:
-            pieces = (total.to(c.dtype),)
-        else:
-            pieces = total.to(c.dtype).reshape(ROWS, 2, WIDTH).permute(0, 2, 1).split()
-        for i in tl.static_range(PIECES):
-            tl.store(tle.gpu.local_ptr(outgoing), pieces[i])
-            tle.gpu.copy(outgoing, c, [ROWS, WIDTH], [m + HALF * ROWS, n + i * WIDTH])
+        tl.store(tle.gpu.local_ptr(outgoing), total)
+        tle.gpu.copy(outgoing, c, [ROWS, BN], [m + HALF * ROWS, n])
 
 
 @triton.jit
@@ -69,7 +61,6 @@ def matmul_kernel(a, b, c, M, N, K, STAGES: tl.constexpr, GROUP: tl.constexpr):
     BM: tl.constexpr = a.block_shape[0]
     BK: tl.constexpr = b.block_shape[0]
     BN: tl.constexpr = b.block_shape[1]
-    PIECES: tl.constexpr = BN // c.block_shape[1]
     tiles = tle.pipe(
         capacity=STAGES,
         readers=("top", "bottom"),
@@ -78,8 +69,8 @@ def matmul_kernel(a, b, c, M, N, K, STAGES: tl.constexpr, GROUP: tl.constexpr):
     )
     tle.gpu.warp_specialize(
         [
-            (multiply, (tiles.reader("top"), c, M, N, K, 0, BK, GROUP, PIECES)),
-            (multiply, (tiles.reader("bottom"), c, M, N, K, 1, BK, GROUP, PIECES)),
+            (multiply, (tiles.reader("top"), c, M, N, K, 0, BK, GROUP)),
+            (multiply, (tiles.reader("bottom"), c, M, N, K, 1, BK, GROUP)),
             (load_tiles, (tiles.writer(), a, b, M, N, K, GROUP)),
         ],
         worker_num_warps=[4, 1],
@@ -93,7 +84,7 @@ def processors(device):
     return torch.get_num_threads()
 
 
-def matmul(a, b, block=(128, 256, 64), stages=4, group=16, pieces=2):
+def matmul(a, b, block=(128, 256, 64), stages=3, group=16):
     """`a @ b`. Rows must start at multiples of 16 bytes, as tensor descriptors require."""
     (M, K), N, (BM, BN, BK) = a.shape, b.shape[1], block
     c = a.new_empty((M, N))
@@ -101,7 +92,7 @@ def matmul(a, b, block=(128, 256, 64), stages=4, group=16, pieces=2):
     matmul_kernel[(programs,)](
         TensorDescriptor.from_tensor(a, [BM, BK]),
         TensorDescriptor.from_tensor(b, [BK, BN]),
-        TensorDescriptor.from_tensor(c, [BM // 2, BN // pieces]),
+        TensorDescriptor.from_tensor(c, [BM // 2, BN]),
         *(M, N, K, stages, group),
     )
     return c

@@ -1,4 +1,4 @@
-"""Everything in Python that depends on Triton's version. Features are detected where they can be."""
+"""Everything in Python that depends on Triton's version. It detects features where it can."""
 
 import dataclasses
 import functools
