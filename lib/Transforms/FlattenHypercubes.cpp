@@ -175,9 +175,8 @@ private:
     int64_t inner = computeStrides(type.getShape())[reduce.getAxis()];
     int64_t extent = type.getDimSize(reduce.getAxis());
     int64_t outer = type.getNumElements() / inner / extent;
-    SmallVector<Value> operands = llvm::map_to_vector(op->getOperands(), [&](Value x) {
-      return reshape(x, {outer, extent, inner});
-    });
+    SmallVector<Value> operands = llvm::map_to_vector(
+        op->getOperands(), [&](Value x) { return reshape(x, {outer, extent, inner}); });
     auto merged = cast<tt::ReduceOp>(b.clone(*op));
     merged->setOperands(operands);
     merged.setAxis(1);

@@ -102,8 +102,7 @@ Lanes trigonometric(StringRef name, Lanes x, function_ref<Lanes(Angle)> ofAngle)
     return libm(name, x);
   Lanes result = ofAngle(reduceAngle(x));
   Lanes huge = abs(x) > kLargestAngle;
-  return ifAny(
-      huge, [&] { return select(huge, libm(name, x), result); }, [&] { return result; });
+  return ifAny(huge, [&] { return select(huge, libm(name, x), result); }, [&] { return result; });
 }
 
 /// The value of a constant that is a whole number.
@@ -211,9 +210,8 @@ Lanes log1p(Lanes x) {
 Lanes sin(Lanes x) { return trigonometric("sin", x, sineOf); }
 
 Lanes cos(Lanes x) {
-  return trigonometric("cos", x, [](Angle angle) {
-    return sineOf({angle.quadrant + 1, angle.sine, angle.cosine});
-  });
+  return trigonometric(
+      "cos", x, [](Angle angle) { return sineOf({angle.quadrant + 1, angle.sine, angle.cosine}); });
 }
 
 Lanes tan(Lanes x) {

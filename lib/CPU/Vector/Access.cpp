@@ -64,13 +64,11 @@ private:
     if (!access.stride)
       isAdjacent = b.both(isAdjacent, b.compare(Predicate::eq, access.ramp->stride, bytes));
     if (!access.mask || memory.canMask(type))
-      return b.branch(
-          isAdjacent, results, [&] { return adjacent(access.mask); }, scattered);
+      return b.branch(isAdjacent, results, [&] { return adjacent(access.mask); }, scattered);
     if (access.isMaskPartial)
       return scattered();
     Value isFull = vector::ReductionOp::create(b, vector::CombiningKind::AND, access.mask);
-    return b.branch(
-        b.both(isAdjacent, isFull), results, [&] { return adjacent({}); }, scattered);
+    return b.branch(b.both(isAdjacent, isFull), results, [&] { return adjacent({}); }, scattered);
   }
 
   Value addresses() {
