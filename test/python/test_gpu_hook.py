@@ -18,8 +18,8 @@ from triton.experimental.gluon import language as gl
 import test_field_cases
 import tilewright
 from nvidia import OURS, STOCK, compile_for, needs_gpu
-from test_gpu_layouts import arguments, clamped_tile
-from tilewright import _gpu, _native
+from test_gpu_layouts import arguments, random_bits
+from tilewright import _compat, _gpu, _native
 
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 import cpu_cases
@@ -67,6 +67,8 @@ LAUNCHES = {
 
 @pytest.mark.parametrize("name", LAUNCHES)
 def test_round_trip_builds_the_same_cubin(name):
+    if "block_pointer" in name and not _compat.has_block_pointers():
+        pytest.skip("this Triton has no block pointers")
     kernel, args, kwargs = first_launch(LAUNCHES[name])
     if "tl.dot" in kernel.src:  # A tile that suits a CPU takes ptxas half a minute.
         pairs = zip(args, kernel.params, strict=False)
@@ -77,11 +79,11 @@ def test_round_trip_builds_the_same_cubin(name):
 
 @pytest.fixture
 def stock():
-    return compile_for(90, STOCK, clamped_tile, *arguments())
+    return compile_for(90, STOCK, random_bits, *arguments())
 
 
 def test_stock_and_optimized_binaries_have_their_own_cache_entries(stock):
-    ours = compile_for(90, OURS, clamped_tile, *arguments())
+    ours = compile_for(90, OURS, random_bits, *arguments())
     assert ours.hash != stock.hash and ours.asm["cubin"] != stock.asm["cubin"]
     assert not hasattr(stock.metadata, "tilewright_remarks")
 
@@ -96,7 +98,7 @@ def test_the_environment_turns_it_off(value, expected, stock, monkeypatch):
 
 
 def test_remarks_name_a_line_and_costs():
-    remarks = compile_for(90, OURS, clamped_tile, *arguments()).metadata.tilewright_remarks
+    remarks = compile_for(90, OURS, random_bits, *arguments()).metadata.tilewright_remarks
     assert all("test_gpu_layouts.py:" in line and "(cost " in line for line in remarks.splitlines())
 
 
@@ -123,13 +125,13 @@ def test_a_failure_gives_the_stock_kernel_and_one_warning(fault, stock):
         mock.patch.object(_native, "translate", translate),
         pytest.warns(tilewright.FallbackWarning) as seen,
     ):
-        compiled = compile_for(90, OURS, clamped_tile, *arguments())
+        compiled = compile_for(90, OURS, random_bits, *arguments())
     assert len(seen) == 1 and compiled.asm["cubin"] == stock.asm["cubin"]
 
 
 def test_too_much_shared_memory_gives_the_stock_kernel(stock):
     with mock.patch.dict(_gpu._SHARED_KB, {90: -1}):
-        compiled = compile_for(90, OURS, clamped_tile, *arguments())
+        compiled = compile_for(90, OURS, random_bits, *arguments())
     assert "shared memory" in compiled.metadata.tilewright_remarks
     assert compiled.asm["cubin"] == stock.asm["cubin"]
 
@@ -138,7 +140,7 @@ def test_a_users_hook_still_runs():
     hook = mock.Mock(return_value=("", ""))
     with triton.knobs.runtime.scope():
         triton.knobs.runtime.add_stages_inspection_hook = hook
-        compiled = compile_for(90, OURS, clamped_tile, *arguments())
+        compiled = compile_for(90, OURS, random_bits, *arguments())
     assert hook.called and "layouts changed" in compiled.metadata.tilewright_remarks
 
 

@@ -83,11 +83,19 @@ def result_of(launch, device="cpu"):
     return given[1]
 
 
+def gathers_by_columns():
+    """Older Tritons give a load without a contiguous axis a column-major layout."""
+    return "order = [0, 1]" in compile_for(90, STOCK, clamped_tile, *arguments()).asm["ttgir"]
+
+
 @each_kernel
 @pytest.mark.parametrize("capability", [80, 90, 100])
 def test_rewritten_kernels_build(kernel, capability):
+    has_room = kernel in (keep_odd, row_peaks, random_bits) or gathers_by_columns()
     compiled = compile_for(capability, OURS, kernel, *arguments())
-    assert "layouts changed" in compiled.metadata.tilewright_remarks
+    assert (
+        "layouts changed" if has_room else "layouts kept"
+    ) in compiled.metadata.tilewright_remarks
     assert compiled.asm["cubin"].startswith(b"\x7fELF")
 
 
