@@ -185,7 +185,7 @@ Samples AddressGuess::of(Value value) const {
   // layout would do equally badly, and there would be nothing to choose.
   Samples ascending{0};
   for (size_t bit = 1; bit < count; ++bit)
-    ascending.push_back((uint32_t{1} << bit) / 4);
+    ascending.push_back((uint32_t{1} << bit) >> 2);
   return ascending;
 }
 
