@@ -124,10 +124,5 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (compiling, launching, interleaving, matmul)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    for chosen in parser.parse_args().parts or [
-        "compiling",
-        "launching",
-        "interleaving",
-        "threads",
-    ]:
+    for chosen in parser.parse_args().parts or parts:
         parts[chosen]()

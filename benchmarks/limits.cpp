@@ -18,11 +18,12 @@ using Floats = float __attribute__((vector_size(kLanes * sizeof(float))));
 
 static unsigned threadCount() { return std::thread::hardware_concurrency(); }
 
-/// Billions of `work` per second, in the quickest of several runs of `body` on every thread.
+/// Billions of `work` per second, in the quickest of many runs of `body` on every thread. Many,
+/// because new threads may share a core for a while.
 template <typename Body>
 static double rate(double work, Body body) {
   double best = 0;
-  for (int run = 0; run < 9; ++run) {
+  for (int run = 0; run < 40; ++run) {
     auto start = std::chrono::steady_clock::now();
     std::vector<std::thread> threads(threadCount());
     for (size_t thread = 0; thread < threads.size(); ++thread)
