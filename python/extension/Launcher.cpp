@@ -195,7 +195,7 @@ PyObject *launch(PyObject *plan, PyObject *const *arguments, Py_ssize_t given) {
 }
 
 PyMethodDef launchMethod = {"launch",
-                            reinterpret_cast<PyCFunction>(reinterpret_cast<void *>(launch)),
+                            reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(launch)),
                             METH_FASTCALL, nullptr};
 
 PyObject *bind(PyObject *, PyObject *plan) {

@@ -71,8 +71,9 @@ TEST(Loader, ResolvesConstantsAndTheMathLibrary) {
 
 TEST(Loader, ResolvesTheHelpersForNarrowFloats) {
   for (std::string type : {"half", "bfloat"}) {
-    std::string narrow = "%n = fptrunc float %x to " + type;
-    EXPECT_EQ(evaluate(narrow + "\n%y = fpext " + type + " %n to float", 1.5001F), 1.5F);
+    std::string code = "%n = fptrunc float %x to " + type;
+    code.append("\n%y = fpext ").append(type).append(" %n to float");
+    EXPECT_EQ(evaluate(code, 1.5001F), 1.5F);
   }
 }
 
