@@ -1,6 +1,7 @@
 # The whole compiler as an archive: libtilewright exports its C API, and unit tests link it directly.
 add_library(tilewright_compiler STATIC)
-target_link_libraries(tilewright_compiler PUBLIC tilewright_options tilewright_runtime)
+target_link_libraries(tilewright_compiler PUBLIC tilewright_options tilewright_runtime
+  tilewright_checks)
 
 foreach(dialect TT TTG TW)
   string(TOLOWER ${dialect} name)

@@ -1,5 +1,6 @@
 #include "API/Pipelines.h"
 #include "CPU/Backend/Emit.h"
+#include "CPU/Explain/Explain.h"
 #include "CPU/Pipeline.h"
 #include "Interop/Import.h"
 
@@ -56,7 +57,10 @@ static LogicalResult lowerToLlvmDialect(Job &job, ModuleOp module, const Target 
   PassManager passes(&job.context());
   if (job.flag("dump"))
     passes.enableIRPrinting([](Pass *, Operation *) { return false; });
-  buildCpuPipeline(passes, target);
+  unsigned checks = 0;
+  if (job.option("checks", "0").getAsInteger(10, checks))
+    return job.fail("the option 'checks' must be a number");
+  buildCpuPipeline(passes, target, checks);
   return passes.run(module);
 }
 
@@ -85,6 +89,14 @@ LogicalResult compileCpuToObject(Job &job) {
     return job.fail("line " + Twine(problem.getLineNo()) +
                     " of the LLVM IR: " + problem.getMessage());
   return job.check(emitObject(*module).moveInto(job.output));
+}
+
+LogicalResult explainCpu(Job &job) {
+  FailureOr<Target> target = selectTarget(job);
+  if (failed(target))
+    return failure();
+  OwningOpRef<ModuleOp> module = importTriton(job.source, job.context());
+  return module ? explainForCpu(*module, *target) : failure();
 }
 
 LogicalResult describeCpuTarget(Job &job) {

@@ -1,6 +1,7 @@
 #include "API/Job.h"
 
 #include "API/Registry.h"
+#include "Analysis/Places.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/DialectRegistry.h"
@@ -71,7 +72,8 @@ static std::string describeCallers(Location location) {
 
 void Job::record(Diagnostic &diagnostic) {
   if (diagnostic.getSeverity() != DiagnosticSeverity::Error) {
-    remarks += describe(diagnostic);
+    FileLineColLoc place = userLine(diagnostic.getLocation());
+    remarks += (place ? describe(place) : "") + diagnostic.str() + "\n";
     return;
   }
   error += describe(diagnostic) + describeCallers(diagnostic.getLocation());

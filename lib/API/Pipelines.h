@@ -11,6 +11,7 @@ mlir::LogicalResult compileCpuToObject(Job &job);
 mlir::LogicalResult splitNvidiaPipes(Job &job);
 mlir::LogicalResult joinNvidiaPipes(Job &job);
 mlir::LogicalResult describeCpuTarget(Job &job);
+mlir::LogicalResult explainCpu(Job &job);
 mlir::LogicalResult exportLinalg(Job &job);
 mlir::LogicalResult guardLlvmDivisions(Job &job);
 mlir::LogicalResult optimizeNvidiaTtir(Job &job);

@@ -14,6 +14,7 @@ static Pipeline findPipeline(llvm::StringRef name) {
       .Case("cpu-object", compileCpuToObject)
       .Case("nvidia-split-pipes", splitNvidiaPipes)
       .Case("nvidia-join-pipes", joinNvidiaPipes)
+      .Case("cpu-explain", explainCpu)
       .Case("cpu-target", describeCpuTarget)
       .Case("linalg", exportLinalg)
       .Case("guard-divrem", guardLlvmDivisions)

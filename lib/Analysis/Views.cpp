@@ -12,8 +12,7 @@ using namespace mlir;
 
 namespace tilewright {
 
-/// The values that control flow may pass on as `value`; none if `value` is computed.
-static SmallVector<Value> forwardedFrom(Value value) {
+SmallVector<Value> forwardedFrom(Value value) {
   auto argument = dyn_cast<BlockArgument>(value);
   Operation *owner = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
   unsigned index = argument ? argument.getArgNumber() : cast<OpResult>(value).getResultNumber();

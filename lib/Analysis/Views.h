@@ -7,6 +7,9 @@
 
 namespace tilewright {
 
+/// The values that control flow may pass on as `value`; none if `value` is computed.
+llvm::SmallVector<mlir::Value> forwardedFrom(mlir::Value value);
+
 /// The one value that `value` always is, looking through control flow; null if there are several.
 mlir::Value soleOrigin(mlir::Value value);
 

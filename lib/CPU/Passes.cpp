@@ -4,6 +4,8 @@
 
 #include "CPU/Buffers/Arena.h"
 #include "CPU/Buffers/Destinations.h"
+#include "CPU/Check/InsertChecks.h"
+#include "CPU/Explain/Explain.h"
 #include "CPU/Fusion/Fuse.h"
 #include "CPU/Fusion/Interior.h"
 #include "CPU/Fusion/Invariants.h"
@@ -13,6 +15,7 @@
 #include "CPU/Fusion/Traffic.h"
 #include "CPU/Lowering/LowerToLlvm.h"
 #include "CPU/Math/ExpandMath.h"
+#include "CPU/Pipeline.h"
 #include "CPU/Pipes/LowerPipes.h"
 #include "CPU/Tiles.h"
 #include "CPU/Vector/Vectorize.h"
@@ -27,6 +30,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
 using namespace mlir;
@@ -34,7 +38,9 @@ using namespace mlir;
 namespace tilewright {
 
 #define GEN_PASS_DEF_EXPANDMATHPASS
+#define GEN_PASS_DEF_EXPLAINPASS
 #define GEN_PASS_DEF_FUSEPASS
+#define GEN_PASS_DEF_INSERTCHECKSPASS
 #define GEN_PASS_DEF_LOWERTOLLVMPASS
 #define GEN_PASS_DEF_PIPESTOCOROUTINESPASS
 #define GEN_PASS_DEF_TILEFORCPUPASS
@@ -49,6 +55,28 @@ FailureOr<Target> findTarget(Operation *op, StringRef cpu) {
     return *target;
   return emitError(op->getLoc()) << "unknown cpu '" << cpu << "'";
 }
+
+struct InsertChecksPass : impl::InsertChecksPassBase<InsertChecksPass> {
+  using Base::Base;
+  void runOnOperation() override {
+    if (failed(insertChecks(getOperation(), checks)))
+      signalPassFailure();
+  }
+};
+
+struct ExplainPass : impl::ExplainPassBase<ExplainPass> {
+  using Base::Base;
+  void getDependentDialects(DialectRegistry &registry) const override {
+    OpPassManager passes;
+    buildCpuPipeline(passes, Target::host());
+    passes.getDependentDialects(registry);
+  }
+  void runOnOperation() override {
+    FailureOr<Target> target = findTarget(getOperation(), cpu);
+    if (failed(target) || failed(explainForCpu(getOperation(), *target)))
+      signalPassFailure();
+  }
+};
 
 struct PipesToCoroutinesPass : impl::PipesToCoroutinesPassBase<PipesToCoroutinesPass> {
   void runOnOperation() override {

@@ -2,6 +2,27 @@ include "mlir/Pass/PassBase.td"
 
 def CpuOption : Option<"cpu", "cpu", "std::string", [{"avx2"}], "A value of TILEWRIGHT_CPU">;
 
+def InsertChecksPass : Pass<"tw-insert-checks", "mlir::ModuleOp"> {
+  let summary = "Check accesses and divisions at run time, as TILEWRIGHT_CHECK does";
+  let description = [{
+    Takes the output of `--tw-flatten-kernel`. The kernel gets a last argument, its checker. Ahead
+    of each access, the addresses of its live lanes go to scratch memory and the checker is called.
+    A quotient gets a companion that tells which lanes come from a division by zero, and the checker
+    is called wherever it reaches an access or a branch.
+  }];
+  let options = [
+    Option<"checks", "checks", "unsigned", "7", "The sum of 1 (bounds), 2 (division) and 4 (races)">
+  ];
+  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
+                           "mlir::memref::MemRefDialect", "tilewright::tw::TWDialect"];
+}
+
+def ExplainPass : Pass<"tw-explain", "mlir::ModuleOp"> {
+  let summary = "Say in remarks what the CPU pipeline makes of each access and loop";
+  let description = [{ Takes Triton kernels, and leaves them as they are. }];
+  let options = [CpuOption];
+}
+
 def PipesToCoroutinesPass : Pass<"tw-pipes-to-coroutines", "mlir::ModuleOp"> {
   let summary = "Run the partitions of a program in turns, and check its use of pipes";
   let description = [{

@@ -8,6 +8,7 @@
 #include "ToLinalg/ScaledDot.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -32,9 +33,9 @@ static func::FuncOp replaceFunction(tt::FuncOp kernel) {
 static bool isLegal(Operation *op) {
   if (isa_and_nonnull<scf::SCFDialect>(op->getDialect()) || op->hasTrait<OpTrait::IsTerminator>())
     return true;
-  // What pipes leave behind on the CPU.
+  // What pipes and checks leave behind on the CPU.
   if (isa_and_nonnull<memref::MemRefDialect>(op->getDialect()) ||
-      isa<tw::AddressOfOp, tw::FailOp>(op))
+      isa<tw::AddressOfOp, tw::FailOp, LLVM::AddressOfOp, LLVM::CallOp>(op))
     return true;
   return isa_and_nonnull<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
          llvm::none_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);

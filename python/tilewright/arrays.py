@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 _ELEMENTS = {
     **{name: name for name in ("float16", "bfloat16", "float32", "float64")},
@@ -31,6 +31,11 @@ class _DLTensor(ctypes.Structure):
         ("strides", ctypes.POINTER(ctypes.c_int64)),
         ("byte_offset", ctypes.c_uint64),
     )
+
+
+class _Export(NamedTuple):
+    capsule: object
+    base: object
 
 
 class Array:
@@ -109,7 +114,7 @@ def _from_dlpack(array: Any) -> Array:
     tensor = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor").contents
     kind = _DLPACK_KINDS.get(tensor.code) if tensor.lanes == 1 else None
     return Array(
-        capsule,
+        _Export(capsule, array),
         (tensor.data or 0) + tensor.byte_offset,
         kind.format(tensor.bits) if kind else f"DLPack's type {tensor.code} (x{tensor.lanes})",
         tuple(tensor.shape[: tensor.ndim]),
@@ -126,3 +131,31 @@ def wrap(array: Any) -> Array:
     if hasattr(array, "__dlpack__"):
         return _from_dlpack(array)
     raise TypeError(f"expected a NumPy or DLPack array, but got {type(array).__name__}")
+
+
+def _span(address: int, size: int, shape: Any, byte_strides: Any) -> tuple[int, int]:
+    if 0 in shape:
+        return address, address
+    reaches = [(extent - 1) * stride for extent, stride in zip(shape, byte_strides, strict=True)]
+    return (
+        address + sum(reach for reach in reaches if reach < 0),
+        address + sum(reach for reach in reaches if reach > 0) + size,
+    )
+
+
+def storage_of(tensor: Any) -> tuple[int, int] | None:
+    """The addresses from and before which the memory lies that `tensor` is a view of, if known."""
+    found = None
+    if isinstance(tensor, Array):
+        size = tensor.element_size()
+        found = _span(tensor.data_ptr(), size, tensor.shape, [s * size for s in tensor.stride()])
+        tensor = tensor._owner
+    # NumPy's views and Triton's `reinterpret` both call what they wrap their `base`.
+    while tensor is not None:
+        if hasattr(tensor, "untyped_storage"):
+            storage = tensor.untyped_storage()
+            return storage.data_ptr(), storage.data_ptr() + storage.nbytes()
+        if hasattr(tensor, "ctypes"):
+            found = _span(tensor.ctypes.data, tensor.itemsize, tensor.shape, tensor.strides)
+        tensor = getattr(tensor, "base", None)
+    return found

@@ -1,5 +1,6 @@
 #include "CPU/Backend/Emit.h"
 
+#include "Analysis/Places.h"
 #include "Transforms/GuardDivision.h"
 #include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -101,8 +102,8 @@ void runO3(llvm::Module &module, llvm::TargetMachine &machine) {
 }
 
 /// MLIR's line tables crash on a call site that lacks a line, as those of Triton's constants do.
-mlir::Location innermostLine(mlir::Location loc) {
-  auto line = loc->findInstanceOf<mlir::FileLineColLoc>();
+mlir::Location oneLine(mlir::Location loc) {
+  mlir::FileLineColLoc line = userLine(loc);
   return line ? mlir::Location(line) : mlir::UnknownLoc::get(loc.getContext());
 }
 
@@ -116,7 +117,7 @@ void registerLlvmTranslation(mlir::DialectRegistry &registry) {
 std::unique_ptr<llvm::Module> translateToLlvm(mlir::ModuleOp module, llvm::LLVMContext &context,
                                               bool lineTables) {
   if (lineTables) {
-    module.walk([](mlir::Operation *op) { op->setLoc(innermostLine(op->getLoc())); });
+    module.walk([](mlir::Operation *op) { op->setLoc(oneLine(op->getLoc())); });
     mlir::PassManager passes(module.getContext());
     passes.enableVerifier(false);
     passes.addPass(mlir::LLVM::createDIScopeForLLVMFuncOpPass());

@@ -1,5 +1,6 @@
 #include "CPU/Backend/Loader.h"
 
+#include "CPU/Backend/Announcement.h"
 #include "CPU/Backend/Emit.h"
 #include "CPU/Backend/Symbols.h"
 
@@ -76,7 +77,7 @@ llvm::Expected<std::unique_ptr<LoadedKernel>> LoadedKernel::load(llvm::StringRef
 
   std::unique_ptr<LoadedKernel> loaded(new LoadedKernel);
   llvm::RuntimeDyld linker(*loaded->memory, *loaded->memory);
-  linker.loadObject(**file);
+  auto placement = linker.loadObject(**file);
   if (!linker.hasError())
     linker.resolveRelocations();
   if (linker.hasError())
@@ -91,6 +92,7 @@ llvm::Expected<std::unique_ptr<LoadedKernel>> LoadedKernel::load(llvm::StringRef
   loaded->kernel.entry = reinterpret_cast<runtime::KernelEntry>(entry);
   loaded->kernel.scratchBytes = *static_cast<const int64_t *>(scratchBytes);
   loaded->kernel.mayWait = linker.getSymbolLocalAddress(kMayWaitSymbol) != nullptr;
+  loaded->announcement = std::make_unique<Announcement>(**file, *placement);
   return loaded;
 }
 

@@ -13,6 +13,8 @@ class SectionMemoryManager;
 
 namespace tilewright {
 
+class Announcement;
+
 /// A kernel's object file, linked into this process for as long as this value lives.
 class LoadedKernel {
 public:
@@ -27,6 +29,7 @@ private:
   LoadedKernel();
 
   std::unique_ptr<llvm::SectionMemoryManager> memory;
+  std::unique_ptr<Announcement> announcement;
 };
 
 } // namespace tilewright

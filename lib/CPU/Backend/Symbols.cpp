@@ -1,5 +1,6 @@
 #include "CPU/Backend/Symbols.h"
 
+#include "Check/CheckAbi.h"
 #include "KernelAbi.h"
 #include "NarrowFloats.h"
 
@@ -38,6 +39,10 @@ static void *address(Function *function) {
 
 void *findKernelSymbol(const std::string &name) {
   static const llvm::StringMap<void *> own = {
+      {"tw_check_begin", address(tw_check_begin)},
+      {"tw_check_block", address(tw_check_block)},
+      {"tw_check_quotient", address(tw_check_quotient)},
+      {"tw_check_scalar", address(tw_check_scalar)},
       {"tw_runtime_fail", address(tw_runtime_fail)},
       {"tw_runtime_fail_with", address(tw_runtime_fail_with)},
       {"tw_runtime_print", address(tw_runtime_print)},

@@ -12,6 +12,7 @@ from triton import knobs
 from triton.backends.compiler import BaseBackend, GPUTarget
 
 from tilewright import _compat, _native
+from tilewright.backend import checks
 from tilewright.backend.language import convert_fp8e4b15, module_map
 from tilewright.errors import CompileError
 
@@ -22,6 +23,7 @@ class CpuOptions:
     sanitize_overflow: bool = True
     enable_fp_fusion: bool = True
     ir_override: str | None = None
+    tilewright_checks: int = 0
 
     # Read by Triton's front end.
     backend_name: str = "cpu"
@@ -77,15 +79,18 @@ def _make_ttir(module: Any, metadata: dict[str, Any]) -> Any:
 
 def _make_llir(module: Any, metadata: dict[str, Any], options: CpuOptions) -> str:
     name = module.get_entry_func_name()
+    text = _compat.generic_text(module)
     metadata.update(
         name=name,
+        source_file=checks.source_file(text),
         shared=0,
         parameter_types=module.get_function_signature(module.get_function(name)),
     )
     try:
         return _to_llvm(
-            _compat.generic_text(module),
+            text,
             cpu=options.arch,
+            checks=options.tilewright_checks,
             fp_fusion=options.enable_fp_fusion,
             line_tables=not knobs.compilation.disable_line_info,
             dump=os.environ.get("MLIR_ENABLE_DUMP") in ("1", name),
@@ -112,6 +117,7 @@ class CpuBackend(BaseBackend):
             if key in meaningful and value is not None
         }
         given.setdefault("enable_fp_fusion", knobs.language.default_fp_fusion)
+        given.setdefault("tilewright_checks", checks.selected())
         # Inductor makes up its own target, so `self.target` says nothing about the processor.
         given["arch"] = host_target()[0]
         return CpuOptions(**given)

@@ -9,7 +9,7 @@ from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
 from tilewright import _compat, _native
-from tilewright.backend import compiler, launcher, timing
+from tilewright.backend import checks, compiler, launcher, timing
 
 _NO_LIMIT = 2**31 - 1
 _C_TYPES = {
@@ -65,7 +65,8 @@ class CpuDriver(DriverBase):
 
     def get_current_device(self) -> str:
         # Triton keys its kernels in memory by this alone, and 0 is the first GPU.
-        return "cpu"
+        selected = checks.selected()
+        return f"cpu:{selected}" if selected else "cpu"
 
     def set_current_device(self, device: Any) -> None:
         """There is only one."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, NoReturn
 
 from tilewright import _compat, _native
+from tilewright.backend import checks
 from tilewright.errors import CompileError
 
 _SKIP = "x"
@@ -101,8 +102,16 @@ def make_launcher(source: Any, metadata: Any) -> Callable[..., None]:
         raise CompileError(f"`{source.name}` has parameters that no argument fills: {types}")
 
     launch: Callable[..., None] = _extension().bind(
-        codes.encode(), lambda i, argument, cause: _reject(source, names[i], argument, cause)
+        codes.encode() + (b"P" if metadata.tilewright_checks else b""),
+        lambda i, argument, cause: _reject(source, names[i], argument, cause),
     )
+    if metadata.tilewright_checks:
+        parameters = [
+            (_LEADING_ARGUMENTS + i, names[i]) if code == "P" else None
+            for i, code in enumerate(codes)
+            if code != _SKIP
+        ]
+        launch = checks.watch(launch, parameters, source, metadata)
     is_flat = all(leaf.position == (i,) and width <= 1 for i, (leaf, width) in enumerate(leaves))
     if is_flat and len(leaves) == len(source.signature):
         return launch

@@ -1,0 +1,16 @@
+// Where an operation stands in the user's source.
+
+#pragma once
+
+#include "mlir/IR/Location.h"
+
+namespace tilewright {
+
+/// The line of `location` and then those of its callers. It starts outside Triton's own functions,
+/// unless there is nothing else: the place of `tl.sum` is where it is called.
+llvm::SmallVector<mlir::FileLineColLoc> userLines(mlir::Location location);
+
+/// The first of those, or null.
+mlir::FileLineColLoc userLine(mlir::Location location);
+
+} // namespace tilewright

@@ -1,0 +1,29 @@
+// Which of a kernel's arguments a pointer is computed from.
+//
+// The trail leads through pointer arithmetic, changes of shape, choices and control flow, and also
+// through integers while only offsets are added to them. It ends at a load.
+
+#pragma once
+
+#include "mlir/IR/Value.h"
+
+namespace tilewright {
+
+/// Whether `op` only moves the lanes of its operands about, as a broadcast does.
+bool movesLanes(mlir::Operation *op);
+
+/// The values whose addresses `value` has, give or take an offset.
+llvm::SmallVector<mlir::Value> addressSources(mlir::Value value);
+
+struct Provenance {
+  /// Pointer parameters of the kernel.
+  llvm::SmallVector<mlir::BlockArgument> arguments;
+  /// Some lane may come from none of them.
+  bool isOpen = false;
+
+  static Provenance of(mlir::Value pointers);
+
+  bool mayOverlap(const Provenance &other) const;
+};
+
+} // namespace tilewright

@@ -1,0 +1,48 @@
+// A companion is an `i32` of a value's shape that says something about each of its lanes, at run
+// time. Both the origin of a pointer and the trail of a division by zero are kept this way.
+
+#pragma once
+
+#include "Dialect/Emitter.h"
+
+namespace tilewright {
+
+class Companions {
+public:
+  using Source = llvm::function_ref<mlir::Value(Emitter &, mlir::Value)>;
+
+  /// Gives a companion to each result and block argument of an `scf` operation that `needsOne`.
+  /// Those operations are replaced. Until `connect`, the companions carry zeros.
+  Companions(mlir::Operation *root, llvm::function_ref<bool(mlir::Value)> needsOne);
+
+  /// Sends the companion that `source` gives along with each value that enters one of those.
+  void connect(Source source);
+
+  /// Null if there is none.
+  mlir::Value of(mlir::Value value) const { return known.lookup(value); }
+  void set(mlir::Value value, mlir::Value companion) { known[value] = companion; }
+
+  /// Gives companions to the results of `op`, which moves the lanes of its first `moved` operands.
+  void mirror(mlir::Operation *op, unsigned moved, Source source);
+
+  static mlir::Type typeFor(mlir::Value value);
+
+private:
+  void widen(mlir::Operation *op, llvm::ArrayRef<unsigned> entries,
+             llvm::ArrayRef<unsigned> results);
+  void widen(mlir::Block &block, unsigned first, llvm::ArrayRef<unsigned> slots);
+  void pass(mlir::Operation *user, unsigned first, llvm::ArrayRef<unsigned> slots);
+
+  /// Operand `to` of `user` is to be the companion of its operand `from`.
+  struct Passage {
+    mlir::Operation *user;
+    unsigned from, to;
+  };
+  llvm::SmallVector<Passage> passages;
+  llvm::DenseMap<mlir::Value, mlir::Value> known;
+};
+
+/// The type of `shape`'s lanes, or of a scalar, with another element.
+mlir::Type withElementType(mlir::Type shape, mlir::Type element);
+
+} // namespace tilewright

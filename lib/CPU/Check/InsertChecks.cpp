@@ -1,0 +1,171 @@
+// The checks are Triton operations and calls, so the rest of the pipeline vectorizes them like the
+// kernel's own code. A call may change memory for all that later passes know, so no access moves
+// ahead of its check.
+
+#include "CPU/Check/InsertChecks.h"
+
+#include "Analysis/Provenance.h"
+#include "Analysis/Views.h"
+#include "CPU/Check/Companions.h"
+#include "CPU/Check/Quotients.h"
+#include "Dialect/Generics.h"
+#include "ToLinalg/BlockPointers.h"
+#include "Transforms/DecouplePointers.h"
+#include "Transforms/Utils.h"
+
+using namespace mlir;
+
+namespace tilewright {
+namespace {
+
+/// Empty if only run time can tell.
+std::optional<int32_t> soleOriginOf(Value value) {
+  Provenance provenance = Provenance::of(value);
+  if (provenance.arguments.empty())
+    return check::kUnknownOrigin;
+  if (provenance.arguments.size() > 1 || provenance.isOpen)
+    return std::nullopt;
+  return provenance.arguments.front().getArgNumber();
+}
+
+/// Whether a program may learn from `op` what another has done.
+bool acquires(Operation *op) {
+  if (auto load = dyn_cast<tt::LoadOp>(op))
+    return load.getIsVolatile();
+  return isa<tt::AtomicRMWOp, tt::AtomicCASOp>(op) && !op->use_empty();
+}
+
+class AccessChecker {
+public:
+  AccessChecker(tt::FuncOp kernel, Probes &probes, ArrayRef<Operation *> accesses)
+      : probes(probes), origins(kernel, [](Value value) { return !soleOriginOf(value); }) {
+    origins.connect([&](Emitter &b, Value value) { return originOf(b, value); });
+    int64_t lanes = 0;
+    for (Operation *op : accesses) {
+      lanes = std::max(lanes, ShapedType::getNumElements(shapeOf(op->getOperand(0))));
+      if (acquires(op))
+        polled.push_back(Provenance::of(op->getOperand(0)));
+    }
+    addressesAt = probes.scratch.reserve(lanes * sizeof(uint64_t));
+    originsAt = probes.scratch.reserve(lanes * sizeof(int32_t));
+  }
+
+  void check(Operation *op) {
+    MemoryOperands access = *MemoryOperands::of(op);
+    Type pointee = getElementTypeOrSelf(tt::getPointeeType(access.pointers.getType()));
+    std::optional<int32_t> origin = soleOriginOf(access.pointers);
+    bool isStore = access.action == check::Action::Store;
+    check::Site site{.action = access.action,
+                     .acquires = acquires(op),
+                     .releases = access.action == check::Action::Atomic ||
+                                 (isStore && isPolled(access.pointers)),
+                     .elementBytes = static_cast<uint16_t>(
+                         isa<tt::PointerType>(pointee) ? sizeof(uint64_t) : elementBytes(pointee)),
+                     .origin = origin.value_or(check::kUnknownOrigin),
+                     .number = isStore ? stores++ : 0};
+    uint32_t number = probes.addSite(site, op, shapeOf(access.pointers));
+
+    Emitter b(op);
+    Type type = withElementType(access.pointers.getType(), b.getI64Type());
+    Value addresses = tt::PtrToIntOp::create(b, type, access.pointers);
+    if (access.mask)
+      addresses =
+          b.select(access.mask, addresses, b.integer(type, static_cast<int64_t>(check::kDeadLane)));
+    if (!isa<RankedTensorType>(type))
+      return probes.ask(b, "tw_check_scalar", number, {addresses, originOf(b, access.pointers)});
+    auto layOut = [&](int64_t offset, Value lanes) {
+      Value address = probes.scratch.address(b, offset);
+      Scratch::store(b, address, lanes);
+      return address;
+    };
+    probes.ask(b, "tw_check_block", number,
+               {layOut(addressesAt, addresses),
+                origin ? b.i64(0) : layOut(originsAt, originOf(b, access.pointers))});
+  }
+
+private:
+  /// A plain store to what others wait on is how some kernels open a lock or raise a flag.
+  bool isPolled(Value pointers) {
+    Provenance provenance = Provenance::of(pointers);
+    return llvm::any_of(polled,
+                        [&](const Provenance &flag) { return flag.mayOverlap(provenance); });
+  }
+
+  Value originOf(Emitter &user, Value value) {
+    if (std::optional<int32_t> sole = soleOriginOf(value))
+      return user.integer(Companions::typeFor(value), *sole);
+    if (Value known = origins.of(value))
+      return known;
+    Operation *op = value.getDefiningOp();
+    if (!op || op->getNumRegions() != 0)
+      return user.integer(Companions::typeFor(value), check::kUnknownOrigin);
+
+    Emitter b(op);
+    SmallVector<Value> sources = addressSources(value);
+    if (isa<arith::SelectOp>(op)) {
+      Value chosen = originOf(b, sources[0]), other = originOf(b, sources[1]);
+      origins.set(value, b.select(op->getOperand(0), chosen, other));
+    } else if (movesLanes(op) || isa<tt::GatherOp>(op)) {
+      origins.mirror(op, sources.size(), [&](Emitter &at, Value v) { return originOf(at, v); });
+    } else {
+      origins.set(value, originOf(b, sources[0]));
+    }
+    return origins.of(value);
+  }
+
+  Probes &probes;
+  Companions origins;
+  SmallVector<Provenance> polled;
+  int64_t addressesAt, originsAt;
+  uint32_t stores = 0;
+};
+
+bool hasBlockPointers(tt::FuncOp kernel) {
+  return kernel.walk([](tt::MakeTensorPtrOp) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
+LogicalResult checkKernel(tt::FuncOp kernel, uint32_t checks) {
+  if (!kernel.getBody().hasOneBlock() || !kernel.isPublic())
+    return kernel.emitError("a kernel must be flattened before it is checked");
+  if (llvm::any_of(kernel.getArgumentTypes(), tt::isBlockPointer))
+    return kernel.emitError("a kernel cannot take or return a block pointer");
+  // Pipes check their buffers themselves.
+  DenseSet<Operation *> toBuffers;
+  kernel.walk([&](Operation *op) {
+    if (accessesBuffer(op))
+      toBuffers.insert(op);
+  });
+  if (hasBlockPointers(kernel) &&
+      (failed(decouplePointers(kernel)) || failed(expandBlockPointers(kernel))))
+    return failure();
+
+  // A program that waits is always watched, since the one that it waits for may have stopped.
+  SmallVector<Operation *> accesses;
+  kernel.walk([&](Operation *op) {
+    bool isWanted = (checks & check::Bounds) || acquires(op) ||
+                    ((checks & check::Races) && !isa<tt::LoadOp>(op));
+    if (isWanted && MemoryOperands::of(op) && !toBuffers.contains(op))
+      accesses.push_back(op);
+  });
+
+  Probes probes(kernel, checks, llvm::count_if(accesses, llvm::IsaPred<tt::StoreOp>));
+  if ((checks & check::Division) && failed(checkQuotients(kernel, probes, toBuffers)))
+    return failure();
+  AccessChecker checker(kernel, probes, accesses);
+  for (Operation *op : accesses)
+    checker.check(op);
+  probes.finish();
+  eraseUnusedOperations(kernel);
+  return success();
+}
+
+} // namespace
+
+LogicalResult insertChecks(ModuleOp module, uint32_t checks) {
+  for (auto kernel : llvm::to_vector(module.getOps<tt::FuncOp>()))
+    if (failed(checkKernel(kernel, checks)))
+      return failure();
+  return success();
+}
+
+} // namespace tilewright

@@ -1,0 +1,265 @@
+#include "CPU/Check/Quotients.h"
+
+#include "Analysis/Provenance.h"
+#include "Analysis/Views.h"
+#include "CPU/Check/Companions.h"
+#include "Dialect/Generics.h"
+
+using namespace mlir;
+
+namespace tilewright {
+namespace {
+
+using Predicate = Emitter::Predicate;
+
+bool mayDivideByZero(Operation *op) {
+  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp, arith::CeilDivSIOp,
+             arith::CeilDivUIOp, arith::FloorDivSIOp>(op) &&
+         !matchPattern(op->getOperand(1), m_NonZero());
+}
+
+bool isControlFlow(Operation *op) { return isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op); }
+
+/// In program order, without the regions that work on single lanes.
+SmallVector<Operation *> operationsOf(tt::FuncOp kernel) {
+  SmallVector<Operation *> operations;
+  kernel.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
+    operations.push_back(op);
+    return isa<tt::ReduceOp, tt::ScanOp, tt::MapElementwiseOp>(op) ? WalkResult::skip()
+                                                                   : WalkResult::advance();
+  });
+  return operations;
+}
+
+/// The operands that the results of `op`, which is no control flow, are computed from.
+SmallVector<Value> inputsOf(Operation *op) {
+  if (auto load = dyn_cast<tt::LoadOp>(op); load && load.getMask() && load.getOther())
+    return {load.getOther()};
+  if (op->getNumResults() != 0 && isMemoryEffectFree(op))
+    return op->getOperands();
+  return {};
+}
+
+/// The values that may depend on a division by zero.
+DenseSet<Value> findSuspects(ArrayRef<Operation *> operations) {
+  DenseSet<Value> suspects;
+  auto includesOne = [&](ArrayRef<Value> values) {
+    return llvm::any_of(values, [&](Value value) { return suspects.contains(value); });
+  };
+  for (size_t before = -1; std::exchange(before, suspects.size()) != suspects.size();) {
+    for (Operation *op : operations) {
+      if (!isControlFlow(op)) {
+        if (mayDivideByZero(op) || includesOne(inputsOf(op)))
+          suspects.insert_range(op->getResults());
+        continue;
+      }
+      SmallVector<Value> joins = op->getResults();
+      for (Region &region : op->getRegions())
+        llvm::append_range(joins, region.getArguments());
+      for (Value join : joins)
+        if (includesOne(forwardedFrom(join)))
+          suspects.insert(join);
+    }
+  }
+  return suspects;
+}
+
+/// In here, a null code stands for zero in every lane.
+class QuotientChecker {
+public:
+  QuotientChecker(tt::FuncOp kernel, Probes &probes, const DenseSet<Value> &suspects)
+      : probes(probes), b(kernel),
+        codes(kernel, [&](Value value) { return suspects.contains(value); }) {}
+
+  LogicalResult run(tt::FuncOp kernel, const DenseSet<Operation *> &ignored) {
+    for (Operation *op : operationsOf(kernel)) {
+      b.setInsertionPoint(op);
+      b.setLoc(op->getLoc());
+      if (!ignored.contains(op))
+        test(op);
+      if (!isControlFlow(op))
+        propagate(op);
+      if (nextCode > INT32_MAX)
+        return op->emitError("the kernel has too many divisions to check");
+    }
+    codes.connect([&](Emitter &at, Value value) { return codeOrZero(at, value); });
+    return success();
+  }
+
+private:
+  Value codeOrZero(Emitter &at, Value value) {
+    return codes.of(value) ? codes.of(value) : at.zero(Companions::typeFor(value));
+  }
+
+  Value either(Value first, Value second) {
+    if (!first || !second)
+      return first ? first : second;
+    return b.createOrFold<arith::MaxUIOp>(first, second);
+  }
+
+  Value anyOf(ValueRange values) {
+    Value code;
+    for (Value value : values)
+      code = either(code, codes.of(value));
+    return code;
+  }
+
+  Value onlyWhere(Value condition, Value code) {
+    return code && condition ? b.select(condition, code, b.zero(code.getType())) : code;
+  }
+
+  /// A scalar code in every lane of `value`.
+  Value spread(Value code, Value value) {
+    Type type = Companions::typeFor(value);
+    return code && code.getType() != type ? tt::SplatOp::create(b, type, code) : code;
+  }
+
+  template <typename ReturnOp>
+  Value combineByEither(Operation *op) {
+    OpBuilder::InsertionGuard guard(b);
+    Type code = b.getI32Type();
+    Block *body = b.createBlock(&op->getRegion(0), {}, {code, code}, {b.getLoc(), b.getLoc()});
+    ReturnOp::create(b, either(body->getArgument(0), body->getArgument(1)));
+    return op->getResult(0);
+  }
+
+  Value along(Value code, unsigned axis) {
+    SmallVector<int64_t> shape(shapeOf(code));
+    shape.erase(shape.begin() + axis);
+    Type type = b.getI32Type();
+    return combineByEither<tt::ReduceReturnOp>(tt::ReduceOp::create(
+        b, TypeRange(shape.empty() ? type : RankedTensorType::get(shape, type)), code, axis));
+  }
+
+  Value overall(Value code) {
+    while (code && !shapeOf(code).empty())
+      code = along(code, 0);
+    return code;
+  }
+
+  /// What the rows or columns of a factor give to `product`, which sums them along `axis`.
+  Value ofFactor(Value factor, unsigned axis, Value product) {
+    if (!codes.of(factor))
+      return {};
+    Value line = tt::ExpandDimsOp::create(b, along(codes.of(factor), axis), axis);
+    return tt::BroadcastOp::create(b, Companions::typeFor(product), line);
+  }
+
+  Value ofDivision(Operation *op) {
+    Value divisor = op->getOperand(1);
+    auto first = static_cast<uint32_t>(nextCode);
+    probes.addSite({.action = check::Action::Division, .number = first}, op, shapeOf(divisor));
+    int64_t lanes = ShapedType::getNumElements(shapeOf(divisor));
+    nextCode += lanes;
+    Value own = b.integer(Companions::typeFor(divisor), first);
+    if (lanes > 1) {
+      Value lane =
+          tt::MakeRangeOp::create(b, RankedTensorType::get(lanes, b.getI32Type()), 0, lanes);
+      if (lane.getType() != own.getType())
+        lane = tt::ReshapeOp::create(b, own.getType(), lane, false, false);
+      own = b.add(own, lane);
+    }
+    // Of two in a row, the first is to blame: it made the divisor arbitrary.
+    Value earlier = anyOf(op->getOperands());
+    own = onlyWhere(b.compare(Predicate::eq, divisor, 0), own);
+    return earlier ? b.select(b.compare(Predicate::ne, earlier, 0), earlier, own) : own;
+  }
+
+  /// The code of one operand of `&`, `|` or `*`, unless the `other` settles the result.
+  Value unlessSettled(Operation *op, Value operand, Value other) {
+    if (!codes.of(operand))
+      return {};
+    Value isOpen =
+        isa<arith::MulFOp>(op)
+            ? arith::CmpFOp::create(b, arith::CmpFPredicate::UNE, other, b.zero(other.getType()))
+            : b.compare(Predicate::ne, other, isa<arith::OrIOp>(op) ? -1 : 0);
+    if (Value doubt = codes.of(other))
+      isOpen = b.either(isOpen, b.compare(Predicate::ne, doubt, 0));
+    return onlyWhere(isOpen, codes.of(operand));
+  }
+
+  /// The code that all results of `op` get.
+  Value ofResults(Operation *op) {
+    Value result = op->getResult(0);
+    ValueRange in = op->getOperands();
+    if (mayDivideByZero(op))
+      return ofDivision(op);
+    if (isa<arith::SelectOp>(op))
+      return either(spread(codes.of(in[0]), result),
+                    b.select(in[0], codeOrZero(b, in[1]), codeOrZero(b, in[2])));
+    if (isa<arith::AndIOp, arith::OrIOp, arith::MulIOp, arith::MulFOp>(op)) {
+      Value left = unlessSettled(op, in[0], in[1]);
+      return either(left, unlessSettled(op, in[1], in[0]));
+    }
+    if (auto load = dyn_cast<tt::LoadOp>(op))
+      return onlyWhere(b.negate(load.getMask()), codes.of(load.getOther()));
+    if (auto reduce = dyn_cast<tt::ReduceOp>(op))
+      return along(anyOf(in), reduce.getAxis());
+    if (auto scan = dyn_cast<tt::ScanOp>(op))
+      return combineByEither<tt::ScanReturnOp>(tt::ScanOp::create(
+          b, TypeRange(Companions::typeFor(result)), anyOf(in), scan.getAxis(), scan.getReverse()));
+    if (isa<tt::DotOp>(op)) {
+      unsigned last = shapeOf(result).size() - 1;
+      Value rows = ofFactor(in[0], last, result), columns = ofFactor(in[1], last - 1, result);
+      return either(either(rows, columns), codes.of(in[2]));
+    }
+    if (auto bins = dyn_cast<tt::HistogramOp>(op))
+      return spread(
+          overall(either(onlyWhere(bins.getMask(), codes.of(in[0])), anyOf(in.drop_front()))),
+          result);
+
+    bool isLaneWise = op->hasTrait<OpTrait::Elementwise>() || isa<tt::MapElementwiseOp>(op);
+    Value code;
+    for (Value operand : in)
+      code =
+          either(code, spread(isLaneWise ? codes.of(operand) : overall(codes.of(operand)), result));
+    return code;
+  }
+
+  void propagate(Operation *op) {
+    if (!mayDivideByZero(op) &&
+        llvm::none_of(inputsOf(op), [&](Value input) { return codes.of(input); }))
+      return;
+    auto source = [&](Emitter &at, Value value) { return codeOrZero(at, value); };
+    if (movesLanes(op))
+      return codes.mirror(op, op->getNumOperands(), source);
+    if (auto gather = dyn_cast<tt::GatherOp>(op)) {
+      codes.mirror(op, 1, source);
+      return codes.set(gather, anyOf({gather, gather.getIndices()}));
+    }
+    Value code = ofResults(op);
+    for (Value result : op->getResults())
+      codes.set(result, code);
+  }
+
+  void test(Operation *op) {
+    check::Action action = check::Action::Branch;
+    Value code;
+    if (std::optional<MemoryOperands> access = MemoryOperands::of(op)) {
+      action = access->action;
+      code = anyOf(access->values);
+      code = onlyWhere(access->mask, either(code, codes.of(access->pointers)));
+      code = either(code, codes.of(access->mask));
+    } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
+      code = anyOf(op->getOperands().take_front(loop.getNumControlOperands()));
+    } else if (isa<scf::IfOp, scf::ConditionOp>(op)) {
+      code = codes.of(op->getOperand(0));
+    }
+    if (code)
+      probes.ask(b, "tw_check_quotient", probes.addSite({.action = action}, op, {}), overall(code));
+  }
+
+  Probes &probes;
+  Emitter b;
+  Companions codes;
+  int64_t nextCode = 1;
+};
+
+} // namespace
+
+LogicalResult checkQuotients(tt::FuncOp kernel, Probes &probes,
+                             const DenseSet<Operation *> &ignored) {
+  return QuotientChecker(kernel, probes, findSuspects(operationsOf(kernel))).run(kernel, ignored);
+}
+
+} // namespace tilewright

@@ -1,0 +1,189 @@
+// Puts into words the choices of Vector/Access.cpp. It asks the vectorizer's own `Strip`, on the IR
+// that the vectorizer gets.
+
+#include "Analysis/Bodies.h"
+#include "CPU/Explain/Notes.h"
+#include "CPU/Vector/Memory.h"
+#include "CPU/Vector/Strip.h"
+
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+
+namespace tilewright {
+namespace {
+
+/// An access keeps its number in the copies that tiling makes.
+constexpr StringLiteral kNumber = "explain.number";
+/// For each loop, why the address would have no stride along it.
+constexpr StringLiteral kReasons = "explain.reasons";
+constexpr StringLiteral kStaged = "explain.staged";
+
+constexpr int64_t kWidestSpacingOfVectors = 4;
+
+struct Lane {
+  Value address, mask;
+  Type element;
+  bool isLoad;
+
+  static std::optional<Lane> of(Operation *op) {
+    if (auto read = dyn_cast<tw::ReadOp>(op))
+      return {{read.getAddress(), read.getMask(), read.getType(), true}};
+    if (auto write = dyn_cast<tw::WriteOp>(op))
+      return {{write.getAddress(), write.getMask(), write.getValue().getType(), false}};
+    return std::nullopt;
+  }
+};
+
+struct Form {
+  std::string verdict, detail;
+};
+
+class Judge {
+public:
+  Judge(Strip &strip, const Target &target, Operation *op, unsigned axis)
+      : strip(strip), target(target), op(op), lane(*Lane::of(op)), axis(axis) {
+    for (Value conjunct : strip.conjuncts(lane.mask)) {
+      hasVaryingMask |= strip.termOf(conjunct).isOpaque();
+      hasBounds |= strip.termOf(conjunct).holds == LaneTerm::Holds::InRuns;
+    }
+  }
+
+  Form judge() {
+    if (strip.lanes == 1)
+      return {"scalar", "one element"};
+    if (strip.width == 1)
+      return {"lane by lane", "its loop cannot use vectors"};
+    LaneTerm term = strip.termOf(lane.address);
+    const char *apart = lane.isLoad ? "gathered" : "scattered";
+    if (term.isOpaque()) {
+      auto reason = cast<StringAttr>(op->getAttrOfType<ArrayAttr>(kReasons)[axis]);
+      return {apart, "the address " + reason.str()};
+    }
+    if (term.isFlat() && lane.isLoad && strip.termOf(op->getResult(0)).isFlat())
+      return {"broadcast", "neighbouring lanes have one address, which is read once" + runs()};
+    if (term.isFlat())
+      return {apart, "neighbouring lanes have one address, yet each is accessed"};
+
+    int64_t bytes = elementBytes(lane.element);
+    if (!term.stride)
+      return {"strided",
+              "only run time knows the stride; unless it is 1, lanes move one at a time"};
+    if (*term.stride == bytes || *term.stride == -bytes)
+      return {"contiguous", (*term.stride < 0 ? "backwards, in rows of " : "rows of ") +
+                                std::to_string(strip.lanes) + runs() + mask()};
+    int64_t spacing = *term.stride / bytes;
+    if (*term.stride % bytes != 0)
+      return {"strided", "lanes are " + std::to_string(*term.stride) + " bytes apart"};
+    bool isShuffled =
+        lane.isLoad && !hasVaryingMask && spacing > 1 && spacing <= kWidestSpacingOfVectors;
+    return {"strided", "lanes are " + std::to_string(spacing) + " elements apart, and " +
+                           (isShuffled ? "are picked from whole vectors" : "move one at a time")};
+  }
+
+private:
+  /// The operations that break the address into runs.
+  std::string runs() {
+    SetVector<Value> cone;
+    cone.insert(lane.address);
+    SmallVector<std::string> causes;
+    for (size_t next = 0; next < cone.size(); ++next) {
+      Operation *source = cone[next].getDefiningOp();
+      if (!strip.contains(cone[next]) || strip.termOf(cone[next]).holds != LaneTerm::Holds::InRuns)
+        continue;
+      cone.insert_range(source->getOperands());
+      bool ends =
+          Division::match(source) ||
+          isa<arith::CmpIOp, arith::MinSIOp, arith::MaxSIOp, arith::MinUIOp, arith::MaxUIOp>(
+              source);
+      bool moves = llvm::any_of(source->getOperands(),
+                                [&](Value operand) { return !strip.termOf(operand).isFlat(); });
+      std::string cause = spell(source) + lineOf(source);
+      if (ends && moves && !llvm::is_contained(causes, cause))
+        causes.push_back(cause);
+    }
+    std::ranges::reverse(causes);
+    return causes.empty() ? "" : ", broken into runs by " + listOf(causes);
+  }
+
+  std::string mask() {
+    if (!hasVaryingMask)
+      return hasBounds ? "; the mask becomes loop bounds" : "";
+    Emitter b(op);
+    if (MemoryEmitter(b, target).canMask(lane.element))
+      return "; the mask is irregular, so each vector is masked";
+    return "; the mask is irregular, and a vector that it cuts moves one lane at a time";
+  }
+
+  Strip &strip;
+  const Target &target;
+  Operation *op;
+  Lane lane;
+  unsigned axis;
+  bool hasVaryingMask = false, hasBounds = false;
+};
+
+/// The copy out of scratch memory that always follows the store of `op`, or null.
+linalg::GenericOp findCopyOut(linalg::GenericOp op) {
+  for (Operation *next = op->getNextNode(); next; next = next->getNextNode())
+    if (auto generic = dyn_cast<linalg::GenericOp>(next))
+      return isCopyOut(generic) ? generic : nullptr;
+  return nullptr;
+}
+
+} // namespace
+
+void markAccesses(func::FuncOp kernel) {
+  Builder b(kernel);
+  int64_t count = 0;
+  auto mark = [&](Operation *access) {
+    auto loop = cast<linalg::GenericOp>(access->getParentOp());
+    SmallVector<Attribute> reasons;
+    for (unsigned axis = 0; axis < loop.getNumLoops(); ++axis)
+      reasons.push_back(b.getStringAttr(whyIrregular(Lane::of(access)->address, axis)));
+    access->setAttr(kReasons, b.getArrayAttr(reasons));
+    access->setAttr(kNumber, b.getI64IntegerAttr(count++));
+  };
+  kernel.walk([&](linalg::GenericOp op) {
+    if (isCopyOut(op) || op.getNumLoops() == 0)
+      return;
+    for (Operation &inner : *op.getBody()) {
+      if (!Lane::of(&inner) || labelOf(&inner).empty())
+        continue;
+      linalg::GenericOp copy = isa<tw::WriteOp>(inner) ? findCopyOut(op) : nullptr;
+      Operation *access = copy ? firstInBody<tw::WriteOp>(copy) : &inner;
+      mark(access);
+      if (copy)
+        access->setAttr(kStaged, b.getUnitAttr());
+    }
+  });
+}
+
+void explainAccesses(func::FuncOp kernel, const Target &target, Notes &notes) {
+  SmallVector<linalg::GenericOp> strips;
+  kernel.walk([&](linalg::GenericOp op) { strips.push_back(op); });
+  // The version for tiles inside their tensors comes first, and the general one last.
+  llvm::MapVector<Attribute, std::pair<Operation *, SmallVector<Form>>> versions;
+  for (linalg::GenericOp op : strips) {
+    if (op.getNumLoops() == 0)
+      continue;
+    unsigned axis = innermostAxis(op.getStaticLoopRanges());
+    Strip strip(op, target);
+    for (Operation &inner : strip.body()) {
+      if (Attribute number = inner.getAttr(kNumber)) {
+        versions[number].first = &inner;
+        versions[number].second.push_back(Judge(strip, target, &inner, axis).judge());
+      }
+    }
+  }
+  for (auto &[access, forms] : llvm::make_second_range(versions)) {
+    std::string text = forms.back().verdict + ": " + forms.back().detail;
+    if (forms.front().verdict != forms.back().verdict)
+      text += "; " + forms.front().verdict + " in tiles that lie inside the tensor";
+    if (access->hasAttr(kStaged))
+      text += "; the values wait in scratch memory, since the loads of their loop might overlap it";
+    notes.add(access->getLoc(), labelOf(access), text);
+  }
+}
+
+} // namespace tilewright

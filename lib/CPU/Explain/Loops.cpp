@@ -1,0 +1,130 @@
+#include "Analysis/Bodies.h"
+#include "Analysis/Places.h"
+#include "CPU/Explain/Notes.h"
+#include "Dialect/Generics.h"
+#include "Dialect/TW/Ops.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+bool isCopyOut(linalg::GenericOp op) {
+  return llvm::any_of(op.getBody()->getOps<tw::ReadOp>(),
+                      [](tw::ReadOp read) { return labelOf(read).starts_with("store"); });
+}
+
+/// Such as "lines 3-5, 9".
+static std::string describeLines(const std::set<unsigned> &lines) {
+  std::string text;
+  for (unsigned line : lines) {
+    if (!lines.contains(line - 1))
+      text += (text.empty() ? "" : ", ") + std::to_string(line);
+    else if (!lines.contains(line + 1))
+      text += "-" + std::to_string(line);
+  }
+  return (lines.size() == 1 ? "line " : "lines ") + text;
+}
+
+/// The lines that compute what the loop stores or gives, as opposed to addresses and masks. They
+/// are lines of the loop's own file: a helper from another counts where it is called.
+static std::set<unsigned> linesOfArithmetic(linalg::GenericOp op) {
+  FileLineColLoc own = userLine(op.getLoc());
+  SetVector<Value> cone(llvm::from_range, op.getBody()->getTerminator()->getOperands());
+  for (tw::WriteOp write : op.getBody()->getOps<tw::WriteOp>())
+    cone.insert(write.getValue());
+  std::set<unsigned> lines;
+  for (size_t next = 0; next < cone.size(); ++next) {
+    Operation *inner = cone[next].getDefiningOp();
+    if (!inner || inner->getBlock() != op.getBody() || !labelOf(inner).empty())
+      continue;
+    cone.insert_range(inner->getOperands());
+    if (!own || laneCost(inner) == 0 || isa<tw::CombineOp, tensor::ExtractOp>(inner))
+      continue;
+    for (FileLineColLoc line : userLines(inner->getLoc())) {
+      if (line.getFilename() == own.getFilename()) {
+        lines.insert(line.getLine());
+        break;
+      }
+    }
+  }
+  return lines;
+}
+
+static std::string describeBytes(int64_t bytes) {
+  return bytes % 1024 == 0 ? std::to_string(bytes / 1024) + " KiB"
+                           : std::to_string(bytes) + " bytes";
+}
+
+/// What becomes of the blocks that the loop gives; nothing if it gives only totals.
+static std::string describeKept(linalg::GenericOp op) {
+  int64_t bytes = 0;
+  SetVector<Operation *> users;
+  for (OpResult result : op->getResults()) {
+    if (result.use_empty() ||
+        op.getIndexingMapMatchingResult(result).getNumResults() != op.getNumLoops())
+      continue;
+    bytes += ShapedType::getNumElements(shapeOf(result)) * elementBytes(result.getType());
+    for (Operation *user : result.getUsers()) {
+      auto loop = user->getParentOfType<linalg::GenericOp>();
+      users.insert(loop ? loop : user);
+    }
+  }
+  if (bytes == 0)
+    return "";
+  std::set<unsigned> lines;
+  bool isCarried = false;
+  for (Operation *user : users) {
+    FileLineColLoc line = userLine(user->getLoc());
+    if (user->hasTrait<OpTrait::IsTerminator>() && isa<LoopLikeOpInterface>(user->getParentOp()))
+      isCarried = true;
+    else if (line)
+      lines.insert(line.getLine());
+  }
+  SmallVector<std::string> purposes;
+  if (!lines.empty())
+    purposes.push_back(describeLines(lines));
+  if (isCarried)
+    purposes.push_back("the next iteration");
+  return "; keeps " + describeBytes(bytes) + (purposes.empty() ? "" : " for ") + listOf(purposes);
+}
+
+static void explainLoop(linalg::GenericOp op, Notes &notes) {
+  SmallVector<std::string> steps;
+  auto addStep = [&](const std::string &step) {
+    if (!step.empty() && !llvm::is_contained(steps, step))
+      steps.push_back(step);
+  };
+  for (tw::ReadOp read : op.getBody()->getOps<tw::ReadOp>())
+    addStep(labelOf(read).str());
+  if (std::set<unsigned> lines = linesOfArithmetic(op); !lines.empty())
+    addStep("arithmetic of " + describeLines(lines));
+  if (auto combine = firstInBody<tw::CombineOp>(op)) {
+    bool isScan =
+        llvm::count(op.getBody()->getTerminator()->getOperands(), combine.getResult(0)) > 1;
+    addStep(isScan ? "the scan" : "the reduction");
+  }
+  if (auto write = firstInBody<tw::WriteOp>(op))
+    addStep(labelOf(write).str());
+  // A store alone, or a block that is only filled or copied, is not worth a remark.
+  if (steps.empty() || (steps.size() == 1 && op.getNumResults() == 0))
+    return;
+  notes.add(op.getLoc(), "loop",
+            describeShape(op.getStaticLoopRanges()) + " lanes" +
+                (isVectorizable(op) ? "" : ", one at a time") + ": " +
+                (steps.size() > 1 ? "fuses " : "") + listOf(steps) + describeKept(op));
+}
+
+void explainLoops(func::FuncOp kernel, Notes &notes) {
+  kernel.walk([&](Operation *op) {
+    if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && !isCopyOut(generic))
+      explainLoop(generic, notes);
+    if (auto transpose = dyn_cast<linalg::TransposeOp>(op))
+      notes.add(op->getLoc(), "transpose",
+                "a block of " + describeShape(shapeOf(transpose.getInput())) +
+                    " lies across the way that it is read here, so it is turned in registers");
+  });
+}
+
+} // namespace tilewright

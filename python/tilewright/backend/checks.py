@@ -1,0 +1,106 @@
+"""Checked mode: tells the checker where each argument's storage lies, and raises what it finds."""
+
+import ctypes
+import functools
+import linecache
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from triton import knobs
+
+from tilewright import _native
+from tilewright.arrays import storage_of
+from tilewright.errors import CompileError, KernelError
+
+NAMES = {"bounds": 1, "division": 2, "races": 4}
+_UNKNOWN_STORAGE = (1, 0)
+
+
+@functools.cache
+def _parse(setting: str) -> int:
+    if setting == "1":
+        return sum(NAMES.values())
+    names = {name.strip() for name in setting.split(",")} - {"0", ""}
+    if not names <= NAMES.keys():
+        raise CompileError(
+            f"'{setting}' is not a value of TILEWRIGHT_CHECK: use 0, 1, "
+            f"or some of {', '.join(NAMES)} with commas between"
+        )
+    return sum(NAMES[name] for name in names)
+
+
+def selected() -> int:
+    """The checks that TILEWRIGHT_CHECK asks for, as a set of bits. Every launch calls this."""
+    setting = knobs.getenv("TILEWRIGHT_CHECK")  # several times quicker than `os.environ`
+    return _parse(setting) if setting else 0
+
+
+class _Argument(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        *((field, ctypes.c_uint64) for field in ("pointer", "begin", "end")),
+    )
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    api, handle = _native.library(), ctypes.c_void_p
+    api.tw_checker_new.restype, api.tw_checker_new.argtypes = handle, [handle, ctypes.c_size_t]
+    api.tw_checker_report.restype, api.tw_checker_report.argtypes = ctypes.c_char_p, [handle]
+    api.tw_checker_free.restype, api.tw_checker_free.argtypes = None, [handle]
+    return api
+
+
+def _describe(name: str, value: Any) -> _Argument:
+    """Leaves it to the launch to refuse what is no pointer."""
+    if not hasattr(value, "data_ptr"):
+        return _Argument(name.encode(), value if isinstance(value, int) else 0, *_UNKNOWN_STORAGE)
+    pointer = value.data_ptr()
+    storage = storage_of(value) if pointer else (0, 0)  # PyTorch gives empty views no address
+    return _Argument(name.encode(), pointer, *(storage or _UNKNOWN_STORAGE))
+
+
+def source_file(ttir: str) -> str:
+    """The file of the kernel itself, whose location is the first that MLIR prints."""
+    found = re.search(r'loc\("([^"\\]*)":\d', ttir)
+    return found[1] if found else ""
+
+
+def _complete(report: str, source: Any, metadata: Any) -> str:
+    # Triton's cache does not tell a file from its copy elsewhere.
+    code = getattr(getattr(getattr(source, "fn", None), "fn", None), "__code__", None)
+    if code and metadata.source_file:
+        report = report.replace(f"{metadata.source_file}:", f"{code.co_filename}:")
+    first, _, rest = report.partition("\n")
+    place = re.match(r"(.*?):(\d+): ", first)
+    text = linecache.getline(place[1], int(place[2])).strip() if place else ""
+    return "\n".join([f"{first} of `{source.name}`", *([f"    {text}"] if text else []), rest])
+
+
+def watch(
+    launch: Callable[..., None],
+    pointers: Sequence[tuple[int, str] | None],
+    source: Any,
+    metadata: Any,
+) -> Callable[..., None]:
+    """`launch` takes the checker last. For each parameter of the kernel that is a pointer,
+    `pointers` has its position among the arguments of `launch`, and its name."""
+
+    def checked_launch(*given: Any) -> None:
+        api = _library()
+        arguments = (_Argument * len(pointers))()
+        for number, pointer in enumerate(pointers):
+            position, name = pointer or (None, "")
+            arguments[number] = _describe(name, None if position is None else given[position])
+        checker = api.tw_checker_new(arguments, len(arguments))
+        try:
+            launch(*given, checker)
+        except KernelError:
+            if report := api.tw_checker_report(checker).decode(errors="replace"):
+                raise KernelError(_complete(report, source, metadata)) from None
+            raise
+        finally:
+            api.tw_checker_free(checker)
+
+    return checked_launch

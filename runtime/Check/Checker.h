@@ -1,0 +1,67 @@
+#pragma once
+
+#include "Check/Mappings.h"
+#include "Check/Writers.h"
+
+#include <string>
+
+namespace tilewright::check {
+
+/// What the launch gave one parameter.
+struct Argument {
+  const char *name;
+  uint64_t pointer;
+  /// The storage that `pointer` leads into. `begin` lies after `end` if that is not known.
+  uint64_t begin, end;
+
+  bool hasStorage() const { return begin <= end; }
+  bool holds(uint64_t address, uint64_t bytes) const {
+    return begin <= address && address < end && bytes <= end - address;
+  }
+};
+
+/// The lanes of one load, store or atomic.
+struct Access {
+  Program &program;
+  uint32_t siteNumber;
+  std::span<const uint64_t> addresses;
+  /// Null if the site's origin holds for all.
+  const int32_t *origins;
+
+  const Site &site() const { return (*program.sites)[siteNumber]; }
+  int32_t originOf(size_t lane) const { return origins ? origins[lane] : site().origin; }
+};
+
+/// Watches one launch, from all of its threads.
+class Checker {
+public:
+  /// The arguments must outlive it.
+  explicit Checker(std::span<const Argument> arguments) : arguments(arguments) {}
+
+  /// These give false if the program must stop.
+  bool check(const Access &access);
+  bool checkQuotient(Program &program, uint32_t site, uint32_t code);
+
+  /// After the launch: the fault of the earliest program that had one, or nothing.
+  const std::string &report() const { return fault; }
+
+private:
+  const Argument *find(int32_t origin) const;
+  bool isInBounds(const Access &access, size_t lane);
+  bool checkBounds(const Access &access);
+  bool checkRaces(const Access &access);
+  bool fail(const Program &program, std::string message);
+  bool mustStop(const Access &access);
+
+  std::span<const Argument> arguments;
+  Mappings mappings;
+  Writers writers;
+
+  std::atomic<bool> hasFailed = false;
+  std::mutex faultLock;
+  std::string fault;
+  /// The id of its program, z first.
+  std::array<int32_t, 3> faultAt = {};
+};
+
+} // namespace tilewright::check
