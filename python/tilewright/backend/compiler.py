@@ -12,7 +12,7 @@ from triton import knobs
 from triton.backends.compiler import BaseBackend, GPUTarget
 
 from tilewright import _compat, _native
-from tilewright.backend import checks
+from tilewright.backend import cache, checks
 from tilewright.backend.language import convert_fp8e4b15, module_map
 from tilewright.errors import CompileError
 
@@ -101,6 +101,10 @@ def _make_llir(module: Any, metadata: dict[str, Any], options: CpuOptions) -> st
 
 class CpuBackend(BaseBackend):
     binary_ext = "o"
+
+    def __init__(self, target: GPUTarget) -> None:
+        super().__init__(target)
+        cache.install()
 
     @staticmethod
     def supports_target(target: GPUTarget) -> bool:

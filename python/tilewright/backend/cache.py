@@ -1,0 +1,109 @@
+"""Makes Triton's disk cache safe for CPU kernels, whose files run as code in this process.
+
+Triton writes each file atomically, but trusts whatever it reads, and fails if it cannot write.
+"""
+
+import atexit
+import contextvars
+import functools
+import hashlib
+import os
+import shutil
+import tempfile
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+_SEAL = "tilewright.sha256"
+_is_ours = contextvars.ContextVar("tilewright_cache", default=False)
+
+
+@functools.cache
+def _spare_folder(process: int) -> Path:
+    folder = tempfile.mkdtemp(prefix="tilewright-")
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == process:  # a forked child inherits this handler
+            shutil.rmtree(folder, ignore_errors=True)
+
+    return Path(folder)
+
+
+class _Entry:
+    """One kernel's files, kept by Triton's cache manager and sealed with a digest.
+
+    The digest covers the key, and so our build and the processor: files that were damaged, or that
+    were made for something else, are a miss.
+    """
+
+    def __init__(self, key: str, open_manager: Callable[[str], Any]) -> None:
+        self.key = key
+        self.manager = functools.cache(lambda: open_manager(key))
+        self.written: dict[str, tuple[str, bytes]] = {}
+        self.is_writable = True
+
+    def _digest(self, files: dict[str, bytes]) -> bytes:
+        parts = sorted((name, hashlib.sha256(data).hexdigest()) for name, data in files.items())
+        return hashlib.sha256(repr((self.key, parts)).encode()).hexdigest().encode()
+
+    def _give_up_writing(self, error: OSError) -> None:
+        self.is_writable = False
+        message = f"Triton's cache cannot be written, so kernels are not kept: {error.strerror}"
+        warnings.warn(message, RuntimeWarning, 1)
+
+    def get_group(self, filename: str) -> dict[str, str] | None:
+        try:
+            paths = dict(self.manager().get_group(filename) or {})
+            seal = Path(paths.pop(_SEAL)).read_bytes()
+            files = {name: Path(path).read_bytes() for name, path in paths.items()}
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            return None  # a damaged list of files raises any of these
+        return paths if seal == self._digest(files) else None
+
+    def get_file(self, filename: str) -> str | None:
+        return self.written[filename][0] if filename in self.written else None
+
+    def put(self, data: Any, filename: str, binary: bool = True) -> str:
+        contents = data if isinstance(data, bytes) else str(data).encode()
+        try:
+            if self.is_writable:
+                path = str(self.manager().put(contents, filename))
+        except OSError as error:
+            self._give_up_writing(error)
+        if not self.is_writable:
+            # Triton reads the kernel back from files.
+            spare = Path(tempfile.mkdtemp(dir=_spare_folder(os.getpid())), filename)
+            spare.write_bytes(contents)
+            path = str(spare)
+        self.written[filename] = path, contents
+        return path
+
+    def put_group(self, filename: str, group: dict[str, str]) -> None:
+        if not self.is_writable:
+            return
+        files = {name: contents for name, (_, contents) in self.written.items() if name in group}
+        try:
+            seal = self.manager().put(self._digest(files), _SEAL)
+            self.manager().put_group(filename, {**group, _SEAL: seal})
+        except OSError as error:
+            self._give_up_writing(error)
+
+
+@functools.cache
+def install() -> None:
+    """`triton.compile` computes a key, and then opens its entry. Those of a GPU stay Triton's."""
+    from triton.compiler import compiler
+    from triton.runtime import cache
+
+    def get_cache_key(source: Any, backend: Any, *rest: Any, **named: Any) -> Any:
+        key = cache.get_cache_key(source, backend, *rest, **named)
+        _is_ours.set(backend.target.backend == "cpu")
+        return key
+
+    def get_cache_manager(key: str) -> Any:
+        stock = cache.get_cache_manager
+        return _Entry(key, stock) if _is_ours.get() else stock(key)
+
+    compiler.get_cache_key, compiler.get_cache_manager = get_cache_key, get_cache_manager
