@@ -22,9 +22,20 @@ foreach(folder Dialect Interop Analysis Transforms ToLinalg CPU NVIDIA API)
   tilewright_component(${folder})
 endforeach()
 
+# The runtime as one object file, and that file as data, for CPU/Backend/Archive.cpp.
+add_custom_command(OUTPUT runtime-data.o BYPRODUCTS runtime.o DEPENDS tilewright_runtime
+  COMMAND ${TILEWRIGHT_LLD} --relocatable --force-group-allocation --strip-debug -o runtime.o
+          --whole-archive $<TARGET_FILE:tilewright_runtime>
+  COMMAND ${TILEWRIGHT_LLD} --relocatable -m elf_x86_64 -o runtime-data.o --format=binary runtime.o
+  VERBATIM)
+target_sources(tilewright_compiler PRIVATE runtime-data.o)
+
 add_library(tilewright SHARED $<TARGET_OBJECTS:tilewright_API>)
 target_link_libraries(tilewright PRIVATE tilewright_compiler)
 target_link_options(tilewright PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/API/exports.map
   # The build id keys the kernel cache. Pool threads run our code until the process ends.
   LINKER:--build-id LINKER:-z,nodelete)
+
+install(FILES ${PROJECT_SOURCE_DIR}/cmake/tilewrightConfig.cmake DESTINATION tilewright)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION tilewright)

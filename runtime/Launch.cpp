@@ -1,15 +1,15 @@
 #include "Launch.h"
 
+#include "Clock.h"
 #include "Print.h"
 #include "Scratch.h"
 #include "Threads.h"
 
 #include <algorithm>
-#include <chrono>
+#include <utility>
 
 namespace tilewright::runtime {
 
-using Clock = std::chrono::steady_clock;
 using Nanoseconds = std::chrono::duration<float, std::nano>;
 
 /// Less work than this is over before other threads could help.
@@ -19,6 +19,9 @@ static constexpr Nanoseconds kInterruptInterval = std::chrono::milliseconds(50);
 /// end of the grid and uneven programs balance.
 static constexpr int64_t kChunksPerShare = 4;
 static constexpr int64_t kLargestChunk = 1024;
+/// A launch can end only between chunks, so they grow from one program while they stay this short.
+static constexpr Nanoseconds kLongestChunk = std::chrono::milliseconds(50);
+static constexpr int64_t kChunkGrowth = 32;
 
 struct Launch {
   Kernel &kernel;
@@ -48,13 +51,12 @@ struct Launch {
   }
 
   /// Claims and runs the next programs. Returns how many: 0 once the launch is over.
-  int64_t runChunk() {
+  int64_t runChunk(int64_t most) {
     int64_t begin = next.load(), count = 0;
     do {
       if (begin == programs || failure.load())
         return 0;
-      count =
-          std::clamp<int64_t>((programs - begin) / (kChunksPerShare * threads), 1, kLargestChunk);
+      count = std::clamp<int64_t>((programs - begin) / (kChunksPerShare * threads), 1, most);
     } while (!next.compare_exchange_weak(begin, begin + count));
     run(begin, begin + count);
     return count;
@@ -68,10 +70,12 @@ struct Launch {
   /// One thread's part of the grid. The launching thread also listens for interruptions.
   void share(bool isLauncher) {
     Clock::time_point start = Clock::now(), now = start, checked = start;
-    int64_t done = 0;
-    while (int64_t count = runChunk()) {
+    int64_t done = 0, most = 1;
+    while (int64_t count = runChunk(most)) {
       done += count;
-      now = Clock::now();
+      Clock::time_point before = std::exchange(now, Clock::now());
+      float growth = std::min(kLongestChunk / (now - before + Nanoseconds(1)), float(kChunkGrowth));
+      most = std::clamp<int64_t>(int64_t(growth * float(count)), 1, kLargestChunk);
       if (isLauncher && interrupted && now - checked > kInterruptInterval) {
         checked = now;
         if (interrupted(context))

@@ -2,52 +2,51 @@
 
 #include <algorithm>
 #include <bit>
+#include <pthread.h>
 #include <sys/mman.h>
 
 namespace tilewright::runtime {
 namespace {
 
-class Arena {
-public:
-  Arena() = default;
-  Arena(const Arena &) = delete;
-  Arena &operator=(const Arena &) = delete;
-  ~Arena() { release(); }
+constexpr size_t kSmallestArena = size_t(1) << 20;
 
-  void *reserve(size_t bytes) {
-    if (bytes <= size)
-      return memory;
-    release();
-    // Pages cost nothing until they are touched, so rounding up is free and makes growth rare.
-    size_t wanted = std::max(std::bit_ceil(bytes), kSmallest);
-    void *mapped =
-        mmap(nullptr, wanted, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapped != MAP_FAILED) {
-      memory = mapped;
-      size = wanted;
-    }
-    return memory;
-  }
-
-private:
-  static constexpr size_t kSmallest = size_t(1) << 20;
-
-  void release() {
-    if (memory)
-      munmap(memory, size);
-    memory = nullptr;
-    size = 0;
-  }
-
+struct Arena {
   void *memory = nullptr;
   size_t size = 0;
 };
+
+void release(void *opaque) {
+  auto *arena = static_cast<Arena *>(opaque);
+  if (arena->memory)
+    munmap(arena->memory, arena->size);
+  *arena = {};
+}
+
+/// Stands in for a destructor, which the C++ library would have to call.
+void releaseWhenThreadEnds(Arena &arena) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  static pthread_key_t key;
+  static bool hasKey = false;
+  pthread_once(&once, [] { hasKey = pthread_key_create(&key, release) == 0; });
+  if (hasKey)
+    pthread_setspecific(key, &arena);
+}
 
 } // namespace
 
 void *threadScratch(int64_t bytes) {
   thread_local Arena arena;
-  return arena.reserve(bytes);
+  if (size_t(bytes) <= arena.size)
+    return arena.memory;
+  release(&arena);
+  // Pages cost nothing until they are touched, so rounding up is free and makes growth rare.
+  size_t size = std::max(std::bit_ceil(size_t(bytes)), kSmallestArena);
+  void *memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory != MAP_FAILED) {
+    arena = {memory, size};
+    releaseWhenThreadEnds(arena);
+  }
+  return arena.memory;
 }
 
 } // namespace tilewright::runtime

@@ -1,39 +1,43 @@
 #include "ThreadPool.h"
 
-#include <chrono>
+#include "Clock.h"
+
 #include <csignal>
+#include <linux/futex.h>
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 namespace tilewright::runtime {
 
 /// Long enough to bridge the gap between launches in a Python loop.
 static constexpr auto kSpinTime = std::chrono::microseconds(200);
 
-static void relax() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#endif
-}
-
-/// Returns the first value seen that differs from `old`.
-template <typename T>
-static T awaitChange(const std::atomic<T> &word, T old) {
-  auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  T value = word.load();
-  for (; value == old; value = word.load()) {
-    if (std::chrono::steady_clock::now() < deadline)
-      relax();
-    else
-      word.wait(old);
+int32_t Word::awaitChange(int32_t old) {
+  Clock::time_point deadline = Clock::now() + kSpinTime;
+  int32_t value = load();
+  for (; value == old; value = load()) {
+    if (Clock::now() < deadline) {
+      __builtin_ia32_pause();
+    } else {
+      ++sleepers;
+      syscall(SYS_futex, static_cast<atomic *>(this), FUTEX_WAIT_PRIVATE, old, nullptr);
+      --sleepers;
+    }
   }
   return value;
+}
+
+void Word::wake() {
+  if (sleepers > 0)
+    syscall(SYS_futex, static_cast<atomic *>(this), FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
 void ThreadPool::run(int threads, Work work, void *context, bool needsCompany) {
   while (isTaken.exchange(1) != 0) {
     if (!needsCompany)
       return work(context, true);
-    isTaken.wait(1);
+    isTaken.awaitChange(1);
   }
   int seats = threads - 1;
   grow(seats);
@@ -42,14 +46,14 @@ void ThreadPool::run(int threads, Work work, void *context, bool needsCompany) {
   unfinished = seats;
   freeSeats = seats;
   ++round;
-  round.notify_all();
+  round.wake();
 
   work(context, true);
 
   for (int left = unfinished -= freeSeats.exchange(0); left > 0;)
-    left = awaitChange(unfinished, left);
+    left = unfinished.awaitChange(left);
   isTaken = 0;
-  isTaken.notify_one();
+  isTaken.wake();
 }
 
 void ThreadPool::grow(int wanted) {
@@ -82,13 +86,13 @@ bool ThreadPool::enter() {
 }
 
 void ThreadPool::serve() {
-  for (uint32_t seen = 0;;) {
-    seen = awaitChange(round, seen);
+  for (int32_t seen = 0;;) {
+    seen = round.awaitChange(seen);
     if (!enter())
       continue;
     currentWork(currentContext, false);
     if (--unfinished == 0)
-      unfinished.notify_one();
+      unfinished.wake();
   }
 }
 

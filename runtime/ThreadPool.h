@@ -7,6 +7,21 @@
 
 namespace tilewright::runtime {
 
+/// A number whose changes other threads can wait for.
+class Word : public std::atomic<int32_t> {
+public:
+  using atomic::operator=;
+  constexpr Word() : atomic(0) {}
+
+  /// Spins and then sleeps. Returns the first value seen that differs from `old`.
+  int32_t awaitChange(int32_t old);
+  /// To be called after a change. Costs no system call unless a thread sleeps.
+  void wake();
+
+private:
+  std::atomic<int> sleepers = 0;
+};
+
 /// Threads that join one piece of work at a time. The caller never waits for one to wake up: it
 /// closes the door when its own part ends, and waits only for those that came in.
 /// The threads never end, so a pool that has run must not be destroyed.
@@ -20,14 +35,15 @@ private:
   void serve();
   bool enter();
 
-  std::atomic<uint32_t> isTaken = 0;
+  Word isTaken;
   int workers = 0;
   Work currentWork = nullptr;
   void *currentContext = nullptr;
   /// Counts pieces of work. Idle workers wait for it to change.
-  alignas(64) std::atomic<uint32_t> round = 0;
+  alignas(64) Word round;
   /// How many more workers may come in, and how many that did have not finished.
-  std::atomic<int> freeSeats = 0, unfinished = 0;
+  std::atomic<int> freeSeats = 0;
+  Word unfinished;
 };
 
 } // namespace tilewright::runtime

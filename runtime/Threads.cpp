@@ -4,14 +4,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <dlfcn.h>
-#include <fstream>
+#include <memory>
 #include <pthread.h>
 #include <sched.h>
-#include <sstream>
-#include <string>
-#include <thread>
+#include <unistd.h>
 
 namespace tilewright::runtime {
 namespace {
@@ -21,38 +21,47 @@ constexpr long kMostThreads = 4096;
 /// The GNU entry points, which LLVM's and Intel's runtimes export too.
 std::atomic<void (*)(void (*)(void *), void *, unsigned, unsigned)> ompParallel = nullptr;
 std::atomic<int (*)()> ompMaxThreads = nullptr;
-std::atomic<ThreadPool *> ownPool = nullptr;
+constinit ThreadPool ownPool;
+
+/// The start of a file, which is empty if there is no such file.
+struct FileStart {
+  explicit FileStart(const char *path) {
+    if (FILE *file = std::fopen(path, "re")) {
+      text[std::fread(text, 1, sizeof text - 1, file)] = 0;
+      std::fclose(file);
+    }
+  }
+  char text[256] = {};
+};
 
 /// Linux flags a process that has forked and not called exec. That reveals a fork which happened
 /// before this library was loaded.
 bool startedByFork() {
-  constexpr int kFlagsField = 7;
-  constexpr unsigned long kForkedWithoutExec = 0x40;
-  std::string line, field;
-  std::getline(std::ifstream("/proc/self/stat"), line);
-  std::istringstream fields(line.substr(line.rfind(')') + 1));
-  for (int i = 0; i < kFlagsField; ++i)
-    fields >> field;
-  return (std::strtoul(field.c_str(), nullptr, 10) & kForkedWithoutExec) != 0;
+  constexpr unsigned kForkedWithoutExec = 0x40;
+  FileStart status("/proc/self/stat");
+  const char *fields = std::strrchr(status.text, ')');
+  unsigned flags = 0;
+  return fields && std::sscanf(fields, ") %*s %*s %*s %*s %*s %*s %u", &flags) == 1 &&
+         (flags & kForkedWithoutExec) != 0;
 }
 
 std::atomic<bool> isForkedChild = startedByFork();
 
-/// The parent's pool is abandoned: its threads do not exist in the child.
+/// The pool starts afresh: its threads do not exist in the child.
 [[maybe_unused]] const int forkHandler = pthread_atfork(nullptr, nullptr, [] {
   isForkedChild = true;
-  ownPool = nullptr;
+  std::construct_at(&ownPool);
 });
 
 int usableProcessors() {
   cpu_set_t set;
-  long count = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set)
-                                                           : std::thread::hardware_concurrency();
+  long count =
+      sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : sysconf(_SC_NPROCESSORS_ONLN);
   // A container may have less processor time than processors. No limit reads as "max" or -1.
   long quota = 0, period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  if (std::sscanf(FileStart("/sys/fs/cgroup/cpu.max").text, "%ld %ld", &quota, &period) != 2) {
+    quota = std::strtol(FileStart("/sys/fs/cgroup/cpu/cpu.cfs_quota_us").text, nullptr, 10);
+    period = std::strtol(FileStart("/sys/fs/cgroup/cpu/cpu.cfs_period_us").text, nullptr, 10);
   }
   if (quota > 0 && period > 0)
     count = std::min(count, (quota + period - 1) / period);
@@ -62,17 +71,6 @@ int usableProcessors() {
 int requestedThreads() {
   const char *text = std::getenv("TILEWRIGHT_THREADS");
   return text ? static_cast<int>(std::clamp(std::strtol(text, nullptr, 10), 0L, kMostThreads)) : 0;
-}
-
-ThreadPool &pool() {
-  ThreadPool *current = ownPool.load();
-  if (current)
-    return *current;
-  auto *fresh = new ThreadPool;
-  if (ownPool.compare_exchange_strong(current, fresh))
-    return *fresh;
-  delete fresh;
-  return *current;
 }
 
 } // namespace
@@ -91,7 +89,12 @@ void findOpenMp() {
 }
 
 int threadCount() {
-  static const int requested = requestedThreads(), usable = usableProcessors();
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  static int requested = 0, usable = 0;
+  pthread_once(&once, [] {
+    requested = requestedThreads();
+    usable = usableProcessors();
+  });
   if (requested > 0)
     return requested;
   // libgomp ends and restarts threads whenever the size of a team changes, so match PyTorch's.
@@ -104,7 +107,7 @@ void runOnThreads(int threads, Work work, void *context, bool needsCompany) {
     return work(context, true);
   auto parallel = ompParallel.load();
   if (!parallel || isForkedChild)
-    return pool().run(threads, work, context, needsCompany);
+    return ownPool.run(threads, work, context, needsCompany);
 
   struct Region {
     Work work;

@@ -19,9 +19,9 @@ typedef struct tw_result tw_result;
 /* Runs the named pipeline on `size` bytes of IR. `options` is NULL, or "key=value" strings followed
  * by NULL. Always gives a result, which the caller frees.
  *
- *   "cpu-llvm"    TTIR in MLIR's generic form to optimized LLVM IR. Options: cpu (a level, as in
+ *   "cpu-llvm"    TTIR in either form to optimized LLVM IR. Options: cpu (a level, as in
  *                 TILEWRIGHT_CPU), fp-fusion and line-tables (0 or 1), dump (1 prints the IR after
- *                 each pass).
+ *                 each pass), portable (1 tunes for no processor, and drops folders from paths).
  *   "cpu-object"  That LLVM IR to an object file.
  *   "linalg"      TTIR in either form to a module in upstream dialects. Option: name, as below.
  *   "guard-divrem"  LLVM IR to LLVM IR whose integer divisions are all defined. Option: name (what
@@ -46,8 +46,8 @@ TW_API void tw_result_free(tw_result *result);
 
 typedef struct tw_kernel tw_kernel;
 
-/* Links the output of "cpu-object" into this process. On failure returns NULL, and sets `*error`
- * to a result that the caller frees. */
+/* Links the output of "cpu-object" into this process, if the processor has its instructions. On
+ * failure returns NULL, and sets `*error` to a result that the caller frees. */
 TW_API tw_kernel *tw_kernel_load(const char *object, size_t size, tw_result **error);
 /* Unloads the kernel, which must not be running. */
 TW_API void tw_kernel_free(tw_kernel *kernel);

@@ -1,6 +1,9 @@
 #include "API/Pipelines.h"
+#include "CPU/Backend/Archive.h"
 #include "CPU/Backend/Emit.h"
+#include "CPU/Backend/LaunchFunction.h"
 #include "CPU/Explain/Explain.h"
+#include "CPU/Fusion/Traffic.h"
 #include "CPU/Pipeline.h"
 #include "Interop/Import.h"
 
@@ -9,9 +12,8 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Pass/PassManager.h"
-#include "llvm/AsmParser/Parser.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/Path.h"
 
 #include <cstdlib>
 
@@ -50,8 +52,22 @@ static void prefixEntry(ModuleOp module) {
       function.setName(("kernel_" + function.getName()).str());
 }
 
+/// Takes out what would tie the code to this machine: its folders, and the size of its cache.
+static void makePortable(ModuleOp module) {
+  constexpr int64_t kUsualCacheBytes = 32 << 20;
+  module->setAttr(kCacheBytesAttribute, Builder(module).getI64IntegerAttr(kUsualCacheBytes));
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([&](FileLineColRange place) -> Attribute {
+    return FileLineColLoc::get(module.getContext(), llvm::sys::path::filename(place.getFilename()),
+                               place.getStartLine(), place.getStartColumn());
+  });
+  replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true, /*replaceLocs=*/true);
+}
+
 static LogicalResult lowerToLlvmDialect(Job &job, ModuleOp module, const Target &target) {
   prefixEntry(module);
+  if (job.flag("portable"))
+    makePortable(module);
   if (job.flag("fp-fusion", true))
     allowContraction(module);
   PassManager passes(&job.context());
@@ -75,7 +91,8 @@ LogicalResult compileCpuToLlvm(Job &job) {
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> translated =
       translateToLlvm(*module, context, job.flag("line-tables", true));
-  if (!translated || failed(job.check(optimizeLlvm(*translated, *target))))
+  StringRef tunedFor = job.flag("portable") ? "generic" : tuningCpu(*target);
+  if (!translated || failed(job.check(optimizeLlvm(*translated, *target, tunedFor))))
     return failure();
   llvm::raw_string_ostream(job.output) << *translated;
   return success();
@@ -83,12 +100,19 @@ LogicalResult compileCpuToLlvm(Job &job) {
 
 LogicalResult compileCpuToObject(Job &job) {
   llvm::LLVMContext context;
-  llvm::SMDiagnostic problem;
-  std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(job.source, problem, context);
-  if (!module)
-    return job.fail("line " + Twine(problem.getLineNo()) +
-                    " of the LLVM IR: " + problem.getMessage());
-  return job.check(emitObject(*module).moveInto(job.output));
+  std::unique_ptr<llvm::Module> module = job.readLlvm(context);
+  return module ? job.check(emitObject(*module).moveInto(job.output)) : failure();
+}
+
+LogicalResult compileCpuToArchive(Job &job) {
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module = job.readLlvm(context);
+  StringRef library = job.option("library", "kernel");
+  std::string object;
+  if (!module || failed(job.check(addLaunchFunction(*module, library, job.option("parameters")))) ||
+      failed(job.check(emitObject(*module).moveInto(object))))
+    return failure();
+  return job.check(makeArchive(object, library).moveInto(job.output));
 }
 
 LogicalResult explainCpu(Job &job) {

@@ -2,16 +2,21 @@
 
 #include "API/Registry.h"
 #include "Analysis/Places.h"
+#include "Interop/PlainText.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/IR/MLIRContext.h"
+#include "llvm/AsmParser/Parser.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 
 namespace tilewright {
 
-Job::Job(StringRef source, const char *const *given) : source(source) {
+Job::Job(StringRef source, const char *const *given) : source(plainText(source)) {
   for (; given && *given; ++given) {
     auto [key, value] = StringRef(*given).split('=');
     options[key] = value;
@@ -38,6 +43,22 @@ MLIRContext &Job::context() {
     lazyContext->getDiagEngine().registerHandler([this](Diagnostic &found) { record(found); });
   }
   return *lazyContext;
+}
+
+std::unique_ptr<llvm::Module> Job::readLlvm(llvm::LLVMContext &context) {
+  StringRef name = option("name", "<llvm>");
+  llvm::SMDiagnostic problem;
+  std::unique_ptr<llvm::Module> module =
+      llvm::parseAssembly(llvm::MemoryBufferRef(source, name), problem, context);
+  std::string cause;
+  if (!module)
+    cause = (Twine(problem.getLineNo()) + ":" + Twine(problem.getColumnNo() + 1) + ": " +
+             problem.getMessage())
+                .str();
+  else if (llvm::raw_string_ostream stream(cause); !llvm::verifyModule(*module, &(stream << ' ')))
+    return module;
+  (void)fail(name + ":" + cause);
+  return nullptr;
 }
 
 LogicalResult Job::fail(const Twine &message) {

@@ -8,6 +8,11 @@
 #include <memory>
 #include <string>
 
+namespace llvm {
+class LLVMContext;
+class Module;
+} // namespace llvm
+
 namespace mlir {
 class Diagnostic;
 class MLIRContext;
@@ -32,11 +37,14 @@ public:
   /// to `remarks`, as "file:line:column: message".
   mlir::MLIRContext &context();
 
+  /// The source as verified LLVM IR, or null after an error, which calls it by the option `name`.
+  std::unique_ptr<llvm::Module> readLlvm(llvm::LLVMContext &context);
+
   /// These add to `error`.
   mlir::LogicalResult fail(const llvm::Twine &message);
   mlir::LogicalResult check(llvm::Error status);
 
-  /// Followed in memory by a zero byte, as LLVM's parsers require.
+  /// As `plainText` gives it. Followed in memory by a zero byte, as LLVM's parsers require.
   const std::string source;
 
 private:

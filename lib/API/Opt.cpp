@@ -1,6 +1,8 @@
 #include "API/Registry.h"
 #include "CPU/Passes.h"
+#include "Interop/Limits.h"
 #include "Interop/Normalize.h"
+#include "Interop/PlainText.h"
 #include "NVIDIA/Passes.h"
 #include "ToLinalg/Passes.h"
 #include "Transforms/Passes.h"
@@ -44,9 +46,11 @@ static mlir::LogicalResult optimizeFile(llvm::StringRef inputName, llvm::StringR
     return mlir::failure();
   }
   mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
+  std::string text = tilewright::plainText(input->getBuffer());
+  if (mlir::failed(tilewright::checkTextLimits(text, input->getBufferIdentifier(), context)))
+    return mlir::failure();
   auto normalized = llvm::MemoryBuffer::getMemBufferCopy(
-      tilewright::normalizeTritonText(input->getBuffer(), context).text,
-      input->getBufferIdentifier());
+      tilewright::normalizeTritonText(text, context).text, input->getBufferIdentifier());
   if (mlir::failed(mlir::MlirOptMain(output->os(), std::move(normalized), registry, config)))
     return mlir::failure();
   output->keep();

@@ -1,4 +1,5 @@
-// The pipelines of `tw_translate`, which documents them. Each sets the job's output or fails.
+// The pipelines of `tw_translate`, which documents the public ones. Each sets the job's output or
+// fails.
 
 #pragma once
 
@@ -8,6 +9,9 @@ namespace tilewright {
 
 mlir::LogicalResult compileCpuToLlvm(Job &job);
 mlir::LogicalResult compileCpuToObject(Job &job);
+/// For `tilewright aot`: the output of "cpu-llvm" to a static library. Options: library (its name)
+/// and parameters, as `addLaunchFunction` takes them.
+mlir::LogicalResult compileCpuToArchive(Job &job);
 mlir::LogicalResult splitNvidiaPipes(Job &job);
 mlir::LogicalResult joinNvidiaPipes(Job &job);
 mlir::LogicalResult describeCpuTarget(Job &job);

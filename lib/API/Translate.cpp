@@ -8,10 +8,17 @@ using namespace tilewright;
 
 using Pipeline = mlir::LogicalResult (*)(Job &);
 
+/// For a file that Triton's parser reads before ours.
+static mlir::LogicalResult copySource(Job &job) {
+  job.output = job.source;
+  return mlir::success();
+}
+
 static Pipeline findPipeline(llvm::StringRef name) {
   return llvm::StringSwitch<Pipeline>(name)
       .Case("cpu-llvm", compileCpuToLlvm)
       .Case("cpu-object", compileCpuToObject)
+      .Case("cpu-archive", compileCpuToArchive)
       .Case("nvidia-split-pipes", splitNvidiaPipes)
       .Case("nvidia-join-pipes", joinNvidiaPipes)
       .Case("cpu-explain", explainCpu)
@@ -20,6 +27,7 @@ static Pipeline findPipeline(llvm::StringRef name) {
       .Case("guard-divrem", guardLlvmDivisions)
       .Case("nvidia-ttir", optimizeNvidiaTtir)
       .Case("nvidia-ttgir", optimizeNvidiaTtgir)
+      .Case("plain-text", copySource)
       .Default(nullptr);
 }
 

@@ -106,7 +106,7 @@ struct TileForCpuPass : impl::TileForCpuPassBase<TileForCpuPass> {
   using Base::Base;
   void runOnOperation() override {
     FailureOr<Target> target = findTarget(getOperation(), cpu);
-    if (failed(target))
+    if (failed(target) || failed(checkLoopDepth(getOperation())))
       return signalPassFailure();
     assignDestinations(getOperation());
     getOperation().walk(specializeInterior);

@@ -1,8 +1,6 @@
 #include "CPU/Target.h"
 
-#include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/StringMap.h"
-#include "llvm/TargetParser/Host.h"
+#include "Processor.h"
 
 #include <fstream>
 
@@ -45,24 +43,16 @@ static constexpr Target kAvx512Bf16 = [] {
   return target;
 }();
 
+static constexpr Target kLevels[] = {kBaseline, kAvx2, kAvx512, kAvx512Bf16};
+
 std::optional<Target> Target::byName(llvm::StringRef name) {
-  for (const Target &level : {kBaseline, kAvx2, kAvx512, kAvx512Bf16})
+  for (const Target &level : kLevels)
     if (level.name == name)
       return level;
   return std::nullopt;
 }
 
-Target Target::host() {
-  llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
-  auto hasAll = [&](std::initializer_list<llvm::StringRef> names) {
-    return llvm::all_of(names, [&](llvm::StringRef name) { return features.lookup(name); });
-  };
-  if (!hasAll({"avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"}))
-    return kBaseline;
-  if (!hasAll({"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}))
-    return kAvx2;
-  return hasAll({"avx512bf16"}) ? kAvx512Bf16 : kAvx512;
-}
+Target Target::host() { return kLevels[runtime::processorLevel()]; }
 
 int64_t Target::sharedCacheBytes() {
   // `sysconf` gives the sum over all of a socket's caches, of which a core reaches one.

@@ -1,5 +1,6 @@
 #include "Interop/Import.h"
 
+#include "Interop/Limits.h"
 #include "Interop/NewerOperations.h"
 #include "Interop/Normalize.h"
 
@@ -33,11 +34,13 @@ static LogicalResult refuseUnknownProperties(ModuleOp module, ArrayRef<LiftedPro
 
 OwningOpRef<ModuleOp> importTriton(StringRef text, MLIRContext &context, ImportOptions options,
                                    StringRef name) {
+  if (failed(checkTextLimits(text, name, context)))
+    return nullptr;
   context.allowUnregisteredDialects();
   NormalizedText normalized = normalizeTritonText(text, context);
   ParserConfig config(&context, /*verifyAfterParse=*/false);
   auto module = parseSourceString<ModuleOp>(normalized.text, config, name);
-  if (!module)
+  if (!module || failed(checkShapeLimits(*module)))
     return nullptr;
 
   // An attribute without a dialect makes a module invalid, and so makes Triton print generic form.

@@ -1,5 +1,7 @@
 #include "Interop/Normalize.h"
 
+#include "Interop/Tokens.h"
+
 #include "mlir/IR/MLIRContext.h"
 #include "mlir/IR/OperationSupport.h"
 #include "llvm/ADT/StringExtras.h"
@@ -10,39 +12,6 @@
 using namespace mlir;
 
 namespace tilewright {
-
-static bool isNameCharacter(char c) { return llvm::isAlnum(c) || c == '_' || c == '.' || c == '$'; }
-
-/// The string, comment, arrow, name or single character that `text` starts with.
-static StringRef firstToken(StringRef text) {
-  if (text.starts_with("//"))
-    return text.take_front(text.find('\n'));
-  if (text.starts_with("->"))
-    return text.take_front(2);
-  size_t end = 1;
-  if (text.starts_with("\"")) {
-    while (end < text.size() && text[end] != '"')
-      end += text[end] == '\\' ? 2 : 1;
-    return text.take_front(end + 1);
-  }
-  if (!text.empty() && (isNameCharacter(text.front()) || StringRef("#!%@^").contains(text.front())))
-    while (end < text.size() && isNameCharacter(text[end]))
-      ++end;
-  return text.take_front(end);
-}
-
-/// The bracket that `text` starts with, up to its partner; or else the first token.
-static StringRef firstGroup(StringRef text) {
-  size_t end = 0;
-  int depth = 0;
-  do {
-    StringRef token = firstToken(text.drop_front(end));
-    end += token.size();
-    if (token.size() == 1)
-      depth += StringRef("([{<").contains(token) - StringRef(")]}>").contains(token);
-  } while (depth > 0 && end < text.size());
-  return text.take_front(end);
-}
 
 /// What follows the blanks and the group at the start of `text`, if `bracket` opens that group.
 static StringRef skipGroup(StringRef text, StringRef bracket) {

@@ -12,6 +12,7 @@
 #include <climits>
 #include <cstring>
 #include <memory>
+#include <unistd.h>
 
 namespace {
 
@@ -143,6 +144,10 @@ bool readGrid(PyObject *const *sizes, int32_t *grid) {
 
 /// Runs Python's signal handlers from inside a launch, which has released the GIL.
 int checkSignals(void *thread) {
+  // They run only on the main thread. Any other that asked for the GIL while the interpreter exits
+  // would be ended on the spot, with the launch's state on its stack.
+  if (gettid() != getpid())
+    return 0;
   PyEval_RestoreThread(static_cast<PyThreadState *>(thread));
   int raised = PyErr_CheckSignals();
   PyEval_SaveThread();

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from tilewright import _native
 from tilewright.errors import CompileError
 
 
@@ -54,6 +55,16 @@ def parse_module(text: bytes, context: Any) -> Any:
     return module
 
 
+def run_front_end(source: Any, backend: Any, options: Any) -> Any:
+    """The module that `triton.compile` would start from, without its cache."""
+    from triton._C.libtriton import ir
+
+    context = ir.context()
+    ir.load_dialects(context)
+    helpers = backend.get_codegen_implementation(options), backend.get_module_map()
+    return source.make_ir(backend.target, options, *helpers, context)
+
+
 def run_ttir_passes(module: Any) -> None:
     """Triton's clean-up of its front end's output. Block pointers are left for us to lower."""
     from triton._C.libtriton import ir, passes
@@ -72,6 +83,7 @@ def run_ttir_passes(module: Any) -> None:
 
 def without_descriptors(ttir: str, name: str) -> str:
     """TTIR from a GPU's dump, after Triton's own rewrite of tensor descriptors into pointers."""
+    ttir = _native.translate("plain-text", ttir).output.decode(errors="surrogateescape")
     if "!tt.tensordesc" not in ttir:
         return ttir
     from triton._C.libtriton import ir, passes
@@ -83,7 +95,7 @@ def without_descriptors(ttir: str, name: str) -> str:
     passes.common.add_canonicalizer(manager)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, Path(name).name)
-        path.write_text(ttir, errors="surrogateescape")
+        path.write_text(ttir, "utf-8", errors="surrogateescape")
         try:
             module = ir.parse_mlir_module(str(path), context)
             module.context = context

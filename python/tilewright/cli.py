@@ -9,7 +9,7 @@ from pathlib import Path
 import triton
 
 import tilewright
-from tilewright import _compat, _native
+from tilewright import _aot, _compat, _native
 from tilewright.backend import compiler, driver
 
 
@@ -60,6 +60,7 @@ def _parser() -> argparse.ArgumentParser:
         command = commands.add_parser(pipeline, help=summary, description=summary)
         command.add_argument("file", help="the input, or - for standard input")
         command.set_defaults(run=_translate, pipeline=pipeline)
+    _aot.add_commands(commands)
     return parser
 
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -109,6 +110,120 @@ def test_a_signal_ends_a_long_grid():
     finally:
         signal.signal(signal.SIGALRM, previous)
     assert 1 < counter.item() < 2**40
+
+
+def test_ctrl_c_does_not_wait_for_many_slow_programs():
+    @triton.jit
+    def dawdle(started, flag, turns):
+        tl.atomic_add(started, 1)
+        for _ in range(turns):
+            tl.load(flag, volatile=True)
+
+    started, flag = torch.zeros(1, dtype=torch.int32), torch.zeros(1, dtype=torch.int32)
+    dawdle[(2**20,)](started, flag, 16)  # so that its programs are known to be quick
+    ctrl_c = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            ctrl_c.start()
+            dawdle[(2**20,)](started.zero_(), flag, 2**27)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert started.item() < 1000  # less than one thread would claim of quick programs
+
+
+def test_threads_meet_at_a_kernels_first_launch(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+
+    @triton.jit
+    def number(x, START: tl.constexpr):
+        tl.store(x + tl.program_id(0), START + tl.program_id(0))
+
+    def work(start):
+        x = torch.zeros(5000, dtype=torch.int64)
+        together.wait()
+        number[(5000,)](x, start)
+        return torch.equal(x, start + torch.arange(5000))
+
+    together = threading.Barrier(6)
+    with ThreadPoolExecutor(6) as threads:
+        assert all(threads.map(work, [7, 7, 7, 8, 8, 9] * 2))
+
+
+def test_the_workers_of_a_data_loader():
+    def collate(sizes):
+        visits = torch.zeros(sizes[0], dtype=torch.int32)
+        count_visits[(sizes[0],)](visits)
+        return visits.sum().item()
+
+    sizes = [100_000, 200_001, 300_000, 5]
+    assert collate(sizes) == sizes[0]  # the parent's threads are running when it forks
+    loader = torch.utils.data.DataLoader(
+        sizes, num_workers=2, collate_fn=collate, multiprocessing_context="fork", timeout=120
+    )
+    assert list(loader) == sizes
+
+
+def test_two_ranks_share_an_empty_cache(python, tmp_path):
+    script = """
+        import torch, torch.distributed as dist
+
+        def rank(index, store):
+            dist.init_process_group("gloo", init_method=store, rank=index, world_size=2)
+            dist.barrier()
+            x = torch.full((64,), index + 2.0)
+            with tilewright.cpu():
+                square[(1,)](x)
+            dist.all_reduce(x)
+            assert (x == 4 + 9).all()
+            dist.destroy_process_group()
+
+        store = f"file://{__file__}.store"
+        torch.multiprocessing.start_processes(rank, (store,), 2, start_method="fork")
+        triton.knobs.compilation.listener = lambda *, cache_hit, **rest: print(cache_hit)
+        check()
+    """
+    cache = str(tmp_path / "cache")
+    assert python(SQUARES, script, TRITON_CACHE_DIR=cache, GLOO_SOCKET_IFNAME="lo") == "True\n"
+
+
+@pytest.mark.parametrize("start", [WITHOUT_TORCH, "import torch"], ids=["own threads", "OpenMP"])
+def test_the_interpreter_exits_while_threads_launch_and_compile(python, start):
+    script = """
+        import ctypes, threading, time
+        from tilewright import _native
+
+        # Gives the threads time after Python has ended (`Slow`), and after C++'s destructors.
+        libc = ctypes.CDLL(None)
+        libc.__cxa_atexit(libc.usleep, 200_000, None)
+
+        @triton.jit
+        def count(counter):
+            tl.atomic_add(counter, 1)
+
+        def launch_forever():
+            with tilewright.cpu():
+                count[2**30, 2**20](tilewright.wrap(counter))
+
+        def compile_forever(ttir):
+            while True:
+                _native.translate("cpu-object", _native.translate("cpu-llvm", ttir).output.decode())
+
+        class Slow:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.2)
+
+        counter, slow_exit = np.zeros(1, np.int64), Slow()
+        ttir = open(os.environ["TTIR"]).read()
+        threading.Thread(target=launch_forever, daemon=True).start()
+        for _ in range(2):
+            threading.Thread(target=compile_forever, args=[ttir], daemon=True).start()
+        while not counter[0]:
+            time.sleep(0.01)
+        print("done")
+    """
+    ttir = str(Path(__file__).parents[2] / "examples" / "c_api" / "axpy.ttir")
+    assert python(start, SQUARES, script, TILEWRIGHT_THREADS="2", TTIR=ttir) == "done\n"
 
 
 def test_runs_without_torch_or_a_compiler_on_its_own_threads(python, tmp_path):

@@ -1,7 +1,9 @@
 #include "API/Recovery.h"
 #include "tilewright/tilewright.h"
 
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/ErrorHandling.h"
+#include "llvm/TargetParser/Host.h"
 
 #include <gtest/gtest.h>
 
@@ -89,13 +91,23 @@ TEST(Loader, RefusesWhatIsNoKernel) {
   EXPECT_EQ(loadError(translate("cpu-object", "").output), "the object file defines no kernel");
 }
 
+TEST(Loader, RefusesInstructionsThatTheProcessorLacks) {
+  std::string ttir = "tt.func public @k() { tt.return }";
+  const char *options[] = {"cpu=avx512bf16", nullptr};
+  Outcome llvm = take(tw_translate("cpu-llvm", ttir.data(), ttir.size(), options));
+  std::string object = translate("cpu-object", llvm.output).output;
+  if (llvm::sys::getHostCPUFeatures().lookup("avx512bf16"))
+    GTEST_SKIP() << "this processor lacks nothing";
+  EXPECT_TRUE(loadError(object).starts_with("the kernel needs instructions that this processor"));
+}
+
 TEST(Translate, ReportsBadRequests) {
   EXPECT_EQ(translate("cpu", "").error, "there is no pipeline named 'cpu'");
   EXPECT_TRUE(translate("cpu-llvm", "\nmodule {").error.starts_with("<triton>:2:"));
-  EXPECT_TRUE(translate("cpu-object", "nonsense").error.starts_with("line 1 of the LLVM IR"));
+  EXPECT_TRUE(translate("cpu-object", "nonsense").error.starts_with("<llvm>:1:1: "));
 }
 
-TEST(Translate, SurvivesWhatLlvmCannotSelect) {
+TEST(Recovery, SurvivesWhatLlvmCannotSelect) {
   Outcome outcome = translate("cpu-object", R"(
     define i32 @k() {
       %x = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cmath>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -81,6 +82,23 @@ TEST(Launch, StopsAtAFailure) {
   }};
   Counters unused;
   EXPECT_STREQ(run(kernel, {INT32_MAX, INT32_MAX, 1}, unused), "kernel.py:3: no");
+}
+
+TEST(Launch, KeepsTheMessagesOfCallersThatFailAtOnce) {
+  Kernel kernel{[](const uint64_t *own, const int32_t *, int64_t, int64_t, void *, Launch *launch) {
+    int32_t numbers[] = {0, -1, int32_t(*own)};
+    tw_runtime_fail_with(launch, "stuck\0left out\0pipe {} waits at {}.\0", numbers);
+    return 1;
+  }};
+  std::vector<std::jthread> callers(4);
+  for (std::jthread &caller : callers)
+    caller = std::jthread([&] {
+      for (uint64_t stage = 0; stage < 100; ++stage) {
+        int32_t grid[] = {50, 1, 1};
+        EXPECT_EQ(launch(kernel, grid, &stage),
+                  "stuck\npipe {} waits at " + std::to_string(stage) + ".");
+      }
+    });
 }
 
 TEST(Launch, StopsWhenInterrupted) {

@@ -62,22 +62,25 @@ llvm::Error withMachine(llvm::Module &module,
   return errors.empty() ? llvm::Error::success() : llvm::createStringError(errors);
 }
 
-void markForTarget(llvm::Function &function, const Target &target) {
+constexpr char kLevelAttribute[] = "tilewright-level";
+
+void markForTarget(llvm::Function &function, const Target &target, llvm::StringRef tunedFor) {
   std::string width = std::to_string(target.vectorBits);
   function.addFnAttr("target-cpu", target.llvmCpu);
   function.addFnAttr("target-features", target.llvmFeatures);
-  function.addFnAttr("tune-cpu", tuningCpu(target));
+  function.addFnAttr("tune-cpu", tunedFor);
+  function.addFnAttr(kLevelAttribute, target.name);
   // Otherwise LLVM splits 512-bit vectors in two.
   function.addFnAttr("prefer-vector-width", width);
   function.addFnAttr("min-legal-vector-width", width);
   function.setDoesNotThrow();
 }
 
-bool mayWait(const llvm::Function &function) {
-  return llvm::any_of(llvm::instructions(function), [](const llvm::Instruction &instruction) {
-    return instruction.isVolatile() ||
-           (instruction.isAtomic() && !llvm::isa<llvm::FenceInst>(instruction));
-  });
+void defineByte(llvm::Module &module, llvm::StringRef name, unsigned value) {
+  llvm::Type *byte = llvm::Type::getInt8Ty(module.getContext());
+  llvm::GlobalVariable *global = module.getOrInsertGlobal(name, byte);
+  global->setConstant(true);
+  global->setInitializer(llvm::ConstantInt::get(byte, value));
 }
 
 void runO3(llvm::Module &module, llvm::TargetMachine &machine) {
@@ -133,25 +136,38 @@ llvm::StringRef tuningCpu(const Target &target) {
   return target.name == hostLevel ? hostCpu : "generic";
 }
 
-llvm::Error optimizeLlvm(llvm::Module &module, const Target &target) {
+llvm::Error optimizeLlvm(llvm::Module &module, const Target &target, llvm::StringRef tunedFor) {
   return withMachine(module, [&](llvm::TargetMachine &machine) {
     for (llvm::Function &function : module) {
       if (function.isDeclaration())
         continue;
-      markForTarget(function, target);
+      markForTarget(function, target, tunedFor);
       guardDivision(function);
     }
     runO3(module, machine);
   });
 }
 
+std::optional<Target> targetOf(const llvm::Module &module) {
+  for (const llvm::Function &function : module)
+    if (function.hasFnAttribute(kLevelAttribute))
+      return Target::byName(function.getFnAttribute(kLevelAttribute).getValueAsString());
+  return std::nullopt;
+}
+
+bool mayWait(const llvm::Module &module) {
+  for (const llvm::Function &function : module)
+    for (const llvm::Instruction &step : llvm::instructions(function))
+      if (step.isVolatile() || (step.isAtomic() && !llvm::isa<llvm::FenceInst>(step)))
+        return true;
+  return false;
+}
+
 llvm::Expected<std::string> emitObject(llvm::Module &module) {
-  if (llvm::any_of(module, mayWait)) {
-    llvm::Type *byte = llvm::Type::getInt8Ty(module.getContext());
-    llvm::GlobalVariable *flag = module.getOrInsertGlobal(kMayWaitSymbol, byte);
-    flag->setConstant(true);
-    flag->setInitializer(llvm::ConstantInt::get(byte, 1));
-  }
+  if (mayWait(module))
+    defineByte(module, kMayWaitSymbol, 1);
+  if (std::optional<Target> target = targetOf(module))
+    defineByte(module, kLevelSymbol, target->level);
   llvm::SmallString<0> object;
   llvm::Error error = withMachine(module, [&](llvm::TargetMachine &machine) {
     llvm::raw_svector_ostream stream(object);

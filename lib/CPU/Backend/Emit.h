@@ -25,6 +25,9 @@ namespace tilewright {
 /// program may wait for another.
 inline constexpr char kMayWaitSymbol[] = "tw_programs_may_wait";
 
+/// It defines this byte, the `Target::level` that its code needs.
+inline constexpr char kLevelSymbol[] = "tw_processor_level";
+
 /// Adds what `translateToLlvm` needs.
 void registerLlvmTranslation(mlir::DialectRegistry &registry);
 
@@ -35,8 +38,15 @@ std::unique_ptr<llvm::Module> translateToLlvm(mlir::ModuleOp module, llvm::LLVMC
 /// The processor whose timings guide code for `target`: this one, if that is its level.
 llvm::StringRef tuningCpu(const Target &target);
 
-/// Marks each function for `target`, guards its divisions and runs O3.
-llvm::Error optimizeLlvm(llvm::Module &module, const Target &target);
+/// Marks each function for `target` and the timings of `tunedFor`, guards its divisions and runs
+/// O3.
+llvm::Error optimizeLlvm(llvm::Module &module, const Target &target, llvm::StringRef tunedFor);
+
+/// What `optimizeLlvm` has prepared `module` for, if it has.
+std::optional<Target> targetOf(const llvm::Module &module);
+
+/// Whether one program may wait for another.
+bool mayWait(const llvm::Module &module);
 
 /// The position-independent object file for a module that `optimizeLlvm` has prepared.
 llvm::Expected<std::string> emitObject(llvm::Module &module);

@@ -89,6 +89,11 @@ llvm::Expected<std::unique_ptr<LoadedKernel>> LoadedKernel::load(llvm::StringRef
   void *scratchBytes = linker.getSymbolLocalAddress((*name + runtime::kScratchSuffix).str());
   if (!entry || !scratchBytes)
     return llvm::createStringError("the object file defines no kernel");
+  auto *level = static_cast<const uint8_t *>(linker.getSymbolLocalAddress(kLevelSymbol));
+  if (level && *level > Target::host().level)
+    return llvm::createStringError("the kernel needs instructions that this processor lacks: it "
+                                   "runs at most " +
+                                   Target::host().name);
   loaded->kernel.entry = reinterpret_cast<runtime::KernelEntry>(entry);
   loaded->kernel.scratchBytes = *static_cast<const int64_t *>(scratchBytes);
   loaded->kernel.mayWait = linker.getSymbolLocalAddress(kMayWaitSymbol) != nullptr;

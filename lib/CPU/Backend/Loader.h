@@ -19,7 +19,8 @@ class Announcement;
 class LoadedKernel {
 public:
   /// Resolves the runtime, the C and math libraries, and the helpers that LLVM calls. Fails if
-  /// `object` is no object file, defines no kernel or needs any other symbol.
+  /// `object` is no object file, defines no kernel, or needs any other symbol or a better
+  /// processor.
   static llvm::Expected<std::unique_ptr<LoadedKernel>> load(llvm::StringRef object);
   ~LoadedKernel();
 

@@ -1,36 +1,14 @@
 #include "CPU/Backend/Symbols.h"
 
+#include "Builtins.h"
 #include "Check/CheckAbi.h"
 #include "KernelAbi.h"
-#include "NarrowFloats.h"
 
 #include "llvm/ADT/StringMap.h"
 
-#include <bit>
-#include <cmath>
 #include <dlfcn.h>
 
 namespace tilewright {
-
-// LLVM calls these where the processor lacks an instruction. Which of them the system's libgcc has
-// depends on its age, so we bring our own. A 16-bit float travels in the low bits of the register
-// that would hold a float.
-static float inFloatRegister(uint16_t bits) { return std::bit_cast<float>(uint32_t(bits)); }
-
-template <typename Wide>
-static Wide extendHalf(float half) {
-  return runtime::fromHalf(static_cast<uint16_t>(std::bit_cast<uint32_t>(half)));
-}
-
-template <typename Wide, uint16_t (*Narrow)(double)>
-static float truncate(Wide value) {
-  return inFloatRegister(Narrow(value));
-}
-
-template <typename Float>
-static Float integerPower(Float base, int exponent) {
-  return static_cast<Float>(std::pow(double(base), double(exponent)));
-}
 
 template <typename Function>
 static void *address(Function *function) {
@@ -46,14 +24,14 @@ void *findKernelSymbol(const std::string &name) {
       {"tw_runtime_fail", address(tw_runtime_fail)},
       {"tw_runtime_fail_with", address(tw_runtime_fail_with)},
       {"tw_runtime_print", address(tw_runtime_print)},
-      {"__extendhfsf2", address(extendHalf<float>)},
-      {"__extendhfdf2", address(extendHalf<double>)},
-      {"__truncsfhf2", address(truncate<float, runtime::toHalf>)},
-      {"__truncdfhf2", address(truncate<double, runtime::toHalf>)},
-      {"__truncsfbf2", address(truncate<float, runtime::toBfloat>)},
-      {"__truncdfbf2", address(truncate<double, runtime::toBfloat>)},
-      {"__powisf2", address(integerPower<float>)},
-      {"__powidf2", address(integerPower<double>)},
+      {"__extendhfsf2", address(tw_runtime_extendhfsf2)},
+      {"__extendhfdf2", address(tw_runtime_extendhfdf2)},
+      {"__truncsfhf2", address(tw_runtime_truncsfhf2)},
+      {"__truncdfhf2", address(tw_runtime_truncdfhf2)},
+      {"__truncsfbf2", address(tw_runtime_truncsfbf2)},
+      {"__truncdfbf2", address(tw_runtime_truncdfbf2)},
+      {"__powisf2", address(tw_runtime_powisf2)},
+      {"__powidf2", address(tw_runtime_powidf2)},
   };
   if (void *function = own.lookup(name))
     return function;

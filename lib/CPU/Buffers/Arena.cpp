@@ -17,6 +17,11 @@ using namespace mlir;
 namespace tilewright {
 namespace {
 
+/// For each thread. Triton's largest block takes 8 MiB.
+constexpr int64_t kLargestArena = int64_t(1) << 30;
+/// As deep as Python nests the loops of one function.
+constexpr int kDeepestLoops = 20;
+
 struct Buffer {
   memref::AllocOp allocation;
   /// Positions in the kernel, both included.
@@ -95,6 +100,18 @@ int64_t place(MutableArrayRef<Buffer> buffers) {
 
 } // namespace
 
+LogicalResult checkLoopDepth(func::FuncOp kernel) {
+  auto visit = [](LoopLikeOpInterface loop) -> WalkResult {
+    int depth = 0;
+    for (Operation *op = loop; op; op = op->getParentOfType<LoopLikeOpInterface>())
+      depth += llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
+    if (depth <= kDeepestLoops)
+      return WalkResult::advance();
+    return loop.emitError("loops that carry blocks nest more than ") << kDeepestLoops << " deep";
+  };
+  return failure(kernel.walk<WalkOrder::PreOrder>(visit).wasInterrupted());
+}
+
 LogicalResult bufferizeIntoArena(func::FuncOp kernel) {
   bufferization::BufferizationOptions options;
   bufferization::BufferizationState state;
@@ -112,7 +129,12 @@ LogicalResult bufferizeIntoArena(func::FuncOp kernel) {
   eraseUnusedOperations(kernel);
 
   SmallVector<Buffer> buffers = findBuffers(kernel);
-  auto type = MemRefType::get(place(buffers), IntegerType::get(kernel.getContext(), 8));
+  int64_t bytes = place(buffers);
+  if (bytes > kLargestArena)
+    return kernel.emitError("the kernel's temporary blocks need ")
+           << llvm::divideCeil(bytes, 1 << 20) << " MiB in each thread, and the limit is "
+           << (kLargestArena >> 20) << " MiB: use smaller blocks";
+  auto type = MemRefType::get(bytes, IntegerType::get(kernel.getContext(), 8));
   if (failed(kernel.insertArgument(kernel.getNumArguments(), type, {}, kernel.getLoc())))
     return failure();
   kernel.walk([](memref::DeallocOp op) { op.erase(); });

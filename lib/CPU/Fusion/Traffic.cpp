@@ -121,7 +121,9 @@ static void streamIfLarge(func::FuncOp kernel, linalg::GenericOp op, tw::WriteOp
   Value programs = b.i64(1);
   for (Value size : kernel.getArguments().take_back(3))
     programs = b.mul(programs, b.resize(size, b.getI64Type()));
-  int64_t enough = Target::sharedCacheBytes() / 2 / (ShapedType::getNumElements(extents) * bytes);
+  auto given = kernel->getParentOp()->getAttrOfType<IntegerAttr>(kCacheBytesAttribute);
+  int64_t cacheBytes = given ? given.getInt() : Target::sharedCacheBytes();
+  int64_t enough = cacheBytes / 2 / (ShapedType::getNumElements(extents) * bytes);
   write.getStreamsMutable().assign(b.compare(Emitter::Predicate::ugt, programs, enough));
 }
 

@@ -1,0 +1,88 @@
+#include "Interop/Limits.h"
+
+#include "Interop/Tokens.h"
+
+#include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/Operation.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/MemoryBufferRef.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+/// In generic form each loop or branch takes two.
+static constexpr int64_t kDeepestBrackets = 512;
+static constexpr int64_t kLongestExpansion = 1 << 20;
+static constexpr int64_t kMostElements = int64_t(1) << 31;
+
+LogicalResult checkTextLimits(StringRef text, StringRef name, MLIRContext &context) {
+  if (isBytecode({text, name}))
+    return success();
+  struct Alias {
+    int64_t depth = 0, ownBytes = 0, borrowedBytes = 0;
+  };
+  llvm::StringMap<Alias> aliases;
+  StringRef defined;
+  Alias line;
+  int64_t depth = 0;
+  for (StringRef rest = text, token; !rest.empty(); rest = rest.drop_front(token.size())) {
+    token = firstToken(rest);
+    if (token == "\n" && depth == 0) {
+      if (!defined.empty())
+        aliases[defined] = line;
+      defined = {};
+    }
+    // The `<=` of an integer set opens nothing.
+    depth = std::max<int64_t>(depth + (rest.starts_with("<=") ? 0 : depthChange(token)), 0);
+    Alias used;
+    if (token.front() == '#' || token.front() == '!') {
+      if (depth == 0 && rest.drop_front(token.size()).ltrim().starts_with("=")) {
+        defined = token;
+        line = {};
+      }
+      used = aliases.lookup(token);
+    }
+    line.depth = std::max(line.depth, depth + used.depth);
+    line.ownBytes += std::ssize(token);
+    line.borrowedBytes += used.ownBytes + used.borrowedBytes;
+
+    bool isDeep = depth + used.depth > kDeepestBrackets;
+    if (!isDeep && (defined.empty() || line.borrowedBytes <= kLongestExpansion))
+      continue;
+    StringRef before = text.drop_back(rest.size());
+    InFlightDiagnostic error = emitError(FileLineColLoc::get(&context, name, before.count('\n') + 1,
+                                                             before.size() - before.rfind('\n')));
+    if (isDeep)
+      return error << "the IR nests more than " << kDeepestBrackets << " brackets deep";
+    return error << "an alias expands to more than " << kLongestExpansion << " bytes";
+  }
+  return success();
+}
+
+static WalkResult checkShape(ShapedType type) {
+  int64_t elements = 1;
+  for (int64_t size : type.hasRank() ? type.getShape() : ArrayRef<int64_t>())
+    if (size > 0 && (llvm::MulOverflow(elements, size, elements) || elements > kMostElements))
+      return WalkResult::interrupt();
+  return WalkResult::advance();
+}
+
+LogicalResult checkShapeLimits(Operation *root) {
+  AttrTypeWalker walker;
+  walker.addWalk(checkShape);
+  auto visit = [&](Operation *op) {
+    SmallVector<Type> types(op->getResultTypes());
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        llvm::append_range(types, block.getArgumentTypes());
+    if (llvm::none_of(types, [&](Type type) { return walker.walk(type).wasInterrupted(); }))
+      return WalkResult::advance();
+    return WalkResult(emitError(op->getLoc(), "a block has more than 2^31 elements"));
+  };
+  return failure(root->walk(visit).wasInterrupted());
+}
+
+} // namespace tilewright

@@ -1,0 +1,102 @@
+"""The `aot` and `prefix` commands, which serve programs that run without Python."""
+
+import argparse
+import importlib.machinery
+import importlib.util
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import triton
+
+import tilewright
+from tilewright import _compat, _native
+from tilewright._aot import package, signature
+from tilewright.backend import compiler
+from tilewright.errors import CompileError
+
+_LEVELS = ["baseline", "avx2", "avx512", "avx512bf16"]
+
+
+def _load_kernel(path: Path, name: str) -> Any:
+    """Runs the file as a module that may import its neighbours."""
+    loader = importlib.machinery.SourceFileLoader("__tilewright_aot__", str(path.absolute()))
+    spec = importlib.util.spec_from_file_location(loader.name, loader.path, loader=loader)
+    assert spec
+    module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(path.absolute().parent))
+    loader.exec_module(module)
+
+    if not hasattr(module, name):
+        raise CompileError(f"{path} defines no `{name}`")
+    kernel = getattr(module, name)
+    # The signature gives what an autotuner or a heuristic would choose.
+    while not isinstance(kernel, triton.JITFunction) and hasattr(kernel, "fn"):
+        kernel = kernel.fn
+    if not isinstance(kernel, triton.JITFunction):
+        raise CompileError(f"`{name}` in {path} is not a @triton.jit function")
+    return kernel
+
+
+def _make_ttir(kernel: Any, parameters: list[signature.Parameter], level: str, debug: bool) -> str:
+    source = triton.compiler.ASTSource(
+        kernel,
+        {p.name: "constexpr" if p.is_constant else p.type for p in parameters},
+        {p.name: p.value for p in parameters if p.is_constant},
+        {(i,): [["tt.divisibility", 16]] for i, p in enumerate(parameters) if p.hint == "16"},
+    )
+    backend = compiler.CpuBackend(triton.backends.compiler.GPUTarget("cpu", level, 32))
+    try:
+        module = _compat.run_front_end(source, backend, compiler.CpuOptions(debug, arch=level))
+    except triton.CompilationError as error:
+        causes: list[BaseException] = [error]
+        while causes[-1].__cause__:
+            causes.append(causes[-1].__cause__)
+        raise CompileError("\n".join([f"in `{source.name}`,", *map(str, causes)])) from None
+    _compat.run_ttir_passes(module)
+    return _compat.generic_text(module)
+
+
+def _compile(arguments: argparse.Namespace) -> int:
+    file, _, kernel_name = arguments.kernel.rpartition(":")
+    if not file:
+        raise CompileError(f"'{arguments.kernel}' names no kernel: write FILE:KERNEL")
+    name = arguments.name or kernel_name
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise CompileError(f"{name!r} cannot be part of a C name: choose another with --name")
+    if triton.knobs.runtime.interpret:
+        raise CompileError("Triton compiles nothing while TRITON_INTERPRET is set")
+
+    with tilewright.cpu():
+        kernel = _load_kernel(Path(file), kernel_name)
+        parameters = signature.parse(arguments.signature, kernel)
+        ttir = _make_ttir(kernel, parameters, arguments.cpu, arguments.debug)
+    llir = _native.translate("cpu-llvm", ttir, cpu=arguments.cpu, portable=True).output.decode()
+    described = ",".join(f"{p.name}:{p.machine_type}:{p.hint}" for p in parameters if p.is_passed)
+    archive = _native.translate("cpu-archive", llir, library=name, parameters=described).output
+
+    origin = f"{Path(file).name}:{kernel_name}"
+    package.write(arguments.output, name, origin, arguments.cpu, parameters, archive)
+    return 0
+
+
+def _print_prefix(arguments: argparse.Namespace) -> int:
+    print(_native.PACKAGE)
+    return 0
+
+
+def add_commands(commands: Any) -> None:
+    summary = "compile a kernel into a static library for C and C++ programs"
+    aot = commands.add_parser("aot", help=summary, description=summary)
+    aot.set_defaults(run=_compile)
+    add = aot.add_argument
+    add("kernel", metavar="FILE:KERNEL", help="a Python file, which is run, and a kernel in it")
+    add("--signature", required=True, help='a type or a value for each parameter: "*fp32:16,i32,8"')
+    add("-o", "--output", required=True, type=Path, metavar="DIR", help="the folder to write to")
+    add("--name", help="of the files and the function (default: the kernel's)")
+    add("--cpu", choices=_LEVELS, default="avx2", help="the level to compile for (default: avx2)")
+    add("--debug", action="store_true", help="keep the kernel's assertions")
+
+    summary = "print the folder with the C API's library, header and CMake package"
+    commands.add_parser("prefix", help=summary, description=summary).set_defaults(run=_print_prefix)

@@ -1,0 +1,50 @@
+#include "Processor.h"
+
+#include <atomic>
+#include <cpuid.h>
+
+namespace tilewright::runtime {
+namespace {
+
+struct Registers {
+  unsigned a = 0, b = 0, c = 0, d = 0;
+};
+
+/// All zero for a leaf that the processor lacks.
+Registers identify(unsigned leaf, unsigned subleaf = 0) {
+  Registers r;
+  __get_cpuid_count(leaf, subleaf, &r.a, &r.b, &r.c, &r.d);
+  return r;
+}
+
+bool hasAll(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+unsigned detectLevel() {
+  // The registers that the system must save when it switches threads.
+  constexpr unsigned kAvxState = 0x06, kAvx512State = 0xe6;
+  constexpr unsigned kVersion2 = bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT;
+  if (!hasAll(identify(1).c, kVersion2 | bit_AVX | bit_F16C | bit_FMA | bit_MOVBE | bit_OSXSAVE))
+    return 0;
+  unsigned saved = 0;
+  asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+  Registers extended = identify(7);
+  if (!hasAll(saved, kAvxState) || !hasAll(extended.b, bit_AVX2 | bit_BMI | bit_BMI2) ||
+      !hasAll(identify(0x80000001).c, bit_ABM))
+    return 0;
+  if (!hasAll(saved, kAvx512State) ||
+      !hasAll(extended.b, bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL))
+    return 1;
+  return extended.a >= 1 && hasAll(identify(7, 1).a, bit_AVX512BF16) ? 3 : 2;
+}
+
+} // namespace
+
+unsigned processorLevel() {
+  // In a virtual machine, asking takes longer than a small launch.
+  static std::atomic<int> level = -1;
+  if (level < 0)
+    level = static_cast<int>(detectLevel());
+  return level;
+}
+
+} // namespace tilewright::runtime

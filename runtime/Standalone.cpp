@@ -1,0 +1,33 @@
+// What the launch function of a kernel compiled ahead of time calls: see Backend/LaunchFunction.h.
+// Each archive carries the runtime that it was made with, so these may change between releases.
+
+#include "Launch.h"
+#include "Processor.h"
+#include "Threads.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+using namespace tilewright::runtime;
+
+static void prepare() {
+  findOpenMp();
+  // Threads run our code until the process ends, so a library that holds it must stay loaded.
+  if (Dl_info self; dladdr(reinterpret_cast<void *>(prepare), &self))
+    dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+extern "C" uint32_t tw_runtime_level() { return processorLevel(); }
+
+/// `pace` is where the kernel keeps its `nanosecondsPerProgram`.
+extern "C" const char *tw_runtime_launch(KernelEntry entry, int64_t scratchBytes, int32_t mayWait,
+                                         float *pace, const int32_t *grid,
+                                         const uint64_t *arguments) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, prepare);
+  Kernel kernel{.entry = entry, .scratchBytes = scratchBytes, .mayWait = mayWait != 0};
+  kernel.nanosecondsPerProgram = std::atomic_ref(*pace).load();
+  const char *failure = launch(kernel, grid, arguments);
+  std::atomic_ref(*pace).store(kernel.nanosecondsPerProgram, std::memory_order_relaxed);
+  return failure;
+}
