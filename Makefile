@@ -12,22 +12,26 @@ TRITONS := 3.6.0 3.7.1 3.8.0 3.9.0
 # The folder python/test of Triton 3.6.0. Name that of a checkout to do without micromamba.
 TRITON_TESTS ?= build/triton-tests
 CONFORMANCE_FILES := core standard random conversions block_pointer tensor_descriptor tuple
+SANITIZED := build/sanitize
+FUZZ_SECONDS ?= 600
 JOURNAL := $(CURDIR)/build/conformance.jsonl
 
 BUILD_PACKAGES := ccache clang-22 cmake g++ libgtest-dev libmlir-22-dev libzstd-dev lld-22 \
   llvm-22-dev llvm-22-tools mlir-22-tools ninja-build python3-dev python3-venv zlib1g-dev
+SANITIZER_PACKAGES := libclang-rt-22-dev
 LINT_PACKAGES := clang-format-22 clang-tidy-22
 
 sources = $(shell find $(1) -type f -not -path '*/__pycache__/*' $(2))
 WHEEL_SOURCES := CMakeLists.txt pyproject.toml $(call sources,cmake include lib python runtime tools)
 CXX_SOURCES := $(call sources,benchmarks include lib python runtime test tools,-regex '.*\.\(c\|cpp\|h\)')
+FORMATTED := $(CXX_SOURCES) $(wildcard examples/*/*.c)
 
 export PATH := $(BIN):$(PATH)
 export TRITON_CACHE_DIR ?= $(CURDIR)/build/triton-cache
 export TORCHINDUCTOR_CACHE_DIR ?= $(CURDIR)/build/inductor-cache
 
 .PHONY: bench demo wheel test test-unit test-lit test-python test-generated test-newest-triton \
-  test-tritons test-flaggems conformance lint format clean
+  test-tritons test-flaggems test-sanitizers test-races fuzz sanitized conformance lint format clean
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -77,17 +81,47 @@ test-flaggems: .venv/installed .venv/test-requirements build/flaggems/flag_gems
 	PYTHONPATH=$(CURDIR)/build/flaggems FLAGGEMS_CACHE_DIR=$(CURDIR)/build/flaggems-cache \
 	  $(PYTEST) test/libraries
 
+# MLIR's archives are not instrumented, so they would trip over what inline code of their own, compiled
+# into ours, has marked as unused.
+test-sanitizers fuzz: export ASAN_OPTIONS := allow_user_poisoning=0:detect_container_overflow=0
+test-sanitizers fuzz: export UBSAN_OPTIONS := print_stacktrace=1
+
+sanitized: .venv/sanitizer-requirements
+	cmake -S . -B $(SANITIZED) -G Ninja -DCMAKE_BUILD_TYPE=None -DTILEWRIGHT_PYTHON=OFF \
+	  -DTILEWRIGHT_SANITIZE=ON -DTILEWRIGHT_ASSERTIONS=ON
+	cmake --build $(SANITIZED) -j $(JOBS) --target all tilewright-unit tilewright-fuzz
+
+# Recovery from a crash leaks by design.
+test-sanitizers: sanitized .venv/installed .venv/test-requirements
+	$(SANITIZED)/tilewright-unit --gtest_brief=1 --gtest_filter='-Recovery.*'
+	LSAN_OPTIONS=detect_leaks=0 $(SANITIZED)/tilewright-unit --gtest_brief=1 --gtest_filter='Recovery.*'
+	$(BIN)/lit --succinct --verbose --workers $(JOBS) --path $(SANITIZED)/bin test
+
+# Starts from the cases of the IR tests, and keeps what it learns in $(SANITIZED)/corpus.
+fuzz: sanitized
+	mkdir -p $(SANITIZED)/corpus
+	$(BIN)/python test/fuzz/seed.py $(SANITIZED)/corpus $(SANITIZED)/tokens.dict
+	cd $(SANITIZED) && bin/tilewright-fuzz -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=20 \
+	  -dict=tokens.dict corpus
+
+# The runtime needs no MLIR, so one command builds it under ThreadSanitizer.
+test-races: .venv/sanitizer-requirements
+	mkdir -p build
+	clang++-22 -std=c++20 -O1 -g1 -fsanitize=thread -Iruntime runtime/*.cpp test/unit/RuntimeTest.cpp \
+	  -lgtest_main -lgtest -o build/races
+	TILEWRIGHT_THREADS=4 build/races --gtest_brief=1
+
 lint: .venv/wheel .venv/lint-requirements
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	@echo clang-format; clang-format-22 --dry-run --Werror $(CXX_SOURCES)
+	@echo clang-format; clang-format-22 --dry-run --Werror $(FORMATTED)
 	@echo clang-tidy; printf '%s\n' $(filter-out %.h,$(CXX_SOURCES)) | \
 	  xargs -n 1 -P $(JOBS) clang-tidy-22 --quiet -p $(BUILD)
 
 format: .venv/lint-requirements
 	$(BIN)/ruff format
-	@clang-format-22 -i $(CXX_SOURCES)
+	@clang-format-22 -i $(FORMATTED)
 
 clean:
 	rm -rf .venv build dist
@@ -130,6 +164,10 @@ build/triton-tests:
 .venv/lint-requirements: requirements/lint.txt .venv/created
 	scripts/system-packages.sh $(LINT_PACKAGES)
 	$(PIP) -r $<
+	touch $@
+
+.venv/sanitizer-requirements: .venv/created
+	scripts/system-packages.sh $(SANITIZER_PACKAGES)
 	touch $@
 
 .PRECIOUS: build/triton-%/triton

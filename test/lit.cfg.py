@@ -14,5 +14,5 @@ config.test_exec_root = os.path.join(config.test_source_root, os.pardir, "build"
 # FileCheck, not and mlir-opt must be those of LLVM 22, where Debian keeps them by default.
 llvm_tools = os.environ.get("LLVM_TOOLS", "/usr/lib/llvm-22/bin")
 config.environment["PATH"] = os.pathsep.join([llvm_tools, os.environ["PATH"]])
-if "PYTHONPATH" in os.environ:
-    config.environment["PYTHONPATH"] = os.environ["PYTHONPATH"]
+for name in {"PYTHONPATH", "ASAN_OPTIONS", "UBSAN_OPTIONS"} & set(os.environ):
+    config.environment[name] = os.environ[name]

@@ -1,0 +1,4 @@
+# Links only with TILEWRIGHT_SANITIZE, but is declared always, so that clang-tidy knows its flags.
+add_executable(tilewright-fuzz EXCLUDE_FROM_ALL Importer.cpp)
+target_link_libraries(tilewright-fuzz PRIVATE tilewright_compiler)
+target_link_options(tilewright-fuzz PRIVATE -fsanitize=fuzzer)
