@@ -160,12 +160,12 @@ def edge_pad(dim: Dim) -> Case:
     )
 
 
-def _product(a: torch.Tensor, b: torch.Tensor) -> Case:
+def product(a: torch.Tensor, b: torch.Tensor, blocks: tuple[int, ...] = (128, 128, 64)) -> Case:
     (m, k), n = a.shape, b.shape[1]
     out = torch.empty(m, n, dtype=a.dtype)
-    grid = (cdiv(m, 128), cdiv(n, 128))
+    grid = (cdiv(m, blocks[0]), cdiv(n, blocks[1]))
     return Case(
-        lambda: kernels.matmul[grid](a, b, out, m, n, k, *a.stride(), *b.stride(), 128, 128, 64),
+        lambda: kernels.matmul[grid](a, b, out, m, n, k, *a.stride(), *b.stride(), *blocks),
         out,
         torch.matmul,
         (a, b),
@@ -174,12 +174,12 @@ def _product(a: torch.Tensor, b: torch.Tensor) -> Case:
 
 
 def matmul_f32(dim: Dim) -> Case:
-    return _product(torch.randn(dim(1024), dim(1024)), torch.randn(dim(1024), dim(1024)))
+    return product(torch.randn(dim(1024), dim(1024)), torch.randn(dim(1024), dim(1024)))
 
 
 def linear_bf16(dim: Dim) -> Case:
     x = torch.randn(dim(1000), dim(1536), dtype=torch.bfloat16)
-    return _product(x, torch.randn(dim(2048), x.shape[1], dtype=torch.bfloat16).t())
+    return product(x, torch.randn(dim(2048), x.shape[1], dtype=torch.bfloat16).t())
 
 
 def matvec_bf16(dim: Dim) -> Case:
