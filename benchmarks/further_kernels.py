@@ -153,7 +153,9 @@ def dequantize(packed, scales, out, cols, GROUP: tl.constexpr, BLOCK: tl.constex
     j = tl.arange(0, BLOCK)
     at = tl.program_id(0) * cols + j
     code = (tl.load(packed + at // 2, j < cols) >> (at % 2 * 4)) & 15
-    tl.store(out + at, (code.to(tl.float32) - 8) * tl.load(scales + at // GROUP, j < cols), j < cols)
+    tl.store(
+        out + at, (code.to(tl.float32) - 8) * tl.load(scales + at // GROUP, j < cols), j < cols
+    )
 
 
 @triton.jit

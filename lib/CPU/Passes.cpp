@@ -11,6 +11,7 @@
 #include "CPU/Fusion/Invariants.h"
 #include "CPU/Fusion/Orient.h"
 #include "CPU/Fusion/Pairs.h"
+#include "CPU/Fusion/Prefetch.h"
 #include "CPU/Fusion/Snapshots.h"
 #include "CPU/Fusion/Traffic.h"
 #include "CPU/Lowering/LowerToLlvm.h"
@@ -96,8 +97,10 @@ struct FusePass : impl::FusePassBase<FusePass> {
     orientLoops(getOperation());
     // Above all, this hoists the conversion and transposition of a product's invariant factor.
     getOperation().walk([](LoopLikeOpInterface loop) { moveLoopInvariantCode(loop); });
+    prefetchGatheredRows(getOperation());
     fuseGenerics(getOperation());
-    planTraffic(getOperation());
+    prefetchRegularRows(getOperation());
+    streamLastStores(getOperation());
     getOperation().walk(protectSnapshots);
   }
 };

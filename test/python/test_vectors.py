@@ -1,5 +1,8 @@
 """Runs of lanes, reductions and scans, on every level of the instruction set."""
 
+import ctypes
+import mmap
+
 import numpy as np
 import pytest
 import triton
@@ -147,3 +150,75 @@ def test_histogram_skips_masked_lanes_and_values_without_a_bin():
     dst = np.zeros(16, np.int32)
     count_values[(1,)](wrap(src), wrap(dst), 200, 256)
     np.testing.assert_array_equal(dst, [np.count_nonzero(src[:200] == bin) for bin in range(16)])
+
+
+@triton.jit
+def update_rows(x, table, n, period, gap, CARRIED: tl.constexpr, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    live = (i < n) & (i % period >= gap)
+    if CARRIED:
+        value = tl.load(x + i, i < n)
+        for _ in range(2):
+            value += tl.load(table + i // period, live, 0)
+        tl.store(x + i, value, i < n)
+    else:
+        tl.store(x + i, tl.load(x + i, live) + 2 * tl.load(table + i // period, live), live)
+
+
+@pytest.mark.parametrize("carried", [False, True])
+@pytest.mark.parametrize("dtype", [np.int32, np.int16])
+def test_overlapping_vectors_update_each_element_once(level, dtype, carried):
+    table = np.arange(1, 1000, dtype=dtype)
+    random = np.random.default_rng(0)
+    for _ in range(300):
+        n, period, gap = (int(size) for size in random.integers([2, 2, 2], [600, 90, 12]))
+        i = np.arange(640)
+        x = i.astype(dtype)
+        update_rows[(5,)](wrap(x), wrap(table), n, period, gap, carried, 128)
+        live = (i < n) & (i % period >= gap)
+        np.testing.assert_array_equal(x, i + 2 * table[i // period] * live)
+
+
+@triton.jit
+def follow_links(links, out, period, steps, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    at = i.to(tl.int64)
+    for _ in range(steps):
+        at = tl.load(links + at, i % period != 0, 0)
+    tl.store(out + i, at)
+
+
+def test_a_lane_that_is_done_does_not_load_again(level):
+    # The last link is no valid index, and is followed only if a lane takes a step too many.
+    links = np.concatenate([np.arange(64, 128), np.full(64, 2**58)])
+    for period in range(2, 64):
+        out = np.zeros(64, np.int64)
+        follow_links[(1,)](wrap(links), wrap(out), period, 2, 64)
+        np.testing.assert_array_equal(out, np.where(np.arange(64) % period, 2**58, 0))
+
+
+@triton.jit
+def sum_rows(table, ids, out, count, TILE: tl.constexpr):
+    j = tl.arange(0, 64)
+    if TILE:
+        i = tl.arange(0, 32)
+        rows = tl.load(ids + i, i < count, 0)
+        total = tl.sum(tl.load(table + rows[:, None] * 64 + j, i[:, None] < count, 0), 0)
+    else:
+        total = tl.zeros((64,), tl.int32)
+        for i in range(count):
+            total += tl.load(table + tl.load(ids + i) * 64 + j)
+    tl.store(out + j, total)
+
+
+@pytest.mark.parametrize("tile", [False, True])
+@pytest.mark.parametrize("count", [3, 32])
+def test_indices_are_not_read_ahead_into_another_page(tile, count):
+    pages = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), np.int64).reshape(2, -1)
+    ids = pages[0, -count:]
+    ids[:] = np.arange(count) * 3
+    no_access = 0
+    assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(pages[1].ctypes.data), 1, no_access)
+    table, out = np.arange(6400, dtype=np.int32).reshape(-1, 64), np.zeros(64, np.int32)
+    sum_rows[(1,)](wrap(table), wrap(ids), wrap(out), count, tile)
+    np.testing.assert_array_equal(out, table[ids].sum(0))

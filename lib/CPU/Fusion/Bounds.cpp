@@ -2,8 +2,8 @@
 
 #include "Analysis/Lanes.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
-#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
@@ -26,6 +26,22 @@ Bounds BoundsEmitter::narrow(Bounds wide, Type type) {
     *end = narrowed;
   }
   return wide;
+}
+
+Value BoundsEmitter::exactly(Operation *op, Value left, Value right) {
+  Type type = left.getType(), word = b.getIntegerType(elementBits(type));
+  auto outcome = LLVM::LLVMStructType::getLiteral(b.getContext(), {word, b.getI1Type()});
+  left = b.resize(left, word);
+  right = b.resize(right, word);
+  Value both;
+  if (isa<arith::AddIOp>(op))
+    both = LLVM::SAddWithOverflowOp::create(b, outcome, left, right);
+  else if (isa<arith::SubIOp>(op))
+    both = LLVM::SSubWithOverflowOp::create(b, outcome, left, right);
+  else
+    both = LLVM::SMulWithOverflowOp::create(b, outcome, left, right);
+  valid = b.both(valid, b.negate(LLVM::ExtractValueOp::create(b, both, ArrayRef<int64_t>{1})));
+  return b.resize(LLVM::ExtractValueOp::create(b, both, ArrayRef<int64_t>{0}), type);
 }
 
 std::optional<Bounds> BoundsEmitter::of(Value value) {
@@ -76,7 +92,6 @@ std::optional<Bounds> BoundsEmitter::ofBinary(Operation *source, Bounds left, Bo
   Type type = left.low.getType();
   auto least = [&](Value x, Value y) { return b.createOrFold<arith::MinSIOp>(x, y); };
   auto most = [&](Value x, Value y) { return b.createOrFold<arith::MaxSIOp>(x, y); };
-  auto wide = [&](Value x) { return b.resize(x, b.getIntegerType(2 * elementBits(type))); };
 
   if (isa<arith::SelectOp>(source))
     return Bounds{least(left.low, right.low), most(left.high, right.high)};
@@ -85,11 +100,9 @@ std::optional<Bounds> BoundsEmitter::ofBinary(Operation *source, Bounds left, Bo
   if (isa<arith::MaxSIOp>(source))
     return Bounds{most(left.low, right.low), most(left.high, right.high)};
   if (isa<arith::AddIOp>(source))
-    return narrow(
-        {b.add(wide(left.low), wide(right.low)), b.add(wide(left.high), wide(right.high))}, type);
+    return Bounds{exactly(source, left.low, right.low), exactly(source, left.high, right.high)};
   if (isa<arith::SubIOp>(source))
-    return narrow(
-        {b.sub(wide(left.low), wide(right.high)), b.sub(wide(left.high), wide(right.low))}, type);
+    return Bounds{exactly(source, left.low, right.high), exactly(source, left.high, right.low)};
 
   // The remaining rules are for a right side that is the same in all lanes.
   if (isa<arith::MulIOp>(source) && right.low != right.high)
@@ -97,11 +110,11 @@ std::optional<Bounds> BoundsEmitter::ofBinary(Operation *source, Bounds left, Bo
   if (right.low != right.high)
     valid = b.both(valid, b.compare(Predicate::eq, right.low, right.high));
   if (isa<arith::MulIOp>(source)) {
-    Value first = b.mul(wide(left.low), wide(right.low));
-    Value last = b.mul(wide(left.high), wide(right.low));
+    Value first = exactly(source, left.low, right.low);
+    Value last = exactly(source, left.high, right.low);
     if (getConstantIntValue(right.low) > 0)
-      return narrow({first, last}, type);
-    return narrow({least(first, last), most(first, last)}, type);
+      return Bounds{first, last};
+    return Bounds{least(first, last), most(first, last)};
   }
   std::optional<Division> division = Division::match(source);
   if (!division)

@@ -27,6 +27,8 @@ private:
   std::optional<Bounds> compute(mlir::Operation *op);
   std::optional<Bounds> ofBinary(mlir::Operation *op, Bounds left, Bounds right);
   Bounds narrow(Bounds wide, mlir::Type type);
+  /// The sum, difference or product that `op` computes, which is required not to wrap.
+  mlir::Value exactly(mlir::Operation *op, mlir::Value left, mlir::Value right);
   void require(Emitter::Predicate predicate, mlir::Value value, int64_t limit);
 
   Emitter &b;

@@ -7,6 +7,8 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
+#include <numeric>
+
 using namespace mlir;
 
 namespace tilewright {
@@ -17,7 +19,7 @@ namespace {
 constexpr unsigned kCostWorthDuplicating = 5;
 constexpr unsigned kCostWorthRepeating = 1;
 constexpr unsigned kGatherCost = 8;
-constexpr int64_t kRowsPerStep = 4;
+constexpr int64_t kMostRowsPerStep = 8;
 constexpr int64_t kShortestRow = 16;
 
 /// What the users of a generic ask of it.
@@ -55,7 +57,8 @@ public:
       visit(op);
     for (FusionPlan::Loop &loop : plan.loops)
       if (loop.guests.empty() && isCheapReductionOfRows(loop.root))
-        loop.rowsPerStep = kRowsPerStep;
+        loop.rowsPerStep =
+            std::gcd(kMostRowsPerStep, loop.root.getStaticLoopRanges()[reductionAxis(loop.root)]);
     return std::move(plan);
   }
 
@@ -150,8 +153,8 @@ private:
       return false;
     SmallVector<int64_t> extents = op.getStaticLoopRanges();
     unsigned rows = reductionAxis(op), columns = innermostAxis(extents);
-    return rows != columns && extents[rows] % kRowsPerStep == 0 &&
-           extents[columns] >= kShortestRow && !costsMoreThan(op, kCostWorthDuplicating);
+    return rows != columns && extents[columns] >= kShortestRow &&
+           !costsMoreThan(op, kCostWorthDuplicating);
   }
 
   bool isWriteBetween(Operation *first, Operation *last) {

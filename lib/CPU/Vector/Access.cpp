@@ -10,6 +10,7 @@ namespace tilewright {
 namespace {
 
 using Predicate = Emitter::Predicate;
+using Fullness = Access::Fullness;
 using Values = SmallVector<Value>;
 
 constexpr int64_t kWidestSpacingOfVectors = 4;
@@ -23,8 +24,7 @@ public:
   Value load(Value other) {
     auto adjacent = [&](Value mask) -> Values {
       Value at = firstElement();
-      if (access.lookahead && 2 * access.width * bytes >= Target::kCacheLineBytes)
-        memory.prefetch(at, access.lookahead, access.width * bytes);
+      prefetchBeyond(at);
       return {inMemoryOrder(mask ? memory.maskedLoad(at, inMemoryOrder(mask), inMemoryOrder(other))
                                  : memory.load(type, at))};
     };
@@ -40,11 +40,18 @@ public:
 
   void store(Value value) {
     auto adjacent = [&](Value mask) -> Values {
-      if (mask)
-        memory.maskedStore(inMemoryOrder(value), firstElement(), inMemoryOrder(mask));
-      else
+      auto whole = [&]() -> Values {
         storeOrStream(inMemoryOrder(value), firstElement());
-      return {};
+        return {};
+      };
+      if (!mask)
+        return whole();
+      // Some processors take dozens of cycles over a masked store.
+      Value isWhole = access.fullness == Fullness::Likely ? isFull() : b.boolean(false);
+      return b.branch(isWhole, {}, whole, [&]() -> Values {
+        memory.maskedStore(inMemoryOrder(value), firstElement(), inMemoryOrder(mask));
+        return {};
+      });
     };
     choose({}, adjacent, [&]() -> Values {
       if (isEvenlySpaced())
@@ -65,11 +72,17 @@ private:
       isAdjacent = b.both(isAdjacent, b.compare(Predicate::eq, access.ramp->stride, bytes));
     if (!access.mask || memory.canMask(type))
       return b.branch(isAdjacent, results, [&] { return adjacent(access.mask); }, scattered);
-    if (access.isMaskPartial)
+    if (access.fullness == Fullness::Unlikely)
       return scattered();
-    Value isFull = vector::ReductionOp::create(b, vector::CombiningKind::AND, access.mask);
-    return b.branch(b.both(isAdjacent, isFull), results, [&] { return adjacent({}); }, scattered);
+    return b.branch(b.both(isAdjacent, isFull()), results, [&] { return adjacent({}); }, scattered);
   }
+
+  void prefetchBeyond(Value at) {
+    if (access.lookahead && !isReversed && 2 * access.width * bytes >= Target::kCacheLineBytes)
+      memory.prefetch(at, access.lookahead, access.width * bytes);
+  }
+
+  Value isFull() { return vector::ReductionOp::create(b, vector::CombiningKind::AND, access.mask); }
 
   Value addresses() {
     Value lanes = access.addresses();
@@ -128,11 +141,11 @@ private:
   void storeOrStream(Value value, Value at) {
     constexpr int64_t kAlignment = MemoryEmitter::kStreamAlignment;
     Value streams = b.boolean(false);
-    // Lanes advance by whole vectors, so the origin's alignment is that of every step.
-    if (access.streams && !isReversed && access.width * bytes >= 2 * kAlignment)
-      streams =
-          b.both(access.streams,
-                 b.compare(Predicate::eq, b.both(access.ramp->origin, b.i64(kAlignment - 1)), 0));
+    if (access.streams && !isReversed && access.width * bytes >= 2 * kAlignment) {
+      Value sample = b.add(access.ramp->origin, b.mul(access.phase, bytes));
+      streams = b.both(access.streams,
+                       b.compare(Predicate::eq, b.both(sample, b.i64(kAlignment - 1)), 0));
+    }
     b.branch(
         streams, {},
         [&]() -> Values {
@@ -140,6 +153,7 @@ private:
           return {};
         },
         [&]() -> Values {
+          prefetchBeyond(at);
           memory.store(value, at);
           return {};
         });

@@ -21,13 +21,15 @@ struct Access {
   std::function<mlir::Value()> addresses = {};
 
   mlir::Value mask = {};
-  /// The mask is unlikely to be all true.
-  bool isMaskPartial = false;
+  /// Whether the mask is likely to be all true.
+  enum class Fullness : uint8_t { Unknown, Unlikely, Likely } fullness = Fullness::Unknown;
   /// If `live` is false, all lanes read at `filler` instead.
   mlir::Value live = {}, filler = {};
 
-  /// The hints of `tw.read` and `tw.write`.
+  /// How many bytes ahead to prefetch, and whether a store may bypass the caches.
   mlir::Value lookahead = {}, streams = {};
+  /// A lane that is a whole number of vectors from `lane`, and the same for all steps of a loop.
+  mlir::Value phase = {};
 };
 
 /// These choose the cheapest form: adjacent lanes in either direction, masked or not, or else one

@@ -3,7 +3,10 @@
 //     while lane < lanes:
 //         find the run that begins at lane
 //         if it holds a whole vector: loop over its wide vectors, then over its single ones
-//         else:                       one boundary step, with masks and gathers
+//         else:                       boundary steps, with masks and gathers
+//
+// Where doing a lane twice is harmless, a run's last vector overlaps the one before, so that it
+// ends with the run. In a reduction, what is left over goes to a boundary step.
 //
 // The code is the same size for any number of lanes. A strip that is one run by construction needs
 // only the innermost loop.
@@ -29,6 +32,7 @@ using Predicate = Emitter::Predicate;
 /// about this many instructions.
 constexpr unsigned kWideStepCost = 100;
 constexpr int64_t kMostVectorsPerStep = 4;
+constexpr int64_t kMostLoadsPerStep = 16;
 /// Dead runs get loops of their own where this much work is saved on each vector.
 constexpr unsigned kCostWorthSkipping = 8;
 
@@ -71,14 +75,17 @@ private:
       LaneTerm term = strip.termOf(address);
       return !term.isFlat() && term.stride != elementBytes(element.getType());
     };
-    for (tw::ReadOp read : strip.body().getOps<tw::ReadOp>())
+    int64_t loads = 0;
+    for (tw::ReadOp read : strip.body().getOps<tw::ReadOp>()) {
       if (isScattered(read.getAddress(), read))
         return 1;
+      loads += strip.termOf(read).isFlat() ? 0 : 1;
+    }
     for (tw::WriteOp write : strip.body().getOps<tw::WriteOp>())
       if (isScattered(write.getAddress(), write.getValue()))
         return 1;
     int64_t vectors = std::min(kMostVectorsPerStep, (strip.lanes & -strip.lanes) / strip.width);
-    while (vectors > 1 && cost * vectors > kWideStepCost)
+    while (vectors > 1 && (cost * vectors > kWideStepCost || loads * vectors > kMostLoadsPerStep))
       vectors /= 2;
     return vectors;
   }
@@ -113,11 +120,15 @@ private:
   }
 
   /// Only a strip that does nothing else has a masked store.
-  Values ifStoreIsLive(const Run &run, const Values &state, Emitter::Side work) {
+  Value isStoreLive(const Run &run) {
     Value live = b.boolean(true);
     for (tw::WriteOp write : strip.body().getOps<tw::WriteOp>())
       live = b.both(live, Step::isLive(b, strip, run, write.getMask()));
-    return b.branch(live, ValueRange(state).getTypes(), work, [&] { return state; });
+    return live;
+  }
+
+  Values ifStoreIsLive(const Run &run, const Values &state, Emitter::Side work) {
+    return b.branch(isStoreLive(run), ValueRange(state).getTypes(), work, [&] { return state; });
   }
 
   Value areLoadsDead(const Run &run) {
@@ -132,16 +143,43 @@ private:
     return b.negate(anyLive);
   }
 
+  /// Steps from `begin` to `end`, the last of which overlaps the one before. In case the strip
+  /// updates memory in place, each stores only when the next has loaded.
+  void loopToExactEnd(const Run &run, Step::Kind kind, Value begin, Value end) {
+    auto at = [&](Value lane) { return Step(b, target, strip, run, kind, lane, strip.width); };
+    auto storeIf = [&](Value condition, Value lane, ValueRange loaded, Value phase) {
+      b.branch(condition, {}, [&] {
+        at(lane).store(loaded, phase);
+        return Values();
+      });
+    };
+    Values nothing = llvm::map_to_vector(Step::storeInputs(strip, run), [&](Value input) {
+      return splat(b, b.zero(input.getType()), strip.width);
+    });
+    Value last = b.add(end, -strip.width);
+    Values pending = b.loop(begin, end, strip.width, nothing, [&](Value lane, ValueRange before) {
+      Values loaded = at(b.createOrFold<arith::MinSIOp>(lane, last)).load();
+      storeIf(b.compare(Predicate::ne, lane, begin), b.add(lane, -strip.width), before, begin);
+      return loaded;
+    });
+    storeIf(b.compare(Predicate::ne, begin, end), last, pending, last);
+  }
+
   Values loopOverRun(const Run &run, Value begin, Value length, const Values &state) {
+    Value end = b.add(begin, length);
     auto loops = [&](Step::Kind kind) {
       Values next = state;
-      Value lane = begin;
-      for (int64_t width :
-           llvm::SmallSetVector<int64_t, 2>(llvm::from_range, ArrayRef{wide, strip.width})) {
-        Value end = b.add(begin, b.both(length, b.i64(-width)));
-        next = loopOver(run, kind, lane, end, width, next);
-        lane = end;
+      Value middle = begin;
+      if (wide != strip.width) {
+        // A part of a vector is left together with the whole one that it overlaps.
+        Value isRagged = b.compare(Predicate::ne, b.both(length, b.i64(strip.width - 1)), 0);
+        Value spare = b.select(isRagged, b.i64(strip.hasExactRuns ? strip.width : 0), b.i64(0));
+        middle = b.add(begin, b.both(b.sub(length, spare), b.i64(-wide)));
+        next = loopOver(run, kind, begin, middle, wide, next);
       }
+      if (!strip.hasExactRuns)
+        return loopOver(run, kind, middle, end, strip.width, next);
+      loopToExactEnd(run, kind, middle, end);
       return next;
     };
     return ifStoreIsLive(run, state, [&] {
@@ -151,32 +189,65 @@ private:
     });
   }
 
+  Values boundaryStep(Value lane, ValueRange state) {
+    if (!strip.hasExactRuns)
+      return step(whole, Step::Kind::Boundary, lane, strip.width, state);
+    Value first = b.createOrFold<arith::MinSIOp>(lane, b.i64(strip.lanes - strip.width));
+    Step step(b, target, strip, whole, Step::Kind::Boundary, first, strip.width);
+    step.skipLanesBefore(lane);
+    return step.emit({});
+  }
+
+  /// Finding a run is wasted if it is too short. So a periodic strip takes more boundary steps
+  /// after each such miss in a row, and takes one unasked if its last long run was followed by one.
+  struct Pace {
+    Value misses, stepsAfterRun;
+  };
+
+  Value boundarySteps(Value fits, Pace &pace) {
+    Value none = b.i64(0), one = b.i64(1);
+    if (!strip.isPeriodic)
+      return b.select(fits, none, one);
+    Value steps =
+        b.select(fits, pace.stepsAfterRun, b.createOrFold<arith::MaxSIOp>(pace.misses, one));
+    Value isGap = b.both(b.negate(fits), b.compare(Predicate::eq, pace.misses, 0));
+    pace = {b.select(fits, none, b.add(pace.misses, 1)), b.select(isGap, one, pace.stepsAfterRun)};
+    return steps;
+  }
+
   Values loopOverRuns(Values state) {
-    state.push_back(b.i64(0));
-    auto loop = scf::WhileOp::create(b, ValueRange(state).getTypes(), state, nullptr, nullptr);
+    size_t accumulators = state.size();
+    TypeRange types = ValueRange(state).getTypes();
+    Values initial = state;
+    initial.append({b.i64(0), b.i64(1), b.i64(0)});
+    auto loop = scf::WhileOp::create(b, ValueRange(initial).getTypes(), initial, nullptr, nullptr);
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointToStart(loop.getBeforeBody());
-    Value lane = loop.getBeforeArguments().back();
-    Values carried(loop.getBeforeArguments().drop_back());
+    Values carried(loop.getBeforeArguments().take_front(accumulators));
+    ValueRange position = loop.getBeforeArguments().drop_front(accumulators);
+    Value lane = position[0];
+    Pace pace{position[1], position[2]};
 
     Run run(whole, lane);
-    Value length = b.both(run.length(), b.i64(-strip.width));
+    Value length = strip.hasExactRuns ? run.length() : b.both(run.length(), b.i64(-strip.width));
+    Value isLong = b.compare(Predicate::sge, length, strip.width);
+    if (strip.hasExactRuns)
+      isLong = b.either(isLong, b.negate(isStoreLive(run)));
+    Value fits = b.both(run.isValid(), isLong);
     Values next = b.branch(
-        b.both(run.isValid(), b.compare(Predicate::ne, length, 0)), loop.getResultTypes(),
-        [&] {
-          Values results = loopOverRun(run, lane, length, carried);
-          results.push_back(b.add(lane, length));
-          return results;
-        },
-        [&] {
-          Values results = step(whole, Step::Kind::Boundary, lane, strip.width, carried);
-          results.push_back(b.add(lane, strip.width));
-          return results;
-        });
-    scf::ConditionOp::create(b, b.compare(Predicate::slt, next.back(), strip.lanes), next);
+        fits, types, [&] { return loopOverRun(run, lane, length, carried); },
+        [&] { return carried; });
+
+    lane = b.select(fits, b.add(lane, length), lane);
+    Value end = b.createOrFold<arith::MinSIOp>(
+        b.add(lane, b.mul(boundarySteps(fits, pace), strip.width)), b.i64(strip.lanes));
+    next = b.loop(lane, end, strip.width, next,
+                  [&](Value at, ValueRange sums) { return boundaryStep(at, sums); });
+    next.append({end, pace.misses, pace.stepsAfterRun});
+    scf::ConditionOp::create(b, b.compare(Predicate::slt, end, strip.lanes), next);
     b.setInsertionPointToStart(loop.getAfterBody());
     scf::YieldOp::create(b, loop.getAfterArguments());
-    return loop.getResults().drop_back();
+    return loop.getResults().take_front(accumulators);
   }
 
   void storeTotals(Values state) {

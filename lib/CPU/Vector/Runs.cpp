@@ -9,6 +9,9 @@ namespace tilewright {
 using Holds = LaneTerm::Holds;
 using Predicate = Emitter::Predicate;
 
+/// Times the lanes of Triton's largest block, this is far from 2^31.
+static constexpr int64_t kLargestSmallStep = 64;
+
 static bool hasTrackedResults(Strip &strip, Operation &op) {
   return llvm::any_of(op.getResults(), [&](Value result) { return strip.isTracked(result); });
 }
@@ -50,13 +53,19 @@ void Run::evaluate(Operation *op) {
   // The first lane is always exact: it is the operation itself, on scalars.
   SmallVector<Value> starts = llvm::map_to_vector(
       op->getOperands(), [&](Value operand) { return at(*rampOf(operand), first); });
-  Operation *scalar = b.clone(*op);
-  scalar->setOperands(starts);
+  bool isFlat = llvm::all_of(op->getOperands(), [&](Value v) { return !rampOf(v)->stride; });
+  // A run has no negative dividend or divisor, and unsigned division is the quicker.
+  Operation *scalar = nullptr;
+  if (!isFlat && isa<arith::DivSIOp>(op))
+    scalar = arith::DivUIOp::create(b, starts[0], starts[1]);
+  else if (!isFlat && isa<arith::RemSIOp>(op))
+    scalar = arith::RemUIOp::create(b, starts[0], starts[1]);
+  else
+    (scalar = b.clone(*op))->setOperands(starts);
   // After a failed assumption, the address may be one that no lane has.
   if (auto read = dyn_cast<tw::ReadOp>(scalar); read && !strip.termOf(op->getResult(0)).isUniform())
     read.getMaskMutable().assign(Emitter(read).both(read.getMask(), valid));
 
-  bool isFlat = llvm::all_of(op->getOperands(), [&](Value v) { return !rampOf(v)->stride; });
   Value stride = isFlat ? Value() : strideOf(op, starts);
   SmallVector<Value> results;
   if (failed(b.tryFold(scalar, results)) || results.empty())
@@ -135,6 +144,15 @@ void Run::requireNoWrap(Value value, Value start, bool isSigned) {
   if (!stride)
     return;
   Type narrow = value.getType();
+  // With a small step upward, one comparison leaves room for the whole strip.
+  if (int64_t step = getConstantIntValue(stride).value_or(0);
+      step > 0 && step <= kLargestSmallStep && elementBits(narrow) >= 32) {
+    APInt top = isSigned ? APInt::getSignedMaxValue(elementBits(narrow))
+                         : APInt::getMaxValue(elementBits(narrow));
+    valid = b.both(valid, b.compare(isSigned ? Predicate::sle : Predicate::ule, start,
+                                    (top - step * (strip.lanes - 1)).getSExtValue()));
+    return;
+  }
   Type wide = b.getIntegerType(elementBits(narrow) <= 32 ? 64 : 128);
   Value steps = b.resize(b.sub(b.i64(strip.lanes - 1), first), wide);
   Value last = b.add(b.resize(start, wide, isSigned), b.mul(b.resize(stride, wide), steps));
@@ -174,15 +192,10 @@ void Run::endWhereQuotientChanges(Operation *op, Division division, ValueRange s
   Value dividend = starts[0];
   Value divisor = division.divisor ? b.integer(dividend.getType(), *division.divisor) : starts[1];
   requireNoWrap(op->getOperand(0), dividend, division.isSigned);
-  Value remainder;
-  if (division.isSigned) {
-    valid = b.both(valid, b.both(b.compare(Predicate::sge, dividend, 0),
-                                 b.compare(Predicate::sgt, divisor, 0)));
-    remainder = b.createOrFold<arith::RemSIOp>(dividend, divisor);
-  } else {
-    valid = b.both(valid, b.compare(Predicate::ne, divisor, 0));
-    remainder = b.createOrFold<arith::RemUIOp>(dividend, divisor);
-  }
+  valid = b.both(valid, division.isSigned ? b.both(b.compare(Predicate::sge, dividend, 0),
+                                                   b.compare(Predicate::sgt, divisor, 0))
+                                          : b.compare(Predicate::ne, divisor, 0));
+  Value remainder = b.createOrFold<arith::RemUIOp>(dividend, divisor);
   int64_t stride = *strip.termOf(op->getOperand(0)).stride;
   endAfter(stride > 0 ? b.sub(b.add(divisor, -1), remainder) : remainder, stride, b.boolean(true));
 }

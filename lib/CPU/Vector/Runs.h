@@ -34,6 +34,7 @@ public:
 
   /// False if the ramps that depend on an assumption must not be used.
   mlir::Value isValid() const { return valid; }
+  mlir::Value firstLane() const { return first; }
   /// The lanes in the run if it is valid. It may be an underestimate.
   mlir::Value length() const { return remaining; }
 

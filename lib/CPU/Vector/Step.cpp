@@ -12,6 +12,7 @@ using Holds = LaneTerm::Holds;
 using Predicate = Emitter::Predicate;
 
 static constexpr int64_t kShortestStreamedRun = 2048; // bytes
+static constexpr int64_t kBytesAhead = 2048;
 
 Values Step::emit(ValueRange accumulators) {
   Values next;
@@ -21,8 +22,39 @@ Values Step::emit(ValueRange accumulators) {
   for (tw::WriteOp op : strip.body().getOps<tw::WriteOp>())
     vectorOf(op.getValue());
   for (tw::WriteOp op : strip.body().getOps<tw::WriteOp>())
-    write(op);
+    write(op, run.firstLane());
   return next;
+}
+
+void Step::skipLanesBefore(Value first) {
+  Type word = b.getI32Type();
+  newLanes = b.compare(Predicate::sge, iota(b, word, width),
+                       splat(b, b.resize(b.sub(first, lane), word), width));
+}
+
+Value Step::amongNewLanes(Value mask) {
+  if (!mask || !newLanes)
+    return mask ? mask : newLanes;
+  return b.both(mask, newLanes);
+}
+
+Values Step::storeInputs(Strip &strip, const Run &run) {
+  Values inputs;
+  for (tw::WriteOp op : strip.body().getOps<tw::WriteOp>()) {
+    llvm::append_range(inputs, ValueRange{op.getValue(), op.getAddress()});
+    llvm::append_range(inputs, strip.conjuncts(op.getMask()));
+  }
+  llvm::erase_if(inputs, [&](Value input) { return run.rampOf(input); });
+  return inputs;
+}
+
+Values Step::load() { return vectorsOf(storeInputs(strip, run)); }
+
+void Step::store(ValueRange loaded, Value phase) {
+  for (auto [scalar, vector] : llvm::zip_equal(storeInputs(strip, run), loaded))
+    vectors[scalar] = vector;
+  for (tw::WriteOp op : strip.body().getOps<tw::WriteOp>())
+    write(op, phase);
 }
 
 Values Step::combineAlongLanes(tw::CombineOp op, ValueRange accumulators) {
@@ -101,13 +133,22 @@ Access Step::accessTo(Value address, Value mask) {
   Access access{.lane = lane, .width = width, .ramp = run.rampOf(address), .mask = mask};
   access.stride = strip.termOf(address).stride;
   access.rampHolds = rampOf(address) ? b.boolean(true) : run.isValid();
-  access.isMaskPartial = kind == Kind::Boundary;
+  // If no quotient ended the run, a mask did.
+  if (kind == Kind::Boundary)
+    access.fullness = strip.isPeriodic ? Access::Fullness::Likely : Access::Fullness::Unlikely;
   access.addresses = [this, address] {
     // What is computed here may be in a branch, out of reach for later users.
     llvm::SaveAndRestore visible(vectors);
     return vectorOf(address);
   };
   return access;
+}
+
+/// The distance for a prefetch within a long strip, or null. The processor's own prefetching is
+/// late for stores, and for loads that pause between runs.
+Value Step::alongStrip(Operation *access, Type element) {
+  bool isLong = strip.lanes * elementBytes(element) >= 2 * kBytesAhead;
+  return isLong && !strip.bufferAccesses.contains(access) ? b.i64(kBytesAhead) : Value();
 }
 
 /// For a step of one vector, which begins at a multiple of its width.
@@ -125,12 +166,18 @@ Value Step::read(tw::ReadOp op) {
   Value other = vectorOf(op.getOther());
   if (kind == Kind::Dead)
     return other;
-  Access access = accessTo(op.getAddress(), varyingMask(op.getMask()));
+  Value mask = varyingMask(op.getMask());
+  // In a lane that is done, an address or mask may come from a value that was updated in place.
+  if (strip.termOf(op.getAddress()).isOpaque() || strip.termOf(op.getMask()).isOpaque())
+    mask = amongNewLanes(mask);
+  Access access = accessTo(op.getAddress(), mask);
   b.setLoc(op.getLoc());
   if (kind == Kind::Boundary)
     return emitLoad(b, memory, access, other);
   if (std::optional<Ramp> distance = op.getLookahead() ? rampOf(op.getLookahead()) : std::nullopt)
     access.lookahead = distance->origin;
+  else if (strip.isPeriodic)
+    access.lookahead = alongStrip(op, op.getType());
 
   Value live = isLive(b, strip, run, op.getMask());
   if (access.mask)
@@ -148,8 +195,16 @@ Value Step::read(tw::ReadOp op) {
 }
 
 // The loop skips the runs in which a store is dead.
-void Step::write(tw::WriteOp op) {
+void Step::write(tw::WriteOp op, Value phase) {
+  Value value = vectorOf(op.getValue());
   Access access = accessTo(op.getAddress(), varyingMask(op.getMask()));
+  access.phase = phase;
+  if (kind != Kind::Boundary)
+    access.lookahead = alongStrip(op, op.getValue().getType());
+  if (newLanes && strip.bufferAccesses.contains(op))
+    value = b.select(newLanes, value, emitLoad(b, memory, access, value));
+  else
+    access.mask = amongNewLanes(access.mask);
   // The steps around a short run store normally, and a line that gets both kinds is very slow.
   if (kind == Kind::InRun && op.getStreams()) {
     int64_t enough =
@@ -157,7 +212,7 @@ void Step::write(tw::WriteOp op) {
     access.streams = b.both(op.getStreams(), b.compare(Predicate::sge, run.length(), enough));
   }
   b.setLoc(op.getLoc());
-  emitStore(b, memory, access, vectorOf(op.getValue()));
+  emitStore(b, memory, access, value);
 }
 
 } // namespace tilewright

@@ -26,6 +26,15 @@ public:
   /// Takes and gives the accumulators of a reduction or scan along the strip.
   Values emit(mlir::ValueRange accumulators);
 
+  /// Leaves the lanes before `first` as they are: an earlier step has done them.
+  void skipLanesBefore(mlir::Value first);
+
+  /// The two halves of a step without accumulators, so that one step can load before another that
+  /// overlaps it stores. `load` gives vectors of `storeInputs`.
+  Values load();
+  void store(mlir::ValueRange loaded, mlir::Value phase);
+  static Values storeInputs(Strip &strip, const Run &run);
+
   /// Whether the part of `mask` that `run` describes is true.
   static mlir::Value isLive(Emitter &b, Strip &strip, const Run &run, mlir::Value mask);
 
@@ -35,9 +44,11 @@ private:
   Values vectorsOf(mlir::ValueRange values);
   Values combineAlongLanes(tw::CombineOp op, mlir::ValueRange accumulators);
   mlir::Value varyingMask(mlir::Value mask);
+  mlir::Value alongStrip(mlir::Operation *access, mlir::Type element);
   mlir::Value read(tw::ReadOp op);
   mlir::Value readExchanged(Strip::Exchange exchange, mlir::Type element);
-  void write(tw::WriteOp op);
+  void write(tw::WriteOp op, mlir::Value phase);
+  mlir::Value amongNewLanes(mlir::Value mask);
   Access accessTo(mlir::Value address, mlir::Value mask);
 
   Emitter &b;
@@ -47,6 +58,8 @@ private:
   Kind kind;
   mlir::Value lane;
   int64_t width;
+  /// Null if all lanes are new.
+  mlir::Value newLanes;
   llvm::DenseMap<mlir::Value, mlir::Value> vectors;
 };
 

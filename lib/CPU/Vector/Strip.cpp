@@ -55,6 +55,7 @@ Strip::Strip(linalg::GenericOp op, const Target &target) : op(op) {
     auto access = tw::ReadOp::create(b, element.getType(), address, b.boolean(true),
                                      b.zero(element.getType()));
     element.replaceAllUsesWith(access);
+    bufferAccesses.insert(access);
     return access;
   };
   body().walk([&](memref::LoadOp load) {
@@ -82,11 +83,14 @@ Strip::Strip(linalg::GenericOp op, const Target &target) : op(op) {
     read(op.getMatchingBlockArgument(&operand), address);
     if (op.isDpsInit(&operand)) {
       b.setInsertionPoint(body().getTerminator());
-      tw::WriteOp::create(b, op.getMatchingYieldValue(&operand)->get(), address, b.boolean(true));
+      bufferAccesses.insert(tw::WriteOp::create(b, op.getMatchingYieldValue(&operand)->get(),
+                                                address, b.boolean(true)));
     }
   }
   eraseUnusedOperations(op);
   isScan = alongLanes && !alongLanes.getResult(0).hasOneUse();
+
+  hasExactRuns = !alongLanes && exchanges.empty() && lanes > width;
 
   auto trackAccess = [&](Value address, Value mask) {
     track(address);
@@ -104,9 +108,29 @@ Strip::Strip(linalg::GenericOp op, const Target &target) : op(op) {
 }
 
 void Strip::track(Value value) {
-  if (contains(value) && !termOf(value).isOpaque() && tracked.insert(value).second)
-    for (Value operand : value.getDefiningOp()->getOperands())
-      track(operand);
+  if (!contains(value) || !value.getDefiningOp())
+    return;
+  if (termOf(value).isOpaque())
+    return trackDivisions(value);
+  if (!tracked.insert(value).second)
+    return;
+  Operation *source = value.getDefiningOp();
+  isPeriodic |= Division::match(source) && !termOf(source->getOperand(0)).isFlat();
+  for (Value operand : source->getOperands())
+    track(operand);
+}
+
+/// An address that is gathered all the same is still spared its divisions by a variable.
+void Strip::trackDivisions(Value value) {
+  Operation *source = value.getDefiningOp();
+  if (!source || !contains(value) || !isa<arith::ArithDialect>(source->getDialect()) ||
+      !searched.insert(value).second)
+    return;
+  std::optional<Division> division = Division::match(source);
+  if (division && !division->divisor && !termOf(value).isOpaque())
+    return track(value);
+  for (Value operand : source->getOperands())
+    trackDivisions(operand);
 }
 
 bool Strip::isTracked(Value value) {

@@ -35,6 +35,13 @@ public:
   /// The addresses of its totals, which are known before the loop.
   llvm::SmallVector<mlir::Value> totals;
 
+  /// A quotient changes along the strip, so there may be many runs.
+  bool isPeriodic = false;
+  /// Vectors may begin at any lane, and overlap. Otherwise they begin at multiples of `width`.
+  bool hasExactRuns = false;
+  /// The reads and writes that go to buffers, rather than to the user's memory.
+  llvm::SmallPtrSet<mlir::Operation *, 8> bufferAccesses;
+
   /// A read of element `lane ^ bits` from the buffer at `address`. Each vector of it is a shuffle
   /// of adjacent elements.
   struct Exchange {
@@ -45,11 +52,12 @@ public:
 
 private:
   void track(mlir::Value value);
+  void trackDivisions(mlir::Value value);
 
   mlir::linalg::GenericOp op;
   unsigned axis = 0;
   LaneAnalysis analysis;
-  llvm::DenseSet<mlir::Value> tracked;
+  llvm::DenseSet<mlir::Value> tracked, searched;
 };
 
 } // namespace tilewright
