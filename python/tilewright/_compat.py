@@ -6,10 +6,14 @@ import re
 import sys
 import tempfile
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from tilewright import _native
 from tilewright.errors import CompileError
+
+# What a launcher gets before the kernel's own arguments: the grid, the hooks and so on.
+LEADING_ARGUMENTS = 9
 
 
 def generic_text(module: Any) -> str:
@@ -55,14 +59,28 @@ def parse_module(text: bytes, context: Any) -> Any:
     return module
 
 
-def run_front_end(source: Any, backend: Any, options: Any) -> Any:
-    """The module that `triton.compile` would start from, without its cache."""
+def _new_context() -> Any:
     from triton._C.libtriton import ir
 
     context = ir.context()
     ir.load_dialects(context)
+    return context
+
+
+def run_front_end(source: Any, backend: Any, options: Any) -> Any:
+    """The module that `triton.compile` would start from, without its cache."""
     helpers = backend.get_codegen_implementation(options), backend.get_module_map()
-    return source.make_ir(backend.target, options, *helpers, context)
+    return source.make_ir(backend.target, options, *helpers, _new_context())
+
+
+def generic_form(ttir: str) -> str:
+    """Of TTIR in this Triton's own syntax."""
+    return generic_text(parse_module(ttir.encode(), _new_context()))
+
+
+def code_of(source: Any) -> CodeType | None:
+    """The Python code that a compiled kernel's `src` stands for. A file of IR has none."""
+    return getattr(getattr(getattr(source, "fn", None), "fn", None), "__code__", None)
 
 
 def run_ttir_passes(module: Any) -> None:
@@ -88,8 +106,7 @@ def without_descriptors(ttir: str, name: str) -> str:
         return ttir
     from triton._C.libtriton import ir, passes
 
-    context = ir.context()
-    ir.load_dialects(context)
+    context = _new_context()
     manager = ir.pass_manager(context)
     passes.ttir.add_rewrite_tensor_descriptor_to_pointer(manager)
     passes.common.add_canonicalizer(manager)

@@ -83,6 +83,7 @@ class _Compilation:
         if not result.output:
             self.replaced = earlier
             return module
+        metadata["tilewright_changed"] = True
         return _compat.parse_module(result.output, module.context)
 
     def restart(self, last: str, metadata: Metadata, reason: str) -> Any:

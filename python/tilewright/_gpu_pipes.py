@@ -53,4 +53,5 @@ def make_ttgir(
         part = stock_stage(num_warps=warps, num_stages=0)(part, {} if laid_out else metadata)
         laid_out.append(_compat.generic_text(part))
     joined = _native.translate("nvidia-join-pipes", _SEPARATOR.join(laid_out))
+    metadata["tilewright_changed"] = True
     return _compat.parse_module(joined.output, module.context)

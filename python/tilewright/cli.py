@@ -6,34 +6,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import triton
-
 import tilewright
-from tilewright import _aot, _compat, _native
-from tilewright.backend import compiler, driver
-
-
-def _doctor(arguments: argparse.Namespace) -> int:
-    print(f"tilewright  {tilewright.__version__} in {_native.PACKAGE}")
-    print(f"triton      {triton.__version__}")
-    if "cpu" not in triton.backends.backends:
-        print("back end    not found by Triton: unset TRITON_BACKENDS_IN_TREE, or reinstall")
-        return 1
-    gpus = driver.active_gpu_backends()
-    if os.environ.get("TRITON_DEFAULT_BACKEND") == "cpu":
-        print("back end    cpu, because TRITON_DEFAULT_BACKEND says so")
-    elif gpus:
-        print(f"back end    {', '.join(gpus)}; the CPU is used inside `with tilewright.cpu():`")
-    else:
-        print("back end    cpu, because Triton finds no GPU")
-    level, processor = compiler.host_target()
-    print(f"processor   {level}, tuned for {processor}")
-    print(f"threads     {_native.thread_count()}")
-    print(f"cache       {triton.knobs.cache.dir}")
-    for name in sorted(os.environ):
-        if name.startswith("TILEWRIGHT_"):
-            print(f"set         {name}={os.environ[name]}")
-    return 0
+from tilewright import _aot, _compat, _doctor, _explain, _native
 
 
 def _translate(arguments: argparse.Namespace) -> int:
@@ -52,7 +26,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {tilewright.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    commands.add_parser("doctor", help="say what is active, and why").set_defaults(run=_doctor)
+    summary = "say what is active, and why"
+    doctor = commands.add_parser("doctor", help=summary, description=summary)
+    doctor.set_defaults(run=lambda arguments: _doctor.run())
+    _explain.add_command(commands)
     for pipeline, summary in [
         ("linalg", "print TTIR as linalg, in upstream MLIR's dialects"),
         ("guard-divrem", "print LLVM IR with its integer divisions guarded"),
@@ -65,9 +42,16 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    parser = _parser()
+    if not (sys.argv[1:] if argv is None else argv):
+        parser.print_help(sys.stderr)
+        return 2
+    arguments = parser.parse_args(argv)
     try:
         return int(arguments.run(arguments))
+    except BrokenPipeError:  # as in `tilewright explain script.py | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except (tilewright.CompileError, OSError) as error:
         print(f"tilewright: {error}", file=sys.stderr)
         return 1

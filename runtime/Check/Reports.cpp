@@ -124,7 +124,8 @@ string describeRace(const Access &access, size_t lane, const Writer &rival,
 }
 
 string describeExhaustion(const Access &access) {
-  return compose(access.program, access.site(), "no memory is left to look for races",
+  return compose(access.program, access.site(),
+                 "no memory is left to look for races, in program " + tuple(access.program.id),
                  "Set TILEWRIGHT_CHECK=bounds,division for a launch of this size.");
 }
 

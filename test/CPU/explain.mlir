@@ -8,7 +8,7 @@ tt.func public @lookup(%ids: !tt.ptr<i32> loc("ids"), %table: !tt.ptr<f32> loc("
   %lanes = tt.make_range {start = 0 : i32, end = 64 : i32} : tensor<64xi32>
   %first = tt.splat %ids : !tt.ptr<i32> -> tensor<64x!tt.ptr<i32>>
   %at = tt.addptr %first, %lanes : tensor<64x!tt.ptr<i32>>, tensor<64xi32>
-  // expected-remark @below {{load `ids`: contiguous: rows of 64}}
+  // expected-remark @below {{load `ids`: contiguous: 64 lanes in a row}}
   %indices = tt.load %at : tensor<64x!tt.ptr<i32>>
   %start = tt.splat %table : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>>
   %rows = tt.addptr %start, %indices : tensor<64x!tt.ptr<f32>>, tensor<64xi32>

@@ -2,6 +2,7 @@
 // that the vectorizer gets.
 
 #include "Analysis/Bodies.h"
+#include "Analysis/Places.h"
 #include "CPU/Explain/Notes.h"
 #include "CPU/Vector/Memory.h"
 #include "CPU/Vector/Strip.h"
@@ -70,8 +71,8 @@ public:
       return {"strided",
               "only run time knows the stride; unless it is 1, lanes move one at a time"};
     if (*term.stride == bytes || *term.stride == -bytes)
-      return {"contiguous", (*term.stride < 0 ? "backwards, in rows of " : "rows of ") +
-                                std::to_string(strip.lanes) + runs() + mask()};
+      return {"contiguous", std::to_string(strip.lanes) + " lanes in a row" +
+                                (*term.stride < 0 ? ", backwards" : "") + runs() + mask()};
     int64_t spacing = *term.stride / bytes;
     if (*term.stride % bytes != 0)
       return {"strided", "lanes are " + std::to_string(*term.stride) + " bytes apart"};
@@ -87,6 +88,7 @@ private:
     SetVector<Value> cone;
     cone.insert(lane.address);
     SmallVector<std::string> causes;
+    std::set<unsigned> lines;
     for (size_t next = 0; next < cone.size(); ++next) {
       Operation *source = cone[next].getDefiningOp();
       if (!strip.contains(cone[next]) || strip.termOf(cone[next]).holds != LaneTerm::Holds::InRuns)
@@ -98,12 +100,18 @@ private:
               source);
       bool moves = llvm::any_of(source->getOperands(),
                                 [&](Value operand) { return !strip.termOf(operand).isFlat(); });
-      std::string cause = spell(source) + lineOf(source);
-      if (ends && moves && !llvm::is_contained(causes, cause))
-        causes.push_back(cause);
+      if (!ends || !moves)
+        continue;
+      if (!llvm::is_contained(causes, spell(source)))
+        causes.push_back(spell(source));
+      if (FileLineColLoc line = userLine(source->getLoc()))
+        lines.insert(line.getLine());
     }
+    if (causes.empty())
+      return "";
     std::ranges::reverse(causes);
-    return causes.empty() ? "" : ", broken into runs by " + listOf(causes);
+    return ", broken into runs by " + listOf(causes) +
+           (lines.empty() ? "" : " (" + describeLines(lines) + ")");
   }
 
   std::string mask() {

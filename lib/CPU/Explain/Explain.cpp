@@ -32,6 +32,17 @@ std::string lineOf(Operation *op) {
   return line ? " (line " + std::to_string(line.getLine()) + ")" : "";
 }
 
+std::string describeLines(const std::set<unsigned> &lines) {
+  std::string text;
+  for (unsigned line : lines) {
+    if (!lines.contains(line - 1))
+      text += (text.empty() ? "" : ", ") + std::to_string(line);
+    else if (!lines.contains(line + 1))
+      text += "-" + std::to_string(line);
+  }
+  return (lines.size() == 1 ? "line " : "lines ") + text;
+}
+
 std::string describeShape(ArrayRef<int64_t> shape) {
   auto spelled = llvm::map_range(shape, [](int64_t extent) { return std::to_string(extent); });
   return shape.empty() ? "1" : llvm::join(spelled, "x");

@@ -15,18 +15,6 @@ bool isCopyOut(linalg::GenericOp op) {
                       [](tw::ReadOp read) { return labelOf(read).starts_with("store"); });
 }
 
-/// Such as "lines 3-5, 9".
-static std::string describeLines(const std::set<unsigned> &lines) {
-  std::string text;
-  for (unsigned line : lines) {
-    if (!lines.contains(line - 1))
-      text += (text.empty() ? "" : ", ") + std::to_string(line);
-    else if (!lines.contains(line + 1))
-      text += "-" + std::to_string(line);
-  }
-  return (lines.size() == 1 ? "line " : "lines ") + text;
-}
-
 /// The lines that compute what the loop stores or gives, as opposed to addresses and masks. They
 /// are lines of the loop's own file: a helper from another counts where it is called.
 static std::set<unsigned> linesOfArithmetic(linalg::GenericOp op) {
@@ -110,10 +98,14 @@ static void explainLoop(linalg::GenericOp op, Notes &notes) {
   // A store alone, or a block that is only filled or copied, is not worth a remark.
   if (steps.empty() || (steps.size() == 1 && op.getNumResults() == 0))
     return;
+  // A reduction may take several rows in each step.
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  if (op.getNumReductionLoops() != 0)
+    extents[reductionAxis(op)] *=
+        std::max<int64_t>(1, llvm::range_size(op.getOps<tw::CombineOp>()));
   notes.add(op.getLoc(), "loop",
-            describeShape(op.getStaticLoopRanges()) + " lanes" +
-                (isVectorizable(op) ? "" : ", one at a time") + ": " +
-                (steps.size() > 1 ? "fuses " : "") + listOf(steps) + describeKept(op));
+            describeShape(extents) + " lanes" + (isVectorizable(op) ? "" : ", one at a time") +
+                ": " + (steps.size() > 1 ? "fuses " : "") + listOf(steps) + describeKept(op));
 }
 
 void explainLoops(func::FuncOp kernel, Notes &notes) {

@@ -24,6 +24,8 @@ private:
 llvm::StringRef labelOf(mlir::Operation *op);
 /// Such as " (line 7)", or nothing.
 std::string lineOf(mlir::Operation *op);
+/// Such as "lines 3-5, 9".
+std::string describeLines(const std::set<unsigned> &lines);
 /// Such as "64x32".
 std::string describeShape(llvm::ArrayRef<int64_t> shape);
 /// Such as "a, b and c".

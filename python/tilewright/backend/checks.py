@@ -4,12 +4,13 @@ import ctypes
 import functools
 import linecache
 import re
+import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from triton import knobs
 
-from tilewright import _native
+from tilewright import _compat, _native, _source
 from tilewright.arrays import storage_of
 from tilewright.errors import CompileError, KernelError
 
@@ -69,30 +70,33 @@ def source_file(ttir: str) -> str:
 
 def _complete(report: str, source: Any, metadata: Any) -> str:
     # Triton's cache does not tell a file from its copy elsewhere.
-    code = getattr(getattr(getattr(source, "fn", None), "fn", None), "__code__", None)
+    code = _compat.code_of(source)
     if code and metadata.source_file:
         report = report.replace(f"{metadata.source_file}:", f"{code.co_filename}:")
     first, _, rest = report.partition("\n")
-    place = re.match(r"(.*?):(\d+): ", first)
-    text = linecache.getline(place[1], int(place[2])).strip() if place else ""
-    return "\n".join([f"{first} of `{source.name}`", *([f"    {text}"] if text else []), rest])
+    lines = [f"{first} of `{source.name}`"]
+    if place := re.match(r"(.*?):(\d+): ", first):
+        numbers = _source.statement(place[1], int(place[2]))
+        text = textwrap.dedent("".join(linecache.getline(place[1], n) for n in numbers))
+        lines += textwrap.indent(text, "    ").splitlines()
+    return "\n".join([*lines, rest])
 
 
 def watch(
-    launch: Callable[..., None],
-    pointers: Sequence[tuple[int, str] | None],
-    source: Any,
-    metadata: Any,
+    launch: Callable[..., None], names: Sequence[str], codes: str, source: Any, metadata: Any
 ) -> Callable[..., None]:
-    """`launch` takes the checker last. For each parameter of the kernel that is a pointer,
-    `pointers` has its position among the arguments of `launch`, and its name."""
+    """`launch` takes the checker last. `names` and `codes` are those of `bind`."""
 
     def checked_launch(*given: Any) -> None:
-        api = _library()
-        arguments = (_Argument * len(pointers))()
-        for number, pointer in enumerate(pointers):
-            position, name = pointer or (None, "")
-            arguments[number] = _describe(name, None if position is None else given[position])
+        values = given[_compat.LEADING_ARGUMENTS :]
+        if len(values) != len(codes):
+            raise TypeError(f"the kernel takes {len(codes)} arguments, but got {len(values)}")
+        described = [
+            _describe(name, value if code == "P" else None)
+            for name, code, value in zip(names, codes, values, strict=True)
+            if code != "x"
+        ]
+        api, arguments = _library(), (_Argument * len(described))(*described)
         checker = api.tw_checker_new(arguments, len(arguments))
         try:
             launch(*given, checker)

@@ -13,7 +13,6 @@ _CODES = {
     **{"i1": "?", "i8": "b", "i16": "h", "i32": "i", "i64": "q"},
     **{"f16": "e", "bf16": "E", "f32": "f", "f64": "d"},
 }
-_LEADING_ARGUMENTS = 9  # the grid, the kernel, the hooks and so on
 
 
 class _Leaf(NamedTuple):
@@ -66,7 +65,7 @@ def _width(leaf: _Leaf, remaining_types: list[str]) -> int:
 
 def _reject(source: Any, name: str, argument: Any, cause: Exception) -> NoReturn:
     where = source.name
-    if code := getattr(getattr(getattr(source, "fn", None), "fn", None), "__code__", None):
+    if code := _compat.code_of(source):
         where = f"{code.co_filename}:{code.co_firstlineno}: {where}"
     reason = str(cause)
     if isinstance(cause, AttributeError):
@@ -106,17 +105,12 @@ def make_launcher(source: Any, metadata: Any) -> Callable[..., None]:
         lambda i, argument, cause: _reject(source, names[i], argument, cause),
     )
     if metadata.tilewright_checks:
-        parameters = [
-            (_LEADING_ARGUMENTS + i, names[i]) if code == "P" else None
-            for i, code in enumerate(codes)
-            if code != _SKIP
-        ]
-        launch = checks.watch(launch, parameters, source, metadata)
+        launch = checks.watch(launch, names, codes, source, metadata)
     is_flat = all(leaf.position == (i,) and width <= 1 for i, (leaf, width) in enumerate(leaves))
     if is_flat and len(leaves) == len(source.signature):
         return launch
     return lambda *given: launch(
-        *given[:_LEADING_ARGUMENTS], *_flatten(leaves, given[_LEADING_ARGUMENTS:])
+        *given[: _compat.LEADING_ARGUMENTS], *_flatten(leaves, given[_compat.LEADING_ARGUMENTS :])
     )
 
 

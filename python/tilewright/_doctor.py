@@ -1,0 +1,123 @@
+"""The `doctor` command: what is active, and why."""
+
+import difflib
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import triton
+
+import tilewright
+from tilewright import _gpu, _native
+from tilewright.backend import checks, compiler, driver
+
+_OLDEST_TRITON, _NEWEST_TRITON = (3, 6), (3, 9)
+_VARIABLES = [f"TILEWRIGHT_{name}" for name in ("CHECK", "CPU", "GPU", "PERF", "THREADS")]
+
+
+class _Fault(Exception):
+    """Something that keeps Tilewright from doing what the user wants."""
+
+
+def _triton() -> str:
+    version = tuple(int(part) for part in triton.__version__.split(".")[:2])
+    if version < _OLDEST_TRITON:
+        raise _Fault(f"{triton.__version__} is too old: install 3.6 or later")
+    return str(triton.__version__) + (
+        ", which is newer than any that was tested" if version > _NEWEST_TRITON else ""
+    )
+
+
+def _back_end() -> str:
+    if "cpu" not in triton.backends.backends:
+        raise _Fault("not found by Triton: unset TRITON_BACKENDS_IN_TREE, or reinstall")
+    if triton.knobs.runtime.interpret:
+        return "Triton's interpreter, because TRITON_INTERPRET is set: Tilewright compiles nothing"
+    if chosen := os.environ.get("TRITON_DEFAULT_BACKEND"):
+        if chosen not in triton.backends.backends:
+            raise _Fault(f"TRITON_DEFAULT_BACKEND names '{chosen}', which Triton does not have")
+        return f"{chosen}, because TRITON_DEFAULT_BACKEND says so"
+    if gpus := driver.active_gpu_backends():
+        return f"{', '.join(gpus)}, because it finds a GPU; cpu inside `with tilewright.cpu():`"
+    return "cpu, because Triton finds no GPU"
+
+
+def _optimizer() -> str:
+    if not _gpu.is_enabled():
+        return "off, because TILEWRIGHT_GPU is 0"
+    if (given := os.environ.get("TILEWRIGHT_GPU", "")) not in ("", "1"):
+        raise _Fault(f"on, since '{given}' is not a value of TILEWRIGHT_GPU: use 0 or 1")
+    nvidia = triton.backends.backends.get("nvidia")
+    if not (nvidia and hasattr(nvidia.compiler.add_stages, "__wrapped__")):
+        return "off, because this Triton has no NVIDIA back end that Tilewright knows"
+    return "on" if nvidia.driver.is_active() else "idle, because Triton finds no NVIDIA GPU"
+
+
+def _processor() -> str:
+    level, processor = compiler.host_target()
+    reason = "TILEWRIGHT_CPU says so" if os.environ.get("TILEWRIGHT_CPU") else "it has no more"
+    return f"{level}, because {reason}; tuned for {processor}"
+
+
+def _threads() -> str:
+    count, given = _native.thread_count(), os.environ.get("TILEWRIGHT_THREADS")
+    if not given:
+        return f"{count}, one for each usable processor; once PyTorch is loaded, as many as it has"
+    if not given.strip().isdecimal() or int(given) == 0:
+        raise _Fault(
+            f"{count}, since '{given}' is not a value of TILEWRIGHT_THREADS: use 1 or more"
+        )
+    return f"{count}, because TILEWRIGHT_THREADS says so"
+
+
+def _checks() -> str:
+    selected = checks.selected()
+    names = ", ".join(name for name, bit in checks.NAMES.items() if selected & bit)
+    if not names:
+        return "off; TILEWRIGHT_CHECK=1 turns them on"
+    return f"{names} on the CPU, because TILEWRIGHT_CHECK says so"
+
+
+def _cache() -> str:
+    folder = Path(triton.knobs.cache.dir)
+    try:
+        existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        return f"{folder}, which cannot be written ({error.strerror}), so no kernel is kept"
+    return str(folder)
+
+
+def _variable(name: str) -> str:
+    if name in _VARIABLES:
+        return f"{name}={os.environ[name]}"
+    likely = difflib.get_close_matches(name, _VARIABLES, n=1, cutoff=0.9)
+    return f"{name} means nothing" + "".join(f": is it {other}?" for other in likely)
+
+
+def _variables() -> str:
+    names = sorted(name for name in os.environ if name.startswith("TILEWRIGHT_"))
+    return "; ".join(map(_variable, names)) or "none"
+
+
+def run() -> int:
+    rows: dict[str, Callable[[], str]] = {
+        "tilewright": lambda: f"{tilewright.__version__} in {_native.PACKAGE}",
+        "triton": _triton,
+        "back end": _back_end,
+        "GPU passes": _optimizer,
+        "processor": _processor,
+        "threads": _threads,
+        "checks": _checks,
+        "cache": _cache,
+        "variables": _variables,
+    }
+    status = 0
+    for name, describe in rows.items():
+        try:
+            print(f"{name:12}{describe()}")
+        except (_Fault, tilewright.CompileError) as fault:
+            print(f"{name:12}error: {fault}")
+            status = 1
+    return status
