@@ -102,7 +102,7 @@ fuzz: sanitized
 	mkdir -p $(SANITIZED)/corpus
 	$(BIN)/python test/fuzz/seed.py $(SANITIZED)/corpus $(SANITIZED)/tokens.dict
 	cd $(SANITIZED) && bin/tilewright-fuzz -max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=20 \
-	  -dict=tokens.dict corpus
+	  -mutate_depth=2 -dict=tokens.dict $(ARGS) corpus
 
 # The runtime needs no MLIR, so one command builds it under ThreadSanitizer.
 test-races: .venv/sanitizer-requirements

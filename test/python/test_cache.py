@@ -129,9 +129,9 @@ def test_a_read_only_or_full_cache_still_serves(cache, monkeypatch, code):
     (launch(2)[1] / "fill.o").write_bytes(b"")
     monkeypatch.setattr(os, "mkdir", mkdir)
     assert launch(1)[0]
-    for damaged_or_new in (2, 3):
-        with pytest.warns(RuntimeWarning, match=f"cannot be written.*{os.strerror(code)}"):
-            assert not launch(damaged_or_new)[0]
+    with pytest.warns(RuntimeWarning, match=f"cannot be written.*{os.strerror(code)}") as warned:
+        assert [launch(damaged_or_new)[0] for damaged_or_new in (2, 3)] == [False, False]
+    assert sum(warning.category is RuntimeWarning for warning in warned) == 1
 
 
 def test_a_cache_folder_that_cannot_exist(cache):

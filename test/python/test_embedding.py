@@ -23,7 +23,7 @@ STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 KERNELS = """
 import triton
 import triton.language as tl
-
+from tilewright import tle
 @triton.autotune([triton.Config({"BLOCK": 8})], key=[])
 @triton.jit
 def double(new, errno, größe, BLOCK: tl.constexpr):
@@ -42,6 +42,10 @@ def meet(arrived):
     tl.atomic_add(arrived, 1)
     while tl.atomic_add(arrived, 0) < tl.num_programs(0):
         pass
+
+@triton.jit
+def stuck():
+    tle.pipe(capacity=1, name="idle").reader().wait(0)
 
 @triton.jit
 def broken(x):
@@ -105,6 +109,22 @@ def test_the_c_api_example(tmp_path, capsys):
     assert main(["prefix"]) == 0
     program = build_example("c_api", capsys.readouterr().out.strip(), tmp_path)
     assert run(program, EXAMPLES / "c_api" / "axpy.ttir") == "100000 of 100000 values are right\n"
+
+
+def test_the_wheel_has_the_notices_of_what_it_links():
+    notices = list(_native.PACKAGE.parent.glob("tilewright-*.dist-info/licenses/*.txt"))
+    if not list(_native.PACKAGE.parent.glob("tilewright-*.dist-info/RECORD")):
+        pytest.skip("this package was not installed from a wheel")
+    text = "".join(notice.read_text("utf-8") for notice in notices)
+    for words in [
+        "LLVM Exceptions",
+        "xxHash",
+        "Unicode, Inc.",
+        "Mark Adler",
+        "zstd",
+        "GCC RUNTIME",
+    ]:
+        assert words.lower() in text.lower()
 
 
 def test_every_type_of_scalar_arrives(aot):
@@ -183,6 +203,11 @@ def test_two_kernels_share_threads_unless_their_runtimes_differ(aot, other_relea
     for libraries in (both, ["-Wl,--whole-archive", *both, "-Wl,--no-whole-archive"]):
         run("cc", "-std=c99", *STRICT, "main.c", *libraries, "-lm", "-o", "main")
         assert f"Threads:\t{1 + workers}\n" in run("./main", TILEWRIGHT_THREADS="3")
+
+
+def test_a_deadlock_of_pipes_is_an_error(aot):
+    assert aot("stuck", "") == 0
+    assert re.search(rb"(?m)^kernels.py:\d+.* stage 0 of pipe 'idle'", load("stuck")(1, 1, 1))
 
 
 def test_a_plugin_may_be_closed_after_a_launch(aot):

@@ -4,8 +4,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import triton
+import triton.language as tl
+from triton.backends.compiler import GPUTarget
 
-from tilewright import _native
+from tilewright import _compat, _native
+from tilewright.backend.compiler import CpuBackend
 from tilewright.cli import main
 
 TESTS = Path(__file__).parents[1]
@@ -59,6 +63,18 @@ def test_the_export(both, command):
     text = (TESTS.parent / "examples/c_api/axpy.ttir").read_text().replace("@axpy", '@"größe"')
     assert rb'func.func @"gr\C3\B6\C3\9Fe"' in both(command("linalg"), text)
     assert b"FILE:4:14: " in both(command("linalg"), text.replace("tt.get_program_id", "what"))
+
+
+def test_the_export_of_descriptors_which_triton_reads_first(both, command):
+    @triton.jit
+    def clear(x):
+        tl.make_tensor_descriptor(x, [16], [1], [16]).store([0], tl.zeros([16], tl.float32))
+
+    backend = CpuBackend(GPUTarget("cpu", "baseline", 32))
+    source = triton.compiler.ASTSource(clear, {"x": "*fp32"})
+    text = str(_compat.run_front_end(source, backend, backend.parse_options({})))
+    assert "!tt.tensordesc" in text
+    assert b"func.func @clear" in both(command("linalg"), text)
 
 
 def test_llvm_ir(both, command):

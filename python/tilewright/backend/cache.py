@@ -15,6 +15,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from triton import knobs
+
 _SEAL = "tilewright.sha256"
 _is_ours = contextvars.ContextVar("tilewright_cache", default=False)
 
@@ -29,6 +31,11 @@ def _spare_folder(process: int) -> Path:
             shutil.rmtree(folder, ignore_errors=True)
 
     return Path(folder)
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    warnings.warn(message, RuntimeWarning, 1)
 
 
 class _Entry:
@@ -50,8 +57,7 @@ class _Entry:
 
     def _give_up_writing(self, error: OSError) -> None:
         self.is_writable = False
-        message = f"Triton's cache cannot be written, so kernels are not kept: {error.strerror}"
-        warnings.warn(message, RuntimeWarning, 1)
+        _warn_once(f"kernels cannot be written to {knobs.cache.dir}: {error.strerror}")
 
     def get_group(self, filename: str) -> dict[str, str] | None:
         try:
