@@ -79,6 +79,20 @@ bool mayWriteMemory(Operation *op) {
   });
 }
 
+SmallVector<Value> conjunctsOf(Value mask) {
+  llvm::SmallSetVector<Value, 4> seen;
+  SmallVector<Value> found;
+  seen.insert(mask);
+  for (size_t next = 0; next < seen.size(); ++next) {
+    auto both = seen[next].getDefiningOp<arith::AndIOp>();
+    if (both && isa<linalg::GenericOp>(both->getParentOp()))
+      seen.insert_range(both.getOperands());
+    else if (!matchPattern(seen[next], m_One()))
+      found.push_back(seen[next]);
+  }
+  return found;
+}
+
 unsigned laneCost(Operation *op) {
   if (isa<arith::ConstantOp, arith::BitcastOp, arith::IndexCastOp, linalg::IndexOp>(op) ||
       op->hasTrait<OpTrait::IsTerminator>())

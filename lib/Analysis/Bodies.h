@@ -33,6 +33,9 @@ bool isComputedFromIndices(mlir::Value tensor);
 /// Whether `op`, or anything in it, may change the user's memory.
 bool mayWriteMemory(mlir::Operation *op);
 
+/// The operands of the `and`s in a body that make up `mask`, apart from the constant true.
+llvm::SmallVector<mlir::Value> conjunctsOf(mlir::Value mask);
+
 /// About how many simple vector instructions a lane-wise operation takes.
 unsigned laneCost(mlir::Operation *op);
 

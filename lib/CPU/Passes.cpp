@@ -18,6 +18,7 @@
 #include "CPU/Math/ExpandMath.h"
 #include "CPU/Pipeline.h"
 #include "CPU/Pipes/LowerPipes.h"
+#include "CPU/Products/TileProducts.h"
 #include "CPU/Tiles.h"
 #include "CPU/Vector/Vectorize.h"
 #include "Dialect/TW/Ops.h"
@@ -112,6 +113,8 @@ struct TileForCpuPass : impl::TileForCpuPassBase<TileForCpuPass> {
     if (failed(target) || failed(checkLoopDepth(getOperation())))
       return signalPassFailure();
     assignDestinations(getOperation());
+    if (failed(tileProducts(getOperation(), *target)))
+      return signalPassFailure();
     getOperation().walk(specializeInterior);
     if (failed(tileForTarget(getOperation(), *target)))
       signalPassFailure();

@@ -46,8 +46,9 @@ def FusePass : Pass<"tw-fuse", "mlir::func::FuncOp"> {
   }];
   let options = [CpuOption];
   let dependentDialects = ["mlir::arith::ArithDialect", "mlir::linalg::LinalgDialect",
-                           "mlir::memref::MemRefDialect", "mlir::scf::SCFDialect",
-                           "mlir::tensor::TensorDialect", "tilewright::tw::TWDialect"];
+                           "mlir::LLVM::LLVMDialect", "mlir::memref::MemRefDialect",
+                           "mlir::scf::SCFDialect", "mlir::tensor::TensorDialect",
+                           "tilewright::tw::TWDialect"];
 }
 
 def TileForCpuPass : Pass<"tw-tile-for-cpu", "mlir::func::FuncOp"> {
@@ -61,8 +62,8 @@ def TileForCpuPass : Pass<"tw-tile-for-cpu", "mlir::func::FuncOp"> {
   }];
   let options = [CpuOption];
   let dependentDialects = ["mlir::affine::AffineDialect", "mlir::arith::ArithDialect",
-                           "mlir::bufferization::BufferizationDialect", "mlir::scf::SCFDialect",
-                           "mlir::tensor::TensorDialect"];
+                           "mlir::bufferization::BufferizationDialect", "mlir::LLVM::LLVMDialect",
+                           "mlir::scf::SCFDialect", "mlir::tensor::TensorDialect"];
 }
 
 def VectorizePass : Pass<"tw-vectorize", "mlir::ModuleOp"> {

@@ -3,12 +3,20 @@
 #include "CPU/Target.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace tilewright {
 
-/// Tiles every linalg operation to the piece that the vectorizer handles at once: a generic to a
-/// strip along one axis, a transposition to a few cache lines, and a matrix product to the block
-/// of accumulators that fits in registers.
+/// Tiles each axis of `sizes` to its size, and the others to single steps. Gives the new loops,
+/// outermost first: an axis that is one tile has none.
+mlir::FailureOr<llvm::SmallVector<mlir::scf::ForOp>>
+tileAxes(mlir::RewriterBase &rewriter, mlir::linalg::LinalgOp op,
+         llvm::ArrayRef<std::pair<unsigned, int64_t>> sizes,
+         llvm::ArrayRef<int64_t> interchange = {});
+
+/// Tiles to the piece that the vectorizer handles at once: a generic to a strip along one axis, and
+/// a transposition to a few cache lines. Matrix products must be tiled already.
 mlir::LogicalResult tileForTarget(mlir::func::FuncOp kernel, const Target &target);
 
 } // namespace tilewright

@@ -44,7 +44,7 @@ class Judge {
 public:
   Judge(Strip &strip, const Target &target, Operation *op, unsigned axis)
       : strip(strip), target(target), op(op), lane(*Lane::of(op)), axis(axis) {
-    for (Value conjunct : strip.conjuncts(lane.mask)) {
+    for (Value conjunct : conjunctsOf(lane.mask)) {
       hasVaryingMask |= strip.termOf(conjunct).isOpaque();
       hasBounds |= strip.termOf(conjunct).holds == LaneTerm::Holds::InRuns;
     }

@@ -3,7 +3,10 @@
 #include "Analysis/Bodies.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
+#include "ToLinalg/TritonToLinalg.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -14,6 +17,8 @@ namespace {
 constexpr int64_t kSmallestPage = 4096;
 /// Recomputing more operations than this would cost more than a prefetch saves.
 constexpr int kMostOperations = 48;
+/// So short a loop stays near where it began.
+constexpr int64_t kFewTrips = 4;
 
 /// A value as it is now, and as it will be.
 struct Change {
@@ -31,9 +36,31 @@ struct Scope {
 
 class Evaluator {
 public:
-  Evaluator(Emitter &b, const Forecast &forecast) : b(b) {
-    if (forecast.counter)
-      outside.known[forecast.counter] = {forecast.counter, forecast.laterCounter};
+  Evaluator(Emitter &b, bool readsTensors) : b(b), readsTensors(readsTensors) {}
+
+  /// Lets `steps` iterations or programs pass for `op`. A `while` has no counter to advance.
+  void advance(Operation *op, int64_t steps) {
+    auto count = [&](Value counter, Value step) {
+      outside.known[counter] = {counter, b.add(counter, b.mul(step, steps))};
+    };
+    auto kernel = op->getParentOfType<func::FuncOp>();
+    while ((op = op->getParentOfType<LoopLikeOpInterface>())) {
+      auto loop = dyn_cast<scf::ForOp>(op);
+      if (!loop)
+        return;
+      if (std::optional<APInt> trips = loop.getStaticTripCount(); trips && trips->ule(kFewTrips))
+        continue;
+      count(loop.getInductionVar(), loop.getStep());
+      for (auto [state, next] : llvm::zip(loop.getRegionIterArgs(), loop.getYieldedValues()))
+        if (auto sum = next.getDefiningOp<arith::AddIOp>();
+            sum && sum.getLhs() == state && loop.isDefinedOutsideOfLoop(sum.getRhs()))
+          count(state, sum.getRhs());
+      return;
+    }
+    if (kernel.getNumArguments() >= kGridArguments) {
+      Value program = kernel.getArguments().take_back(kGridArguments).front();
+      count(program, b.integer(program.getType(), 1));
+    }
   }
 
   std::optional<Change> of(Value value, Scope &scope) {
@@ -46,7 +73,7 @@ public:
   }
 
 private:
-  /// What cannot be recomputed, such as the state of a loop, is taken to stay as it is.
+  /// What cannot be recomputed, such as the result of a branch, is taken to stay as it is.
   Change ofScalar(Value value) {
     Operation *source = value.getDefiningOp();
     SmallVector<Change> in;
@@ -85,7 +112,7 @@ private:
   }
 
   std::optional<Change> ofElement(Value tensor, ArrayRef<Change> at) {
-    if (isAnyStale(at))
+    if (!readsTensors || isAnyStale(at))
       return std::nullopt;
     if (linalg::GenericOp producer = elementwiseProducer(tensor)) {
       Scope scope{producer, llvm::to_vector(at)};
@@ -152,18 +179,24 @@ private:
   }
 
   Emitter &b;
+  bool readsTensors;
   Scope outside;
   int operations = 0;
 };
 
 } // namespace
 
-Value Forecast::distance(Emitter &b, linalg::GenericOp op, Value address) const {
+std::optional<Forecast::Move> Forecast::of(Emitter &b, linalg::GenericOp op, Value address) const {
+  Evaluator evaluator(b, readsTensors);
+  if (steps != 0)
+    evaluator.advance(op, steps);
   Scope scope{op};
   for (auto [now, later] : llvm::zip_equal(lane, laterLane))
     scope.lane.push_back({now, later});
-  std::optional<Change> change = Evaluator(b, *this).of(address, scope);
-  return change && change->now != change->later ? b.sub(change->later, change->now) : Value();
+  std::optional<Change> change = evaluator.of(address, scope);
+  if (!change || change->now == change->later)
+    return std::nullopt;
+  return Move{change->now, change->later};
 }
 
 } // namespace tilewright

@@ -14,12 +14,18 @@ namespace tilewright {
 struct Forecast {
   /// The lane of the generic that stands for now, and the later one.
   llvm::SmallVector<mlir::Value> lane, laterLane;
-  /// If not null, a program id or a loop's counter, and what it will be.
-  mlir::Value counter = {}, laterCounter = {};
+  /// Iterations that pass in between, of the innermost long loop; outside any, programs.
+  int64_t steps = 0;
+  /// False where tensors may have been overwritten in place.
+  bool readsTensors = true;
 
-  /// Emits how far `address`, of the body of `op`, moves. Null if it does not move, or if that
+  struct Move {
+    mlir::Value from, to;
+  };
+
+  /// Emits the two values of `address`, of the body of `op`. Empty if it does not move, or if that
   /// cannot be foreseen.
-  mlir::Value distance(Emitter &b, mlir::linalg::GenericOp op, mlir::Value address) const;
+  std::optional<Move> of(Emitter &b, mlir::linalg::GenericOp op, mlir::Value address) const;
 };
 
 } // namespace tilewright

@@ -6,9 +6,9 @@
 #include "Analysis/Bodies.h"
 #include "Analysis/Lanes.h"
 #include "CPU/Fusion/Forecast.h"
+#include "CPU/Vector/Memory.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
-#include "ToLinalg/TritonToLinalg.h"
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -27,7 +27,6 @@ constexpr int64_t kLongestShortRow = 2048;
 constexpr int64_t kBytesAheadInLongRow = 8192;
 /// A smaller block is not worth the arithmetic that finds the next.
 constexpr int64_t kSmallestBlock = 256;
-constexpr int64_t kFewTrips = 8;
 
 /// The rows of a load that is contiguous along them.
 struct Rows {
@@ -57,10 +56,15 @@ struct Rows {
   }
 };
 
-Forecast laterRow(Emitter &b, ArrayRef<Value> lane, unsigned axis, int64_t ahead) {
-  Forecast forecast{llvm::to_vector(lane), llvm::to_vector(lane)};
+Forecast laterRow(Emitter &b, const SmallVector<Value> &lane, unsigned axis, int64_t ahead) {
+  Forecast forecast{lane, lane};
   forecast.laterLane[axis] = b.add(lane[axis], ahead);
   return forecast;
+}
+
+Value distance(Emitter &b, const Forecast &forecast, linalg::GenericOp op, Value address) {
+  std::optional<Forecast::Move> move = forecast.of(b, op, address);
+  return move ? b.sub(move->to, move->from) : Value();
 }
 
 void prefetchGathered(linalg::GenericOp op, tw::ReadOp read, unsigned axis, int64_t ahead) {
@@ -72,7 +76,7 @@ void prefetchGathered(linalg::GenericOp op, tw::ReadOp read, unsigned axis, int6
   Value distances = mapLanes(b, column, {}, [&](ValueRange) {
     SmallVector<Value> lane = laneIndices(b, column.size());
     lane[columns] = b.index(0);
-    found = laterRow(b, lane, axis, ahead).distance(b, op, read.getAddress());
+    found = distance(b, laterRow(b, lane, axis, ahead), op, read.getAddress());
     return SmallVector<Value>{found ? found : b.i64(0)};
   })[0];
   if (!found)
@@ -87,23 +91,6 @@ void prefetchGathered(linalg::GenericOp op, tw::ReadOp read, unsigned axis, int6
       tensor::ExtractOp::create(b, spread, laneIndices(b, extents.size())));
 }
 
-/// The counter that moves `op` on to other memory, and its step: that of the innermost long loop
-/// around it, or else the first program id. Null inside a `while`.
-std::pair<Value, Value> movingCounter(Emitter &b, Operation *op) {
-  auto kernel = op->getParentOfType<func::FuncOp>();
-  while ((op = op->getParentOfType<LoopLikeOpInterface>())) {
-    auto loop = dyn_cast<scf::ForOp>(op);
-    if (!loop)
-      return {};
-    if (std::optional<APInt> trips = loop.getStaticTripCount(); !trips || trips->ugt(kFewTrips))
-      return {loop.getInductionVar(), loop.getStep()};
-  }
-  if (kernel.getNumArguments() < kGridArguments)
-    return {};
-  Value program = kernel.getArguments().take_back(kGridArguments).front();
-  return {program, b.integer(program.getType(), 1)};
-}
-
 Value regularDistance(linalg::GenericOp op, Value address, const Rows &rows, int64_t loads) {
   Emitter b(op);
   if (rows.bytes > kLongestShortRow)
@@ -114,12 +101,23 @@ Value regularDistance(linalg::GenericOp op, Value address, const Rows &rows, int
   if (rows.axis)
     return rows.spacing.isFlat() || rows.spacing.isOpaque()
                ? Value()
-               : laterRow(b, lane, *rows.axis, rows.ahead(loads)).distance(b, op, address);
-  auto [counter, step] = movingCounter(b, op);
-  if (!counter || rows.bytes < kSmallestBlock)
-    return {};
-  Value later = b.add(counter, b.mul(step, rows.ahead(loads)));
-  return Forecast{lane, lane, counter, later}.distance(b, op, address);
+               : distance(b, laterRow(b, lane, *rows.axis, rows.ahead(loads)), op, address);
+  return rows.bytes < kSmallestBlock ? Value()
+                                     : distance(b, {lane, lane, rows.ahead(loads)}, op, address);
+}
+
+void prefetchNextRow(Emitter &b, const Target &target, linalg::GenericOp op, Value address,
+                     const Rows &rows, Value row) {
+  SmallVector<Value> lane(op.getNumLoops(), b.index(0));
+  lane[*rows.axis] = row;
+  auto move = Forecast{lane, lane, 1, /*readsTensors=*/false}.of(b, op, address);
+  if (!move)
+    return;
+  // The last byte is in a line of its own unless the row is aligned.
+  MemoryEmitter memory(b, target);
+  Value first = memory.pointer(move->to);
+  memory.prefetch(first, b.i64(0), rows.bytes);
+  memory.prefetch(first, b.i64(rows.bytes - 1), 1);
 }
 
 } // namespace
@@ -145,6 +143,34 @@ void prefetchRegularRows(func::FuncOp kernel) {
           read.getLookaheadMutable().assign(distance);
   });
   eraseUnusedOperations(kernel);
+}
+
+SmallVector<linalg::GenericOp> loadsBefore(Operation *product) {
+  SmallVector<linalg::GenericOp> loads;
+  for (Operation *op = product->getPrevNode();
+       op && !isa<linalg::MatmulOp, linalg::BatchMatmulOp, scf::ForOp>(op); op = op->getPrevNode())
+    if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && firstInBody<tw::ReadOp>(generic))
+      loads.push_back(generic);
+  return loads;
+}
+
+void prefetchShareOfNextTile(Emitter &b, const Target &target, linalg::GenericOp op, Value share,
+                             int64_t shares) {
+  LaneAnalysis lanes;
+  for (tw::ReadOp read : op.getBody()->getOps<tw::ReadOp>()) {
+    std::optional<Rows> rows = Rows::of(op, read, lanes);
+    if (!rows || !rows->axis || rows->spacing.isFlat() || rows->bytes > kLongestShortRow)
+      continue;
+    auto firstRow = [&](Value number) {
+      return b.createOrFold<arith::DivUIOp>(b.mul(number, op.getStaticLoopRanges()[*rows->axis]),
+                                            b.index(shares));
+    };
+    Value begin = firstRow(share), end = firstRow(b.add(share, 1));
+    b.loop(begin, end, 1, {}, [&](Value row, ValueRange) {
+      prefetchNextRow(b, target, op, read.getAddress(), *rows, row);
+      return SmallVector<Value>();
+    });
+  }
 }
 
 } // namespace tilewright

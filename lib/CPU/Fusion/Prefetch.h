@@ -2,7 +2,11 @@
 
 #pragma once
 
+#include "CPU/Target.h"
+#include "Dialect/Emitter.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace tilewright {
 
@@ -12,5 +16,13 @@ void prefetchGatheredRows(mlir::func::FuncOp kernel);
 
 /// For the other contiguous loads of fused loops.
 void prefetchRegularRows(mlir::func::FuncOp kernel);
+
+/// The loops that load between `product` and the product or loop before it.
+llvm::SmallVector<mlir::linalg::GenericOp> loadsBefore(mlir::Operation *product);
+
+/// Emits prefetches for one of `shares` parts of the rows that `op` will load the next time it
+/// runs. Spread over a matrix product, these hide the wait for its next factors.
+void prefetchShareOfNextTile(Emitter &b, const Target &target, mlir::linalg::GenericOp op,
+                             mlir::Value share, int64_t shares);
 
 } // namespace tilewright

@@ -123,7 +123,7 @@ private:
   Value isStoreLive(const Run &run) {
     Value live = b.boolean(true);
     for (tw::WriteOp write : strip.body().getOps<tw::WriteOp>())
-      live = b.both(live, Step::isLive(b, strip, run, write.getMask()));
+      live = b.both(live, Step::isLive(b, run, write.getMask()));
     return live;
   }
 
@@ -133,13 +133,13 @@ private:
 
   Value areLoadsDead(const Run &run) {
     auto writes = strip.body().getOps<tw::WriteOp>();
-    bool skipsDeadRuns = !writes.empty() && !strip.conjuncts((*writes.begin()).getMask()).empty();
+    bool skipsDeadRuns = !writes.empty() && !conjunctsOf((*writes.begin()).getMask()).empty();
     if (skipsDeadRuns || cost < kCostWorthSkipping || strip.lanes < 8 * wide)
       return b.boolean(false);
     Value anyLive = b.boolean(strip.body().getOps<tw::ReadOp>().empty());
     for (tw::ReadOp read : strip.body().getOps<tw::ReadOp>())
       if (!run.rampOf(read))
-        anyLive = b.either(anyLive, Step::isLive(b, strip, run, read.getMask()));
+        anyLive = b.either(anyLive, Step::isLive(b, run, read.getMask()));
     return b.negate(anyLive);
   }
 

@@ -1,5 +1,6 @@
 #include "CPU/Vector/Step.h"
 
+#include "Analysis/Bodies.h"
 #include "CPU/Vector/Shuffles.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -42,7 +43,7 @@ Values Step::storeInputs(Strip &strip, const Run &run) {
   Values inputs;
   for (tw::WriteOp op : strip.body().getOps<tw::WriteOp>()) {
     llvm::append_range(inputs, ValueRange{op.getValue(), op.getAddress()});
-    llvm::append_range(inputs, strip.conjuncts(op.getMask()));
+    llvm::append_range(inputs, conjunctsOf(op.getMask()));
   }
   llvm::erase_if(inputs, [&](Value input) { return run.rampOf(input); });
   return inputs;
@@ -112,9 +113,9 @@ Value Step::vectorOf(Value value) {
   return vectors.lookup(value);
 }
 
-Value Step::isLive(Emitter &b, Strip &strip, const Run &run, Value mask) {
+Value Step::isLive(Emitter &b, const Run &run, Value mask) {
   Value live = b.boolean(true);
-  for (Value conjunct : strip.conjuncts(mask))
+  for (Value conjunct : conjunctsOf(mask))
     if (std::optional<Ramp> ramp = run.rampOf(conjunct))
       live = b.both(live, ramp->origin);
   return live;
@@ -123,7 +124,7 @@ Value Step::isLive(Emitter &b, Strip &strip, const Run &run, Value mask) {
 /// The part of `mask` that `isLive` leaves out, or all of it at a boundary. Null if there is none.
 Value Step::varyingMask(Value mask) {
   Value all;
-  for (Value conjunct : strip.conjuncts(mask))
+  for (Value conjunct : conjunctsOf(mask))
     if (kind == Kind::Boundary || !run.rampOf(conjunct))
       all = all ? b.both(all, vectorOf(conjunct)) : vectorOf(conjunct);
   return all;
@@ -179,7 +180,7 @@ Value Step::read(tw::ReadOp op) {
   else if (strip.isPeriodic)
     access.lookahead = alongStrip(op, op.getType());
 
-  Value live = isLive(b, strip, run, op.getMask());
+  Value live = isLive(b, run, op.getMask());
   if (access.mask)
     access.mask = b.both(access.mask, splat(b, live, width));
   if (access.mask || matchPattern(live, m_One()))

@@ -36,7 +36,7 @@ public:
   static Values storeInputs(Strip &strip, const Run &run);
 
   /// Whether the part of `mask` that `run` describes is true.
-  static mlir::Value isLive(Emitter &b, Strip &strip, const Run &run, mlir::Value mask);
+  static mlir::Value isLive(Emitter &b, const Run &run, mlir::Value mask);
 
 private:
   std::optional<Ramp> rampOf(mlir::Value value);

@@ -94,7 +94,7 @@ Strip::Strip(linalg::GenericOp op, const Target &target) : op(op) {
 
   auto trackAccess = [&](Value address, Value mask) {
     track(address);
-    for (Value conjunct : conjuncts(mask))
+    for (Value conjunct : conjunctsOf(mask))
       track(conjunct);
   };
   for (tw::WriteOp write : body().getOps<tw::WriteOp>())
@@ -136,20 +136,6 @@ void Strip::trackDivisions(Value value) {
 bool Strip::isTracked(Value value) {
   return termOf(value).holds == LaneTerm::Holds::Always || tracked.contains(value) ||
          !contains(value);
-}
-
-SmallVector<Value> Strip::conjuncts(Value mask) {
-  llvm::SmallSetVector<Value, 4> seen;
-  SmallVector<Value> found;
-  seen.insert(mask);
-  for (size_t next = 0; next < seen.size(); ++next) {
-    auto both = seen[next].getDefiningOp<arith::AndIOp>();
-    if (both && contains(both))
-      seen.insert_range(both.getOperands());
-    else if (!matchPattern(seen[next], m_One()))
-      found.push_back(seen[next]);
-  }
-  return found;
 }
 
 } // namespace tilewright

@@ -23,9 +23,6 @@ public:
   /// addresses and masks depend on. Other values are not worth ending a run for.
   bool isTracked(mlir::Value value);
 
-  /// The operands of the `and`s that make up `mask`, apart from the constant true.
-  llvm::SmallVector<mlir::Value> conjuncts(mlir::Value mask);
-
   int64_t lanes = 1;
   /// Lanes per vector; 1 for a scalar loop.
   int64_t width = 1;
