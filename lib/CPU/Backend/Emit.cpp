@@ -16,6 +16,7 @@
 #include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
@@ -38,12 +39,19 @@ struct ErrorCollector : llvm::DiagnosticHandler {
   }
 };
 
+bool initializeLlvm() {
+  // A wide step interleaves the work of several vectors. The scheduler would put them one after
+  // another again to save registers, and the processor would wait on each chain of latencies.
+  if (llvm::cl::Option *scheduler = llvm::cl::getRegisteredOptions().lookup("enable-misched"))
+    scheduler->addOccurrence(0, scheduler->ArgStr, "false");
+  return !llvm::InitializeNativeTarget() && !llvm::InitializeNativeTargetAsmPrinter();
+}
+
 /// Verifies `module`, and then runs `passes` with the machine for this system. The functions'
 /// attributes choose the instruction set.
 llvm::Error withMachine(llvm::Module &module,
                         llvm::function_ref<void(llvm::TargetMachine &)> passes) {
-  [[maybe_unused]] static const bool initialized =
-      !llvm::InitializeNativeTarget() && !llvm::InitializeNativeTargetAsmPrinter();
+  [[maybe_unused]] static const bool initialized = initializeLlvm();
   auto collector = std::make_unique<ErrorCollector>();
   std::string &errors = collector->errors;
   module.getContext().setDiagnosticHandler(std::move(collector));

@@ -30,7 +30,7 @@ using Predicate = Emitter::Predicate;
 
 /// A wide step works on several vectors at once, so that their latencies overlap. It is kept to
 /// about this many instructions.
-constexpr unsigned kWideStepCost = 100;
+constexpr unsigned kWideStepCost = 800;
 constexpr int64_t kMostVectorsPerStep = 4;
 constexpr int64_t kMostLoadsPerStep = 16;
 /// Dead runs get loops of their own where this much work is saved on each vector.

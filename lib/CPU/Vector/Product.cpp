@@ -108,6 +108,9 @@ private:
   }
 
   void step(Value k, Values &sums) {
+    // This costs no instruction. It keeps LLVM from loading for several steps at once, and
+    // spilling.
+    LLVM::FenceOp::create(b, LLVM::AtomicOrdering::acq_rel, "singlethread");
     Values factors = rowOfRight(k);
     for (int64_t row = 0; row < sum.rows; ++row) {
       Value scalar =

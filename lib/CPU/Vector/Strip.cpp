@@ -8,6 +8,8 @@ using namespace mlir;
 
 namespace tilewright {
 
+static constexpr int64_t kMostVectorsOfShortRow = 4;
+
 /// Skips the casts and remainders that change no number below `lanes`.
 static Value skipHarmless(Value index, int64_t lanes) {
   while (Operation *op = index.getDefiningOp()) {
@@ -92,19 +94,41 @@ Strip::Strip(linalg::GenericOp op, const Target &target) : op(op) {
 
   hasExactRuns = !alongLanes && exchanges.empty() && lanes > width;
 
-  auto trackAccess = [&](Value address, Value mask) {
-    track(address);
-    for (Value conjunct : conjunctsOf(mask))
+  for (tw::WriteOp write : body().getOps<tw::WriteOp>()) {
+    track(write.getAddress());
+    for (Value conjunct : conjunctsOf(write.getMask()))
       track(conjunct);
-  };
-  for (tw::WriteOp write : body().getOps<tw::WriteOp>())
-    trackAccess(write.getAddress(), write.getMask());
+  }
   for (tw::ReadOp access : body().getOps<tw::ReadOp>()) {
-    trackAccess(access.getAddress(), access.getMask());
+    track(access.getAddress());
+    for (Value conjunct : conjunctsOf(access.getMask())) {
+      // A padded border, or part of a short row, is not worth a run where loads can be masked.
+      if (memory.canMask(access.getType()) && !termOf(conjunct).isUniform() &&
+          (lanes <= kMostVectorsOfShortRow * width || isComparisonOfRemainder(conjunct)))
+        trackDivisions(conjunct);
+      else
+        track(conjunct);
+    }
     track(access);
     if (access.getLookahead())
       track(access.getLookahead());
   }
+}
+
+bool Strip::isComparisonOfRemainder(Value mask) {
+  if (!mask.getDefiningOp<arith::CmpIOp>() || !contains(mask) || termOf(mask).isOpaque())
+    return false;
+  llvm::SmallSetVector<Value, 8> moving;
+  moving.insert(mask);
+  for (size_t next = 0; next < moving.size(); ++next) {
+    Operation *source = moving[next].getDefiningOp();
+    if (Division::match(source))
+      return true;
+    for (Value operand : source->getOperands())
+      if (!termOf(operand).isFlat())
+        moving.insert(operand);
+  }
+  return false;
 }
 
 void Strip::track(Value value) {

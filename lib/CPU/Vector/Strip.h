@@ -48,6 +48,7 @@ public:
   llvm::DenseMap<mlir::Operation *, Exchange> exchanges;
 
 private:
+  bool isComparisonOfRemainder(mlir::Value mask);
   void track(mlir::Value value);
   void trackDivisions(mlir::Value value);
 
