@@ -73,6 +73,25 @@ def test_the_autotuner_compiles_and_times_each_kernel_once(compiles, prepare):
     assert sorted(block for block, *_ in timings) == [64, 256]
 
 
+@pytest.mark.filterwarnings("ignore:warmup, rep, and use_cuda_graph")
+@pytest.mark.parametrize("options", [{"warmup": 25, "rep": 100}, {"use_cuda_graph": True}, None])
+def test_a_tuner_with_its_own_timer_times_each_kernel_once(options):
+    calls = []
+
+    def timer(call, quantiles):
+        calls.append(call)
+        return [len(calls)] * len(quantiles)
+
+    configs = [triton.Config({"BLOCK": b}, num_stages=s) for b in (64, 256) for s in (1, 2, 3)]
+    tuner = triton.autotune(configs, key=[], **(options or {"do_bench": timer}))
+    kernel = tuner(triton.jit(add_one))
+    kernel[blocks](torch.zeros(1000), 1000)
+
+    timings = {(c.kwargs["BLOCK"], *times) for c, times in kernel.configs_timings.items()}
+    assert sorted(block for block, *_ in timings) == [64, 256]
+    assert len(calls) == (0 if options else 2)
+
+
 def test_heuristics():
     choose = triton.heuristics({"BLOCK": lambda args: triton.next_power_of_2(args["count"])})
     x = torch.zeros(100)

@@ -81,3 +81,47 @@ def test_accumulator_is_also_a_factor_and_outlives_the_product(steps):
     out = torch.empty_like(a)
     powers[(1,)](a, out, steps, 16)
     assert torch.equal(out, current @ current + current + previous)
+
+
+@triton.jit
+def few_rows(a, b, out, first, last, USE: tl.constexpr, BM: tl.constexpr):
+    i, j = tl.arange(0, BM)[:, None], tl.arange(0, 32)[None, :]
+    right = tl.load(b + tl.arange(0, 32)[:, None] * 32 + j)
+    total = tl.zeros((BM, 32), tl.float32)
+    for step in range(first, last):
+        total = tl.dot(tl.load(a + i * 32 + j), right, total)
+        if USE == "each step":
+            tl.store(out + i * 32 + j, total, i == step)
+    if USE == "sum of rows":
+        total += tl.sum(total, 0)[None, :]
+    elif USE == "sum of columns":
+        total += tl.sum(total, 1)[:, None]
+    elif USE == "transposed":
+        total += tl.trans(total)
+    elif USE == "right factor":
+        total = tl.dot(right, total)
+    if USE != "each step":
+        tl.store(out + i * 32 + j, total, (i >= first) & (i < last))
+
+
+@pytest.mark.parametrize(
+    "use, rows",
+    [("plain", 16), ("plain", 64), ("each step", 32), ("sum of rows", 32)]
+    + [("sum of columns", 32), ("transposed", 32), ("right factor", 32)],
+)
+def test_only_rows_that_no_store_needs_are_skipped(use, rows):
+    a, b = small_integers((rows, 32), torch.float32), small_integers((32, 32), torch.float32)
+    for first, last in [(0, 0), (0, 2), (5, 7), (2, 13), (11, rows)]:
+        total = a @ b * (last - first)
+        expected = {
+            "plain": lambda t: t,
+            "each step": lambda t, first=first: a @ b * (torch.arange(rows)[:, None] + 1 - first),
+            "sum of rows": lambda t: t + t.sum(0),
+            "sum of columns": lambda t: t + t.sum(1, keepdim=True),
+            "transposed": lambda t: t + t.t(),
+            "right factor": lambda t: b @ t,
+        }[use](total)
+        expected[:first] = expected[last:] = 0
+        out = torch.zeros_like(a)
+        few_rows[(1,)](a, b, out, first, last, use, rows)
+        assert torch.equal(out, expected)

@@ -55,6 +55,7 @@ class CpuDriver(DriverBase):
 
     def __init__(self) -> None:
         _compat.keep_cpu_kernels_from_gpu_driver()
+        timing.cover_tuners_with_own_timers()
 
     @classmethod
     def is_active(cls) -> bool:

@@ -1,5 +1,6 @@
 """What `triton.testing.do_bench` and the autotuner need in order to time a CPU."""
 
+import functools
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -30,14 +31,19 @@ class DeviceInterface:
         """A launch has ended by the time that it returns."""
 
 
+Timer = Callable[..., Any]
+
+
 class Benchmarker:
-    """Times one autotuner's configurations briefly, and those that do the same work only once."""
+    """Times one autotuner's configurations, and those that do the same work only once."""
 
     BUDGET_MS = 20.0
     MOST_RUNS = 200
 
-    def __init__(self) -> None:
-        self._known: dict[tuple[Any, ...], list[float]] = {}
+    def __init__(self, on_cpu: Timer | None = None, elsewhere: Timer | None = None) -> None:
+        self._on_cpu = on_cpu or self._time_briefly
+        self._elsewhere = elsewhere
+        self._known: dict[tuple[Any, ...], Any] = {}
 
     def __call__(
         self, call: Callable[[], Any], *, quantiles: Sequence[float] | None = None, **options: Any
@@ -47,17 +53,36 @@ class Benchmarker:
             # Not our kernel: the autotuner keeps its benchmarker when the driver changes.
             from triton.testing import do_bench
 
-            return do_bench(call, quantiles=quantiles, **options)
-        if launches not in self._known:
-            self._known[launches] = self._measure(call)
-        times = self._known[launches]
-        found = [times[round(q * (len(times) - 1))] for q in quantiles or (0.5,)]
-        return found if len(found) > 1 else found[0]
+            return (self._elsewhere or do_bench)(call, quantiles=quantiles, **options)
+        key = launches, tuple(quantiles or ())
+        if key not in self._known:
+            self._known[key] = self._on_cpu(call, quantiles=quantiles)
+        return self._known[key]
 
-    def _measure(self, call: Callable[[], Any]) -> list[float]:
+    def _time_briefly(self, call: Callable[[], Any], quantiles: Sequence[float] | None) -> Any:
         times: list[float] = []
         while sum(times) < self.BUDGET_MS and len(times) < self.MOST_RUNS:
             start = time.perf_counter()
             call()
             times.append((time.perf_counter() - start) * 1e3)
-        return sorted(times)
+        times.sort()
+        found = [times[round(q * (len(times) - 1))] for q in quantiles or (0.5,)]
+        return found if len(found) > 1 else found[0]
+
+
+@functools.cache
+def cover_tuners_with_own_timers() -> None:
+    """A tuner that is given `warmup`, `rep` or `do_bench` never asks the driver for its timer."""
+    from triton.runtime import Autotuner, driver
+
+    choose = Autotuner.do_bench.func
+
+    def do_bench(tuner: Any) -> Any:
+        timer = choose(tuner)
+        if isinstance(timer, Benchmarker) or driver.active.get_current_target().backend != "cpu":
+            return timer
+        # These options are meant for a GPU. A function of the user's own is kept.
+        is_for_gpu = tuner.use_cuda_graph or (tuner.num_warmups, tuner.num_reps) != (None, None)
+        return Benchmarker(None if is_for_gpu else timer, elsewhere=timer)
+
+    Autotuner.do_bench.func = do_bench
