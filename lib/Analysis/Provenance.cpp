@@ -20,6 +20,9 @@ static SmallVector<Value> copiedFrom(Value value) {
     return op->getOperands();
   if (isa_and_nonnull<tt::GatherOp>(op))
     return {op->getOperand(0)};
+  if (auto lane = dyn_cast<BlockArgument>(value))
+    if (auto map = dyn_cast<tt::MapElementwiseOp>(lane.getOwner()->getParentOp()))
+      return {map.getOperand(lane.getArgNumber() / map.getPack())};
   return forwardedFrom(value);
 }
 

@@ -300,6 +300,17 @@ def divide(a, b, out, n, HOW: tl.constexpr):
     elif HOW == "dot":
         rows = tl.broadcast_to(quotient[:, None], (16, 16)).to(tl.float32)
         tl.store(out + i, tl.sum(tl.dot(rows, tl.full((16, 16), 1, tl.float32)), 1), live)
+    elif HOW == "shapes":
+        pairs = tl.trans(tl.reshape(quotient, (2, 8)))
+        low, high = tl.split(pairs)
+        again = tl.reshape(tl.trans(tl.join(low, high)), (16,))
+        tl.store(out + 15 - i, tl.gather(again, 15 - i, 0), 15 - i < n)
+    elif HOW == "sort":
+        tl.store(out + i, tl.sort(tl.where(live, quotient, 9)))
+    elif HOW == "histogram":
+        tl.store(out + i, 1 + tl.histogram(quotient.to(tl.int32), 16, live))
+    elif HOW == "other":
+        tl.store(out + i, tl.load(a + i, i < 3, quotient), live)
     elif HOW == "loops":
         total = i.to(tl.int64)
         for _ in range(n):
@@ -313,7 +324,11 @@ def divide(a, b, out, n, HOW: tl.constexpr):
 
 
 @pytest.mark.parametrize(
-    "how", ["store", "address", "mask", "where", "times", "dot", "loops", "branch"]
+    "how",
+    [
+        *("store", "address", "mask", "where", "times", "dot"),
+        *("shapes", "sort", "histogram", "other", "loops", "branch"),
+    ],
 )
 def test_only_a_live_lane_divides_by_zero(how):
     a, b, out = torch.full((10,), 6), torch.full((10,), 2), torch.zeros(16, dtype=torch.int64)
@@ -322,6 +337,24 @@ def test_only_a_live_lane_divides_by_zero(how):
     b[7] = 0
     with fault(f"{place(divide, '//')}: division by zero, in lane 7 of program (0, 0, 0)"):
         divide[(1,)](a, b, out, 10, how)
+
+
+@triton.jit
+def fetch_one(x, i):
+    return tl.load(x + i)
+
+
+def test_a_load_inside_map_elementwise():
+    @triton.jit
+    def lookup(x, out):
+        i = tl.arange(0, 8)
+        tl.store(out + i, tl.map_elementwise(fetch_one, x + i * 0, i))
+
+    out = torch.zeros(8)
+    lookup[(1,)](torch.ones(8), out)
+    assert out.all()
+    with fault("out-of-bounds load from `x` at offset 7"):
+        lookup[(1,)](torch.ones(7), out)
 
 
 def test_a_scalar_divisor():

@@ -195,11 +195,12 @@ def test_scatters_and_atomics():
         at = tl.load(ids + i)
         tl.store(out + at, tl.load(x + i))
         tl.atomic_add(counts + at, 1)
+        tl.store(x + i * 0, tl.load(out + i))
 
     x, ids = torch.ones(64), torch.arange(64)
     _, (report,) = observe(lambda: spread[(1,)](x, ids, x.clone(), ids.clone()))
     verdicts = {(note.topic, *note.arguments): note.verdict for note in report.notes}
-    assert verdicts["store", "out"] == "scattered"
+    assert verdicts["store", "out"] == verdicts["store", "x"] == "scattered"
     assert verdicts["atomic", "counts"] == "lane by lane"
 
 

@@ -22,6 +22,14 @@ constexpr StringLiteral kStaged = "explain.staged";
 
 constexpr int64_t kWidestSpacingOfVectors = 4;
 
+/// The address without the detour that a store takes if it overlaps its loads.
+Value ownAddress(tw::WriteOp write) {
+  auto choice = write.getAddress().getDefiningOp<arith::SelectOp>();
+  auto detour = choice ? choice.getFalseValue().getDefiningOp<arith::AddIOp>() : nullptr;
+  return detour && detour.getLhs().getDefiningOp<tw::AddressOfOp>() ? choice.getTrueValue()
+                                                                    : write.getAddress();
+}
+
 struct Lane {
   Value address, mask;
   Type element;
@@ -31,7 +39,7 @@ struct Lane {
     if (auto read = dyn_cast<tw::ReadOp>(op))
       return {{read.getAddress(), read.getMask(), read.getType(), true}};
     if (auto write = dyn_cast<tw::WriteOp>(op))
-      return {{write.getAddress(), write.getMask(), write.getValue().getType(), false}};
+      return {{ownAddress(write), write.getMask(), write.getValue().getType(), false}};
     return std::nullopt;
   }
 };
@@ -111,7 +119,8 @@ private:
       return "";
     std::ranges::reverse(causes);
     return ", broken into runs by " + listOf(causes) +
-           (lines.empty() ? "" : " (" + describeLines(lines) + ")");
+           (lines.empty() ? "" : " (" + describeLines(lines) + ")") +
+           "; where one ends, lanes move one at a time";
   }
 
   std::string mask() {
