@@ -160,6 +160,8 @@ def total(x, ids, out, n, HOW: tl.constexpr):
         i = i * i % n
     elif HOW == "loaded":
         i = tl.load(ids + i)
+    elif HOW == "scaled":
+        i = i * (n - 99)
     elif HOW == "uniform":
         i = i * 0 + n
     tl.store(out, tl.sum(tl.load(x + i)))
@@ -171,6 +173,7 @@ def total(x, ids, out, n, HOW: tl.constexpr):
         ("plain", "contiguous", "256 lanes in a row", True),
         ("backwards", "contiguous", "backwards", True),
         ("wrapped", "contiguous", "broken into runs by `%`", True),
+        ("scaled", "tested", "which only run time knows", True),
         ("pairs", "strided", "2 elements apart, and are picked from whole vectors", True),
         ("sparse", "strided", "9 elements apart, and move one at a time", False),
         ("short period", "gathered", "period of 3", False),
@@ -186,6 +189,19 @@ def test_verdicts_are_true_of_the_code(how, verdict, text, loads_vectors):
     assert note.verdict == verdict
     assert text in note.text
     assert bool(re.search(r"load <\d\d? x float>", kernel.asm["llir"])) == loads_vectors
+
+
+def test_rows_that_lie_anywhere_are_contiguous_and_prefetching_is_no_load():
+    @triton.jit
+    def bag(table, ids, out):
+        j = tl.arange(0, 128)
+        rows = tl.load(ids + tl.program_id(0) * 32 + tl.arange(0, 32))
+        tl.store(out + j, tl.sum(tl.load(table + rows[:, None] * 128 + j[None, :]), 0))
+
+    table, ids = torch.ones(32, 128), torch.arange(32)
+    _, (report,) = observe(lambda: bag[(1,)](table, ids, torch.zeros(128)))
+    loads = [(*note.arguments, note.text) for note in report.notes if note.topic == "load"]
+    assert loads == [("ids", "32 lanes in a row"), ("table", "128 lanes in a row")]
 
 
 def test_scatters_and_atomics():

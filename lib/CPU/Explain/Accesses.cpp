@@ -76,8 +76,8 @@ public:
 
     int64_t bytes = elementBytes(lane.element);
     if (!term.stride)
-      return {"strided",
-              "only run time knows the stride; unless it is 1, lanes move one at a time"};
+      return {"tested", "contiguous if the stride, which only run time knows, is 1; "
+                        "otherwise lanes move one at a time"};
     if (*term.stride == bytes || *term.stride == -bytes)
       return {"contiguous", std::to_string(strip.lanes) + " lanes in a row" +
                                 (*term.stride < 0 ? ", backwards" : "") + runs() + mask()};
@@ -120,7 +120,7 @@ private:
     std::ranges::reverse(causes);
     return ", broken into runs by " + listOf(causes) +
            (lines.empty() ? "" : " (" + describeLines(lines) + ")") +
-           "; where one ends, lanes move one at a time";
+           "; in a run shorter than a vector, lanes move one at a time";
   }
 
   std::string mask() {

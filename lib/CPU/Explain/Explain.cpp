@@ -8,7 +8,10 @@
 #include "CPU/Pipeline.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TT/Ops.h"
+#include "Dialect/TW/Ops.h"
+#include "Transforms/Utils.h"
 
+#include "mlir/IR/Iterators.h"
 #include "mlir/Pass/PassManager.h"
 
 using namespace mlir;
@@ -84,6 +87,21 @@ static void labelAccesses(ModuleOp module, Notes &notes) {
   });
 }
 
+/// They change no access, and what they load in order to look ahead is not the kernel's doing.
+static void dropPrefetches(func::FuncOp kernel) {
+  kernel.walk([](tw::ReadOp read) { read.getLookaheadMutable().clear(); });
+  kernel.walk<WalkOrder::PostOrder, ReverseIterator>([](linalg::GenericOp op) {
+    eraseUnusedOperations(op);
+    for (OpOperand *input : op.getDpsInputOperands())
+      if (!op.payloadUsesValueFromOperand(input)) {
+        Emitter b(op);
+        input->set(emptyTensor(b, shapeOf(input->get()), getElementTypeOrSelf(input->get())));
+      }
+    if (isOpTriviallyDead(op))
+      op.erase();
+  });
+}
+
 /// Tiling may leave a smaller block for the last rows.
 static void explainProducts(func::FuncOp kernel, Notes &notes) {
   DenseSet<Location> seen;
@@ -110,6 +128,7 @@ LogicalResult explainForCpu(ModuleOp module, const Target &target) {
   if (failed(run([&](OpPassManager &passes) { addFusion(passes, target); })))
     return failure();
   for (auto kernel : copy->getOps<func::FuncOp>()) {
+    dropPrefetches(kernel);
     explainLoops(kernel, notes);
     markAccesses(kernel);
   }

@@ -25,7 +25,7 @@ static std::set<unsigned> linesOfArithmetic(linalg::GenericOp op) {
   std::set<unsigned> lines;
   for (size_t next = 0; next < cone.size(); ++next) {
     Operation *inner = cone[next].getDefiningOp();
-    if (!inner || inner->getBlock() != op.getBody() || !labelOf(inner).empty())
+    if (!inner || inner->getBlock() != op.getBody() || !isMemoryEffectFree(inner))
       continue;
     cone.insert_range(inner->getOperands());
     if (!own || laneCost(inner) == 0 || isa<tw::CombineOp, tensor::ExtractOp>(inner))

@@ -84,11 +84,11 @@ def _source_lines(file: str, notes: Sequence[Note]) -> Iterator[str]:
         shown = lines[-1]
 
 
-def _signature(report: Report) -> str:
-    """Its spaces are only between parameters, so that it wraps there."""
-    typed = [f"{name}:{kind}" for name, kind in report.parameters.items()]
+def _signature(report: Report) -> list[str]:
+    typed = [f"{name}: {kind}" for name, kind in report.parameters.items()]
     fixed = [f"{name}={value}" for name, value in (report.constants | report.options).items()]
-    return ", ".join(typed + fixed)
+    unbroken = ", ".join(item.replace(" ", "\0") for item in typed + fixed)
+    return [line.replace("\0", " ") for line in _wrap(unbroken, _width() - 7)]
 
 
 def _section(variants: Sequence[Report]) -> Iterator[str]:
@@ -96,7 +96,7 @@ def _section(variants: Sequence[Report]) -> Iterator[str]:
     where = f" at {_short(report.file)}:{report.line}" if report.file else ""
     yield _paint(f"{report.name} on {report.target}", _BOLD) + where
     for variant in variants:
-        for i, line in enumerate(_wrap(_signature(variant), _width() - 7)):
+        for i, line in enumerate(_signature(variant)):
             yield _paint(("  with " if i == 0 else " " * 7) + line, _FAINT)
     if report.error:
         yield _paint("  cannot be compiled:", _RED)

@@ -72,7 +72,7 @@ def _parse(remark: str) -> Note:
     elif topic := re.match(r"(loop|dot|transpose): ", text):
         note.topic, note.text = topic[1], text[topic.end() :]
     elif text.startswith("layouts "):
-        note.topic = "layouts"
+        note.topic, note.text = "layouts", text.removeprefix("layouts ")
     elif cost and re.match(r"[\w-]+: ", text):  # a phase's decision
         note.topic, note.verdict = "layout", "chosen" if " is chosen " in text else "vetoed"
         phase, _, proposal = text.replace(" is chosen", "").partition(": ")
