@@ -467,7 +467,7 @@ def test_other_errors_stay_as_they_are():
 
 
 def test_a_copy_of_a_file_is_reported_under_its_own_name(tmp_path):
-    for name in ("first.py", "second.py"):
+    for name in ("größe.py", "second.py"):
         path = tmp_path / name
         path.write_text(f"import triton, triton.language as tl\n{inspect.getsource(poke.fn)}")
         module = importlib.util.module_from_spec(importlib.util.spec_from_file_location("m", path))

@@ -64,8 +64,10 @@ def _describe(name: str, value: Any) -> _Argument:
 
 def source_file(ttir: str) -> str:
     """The file of the kernel itself, whose location is the first that MLIR prints."""
-    found = re.search(r'loc\("([^"\\]*)":\d', ttir)
-    return found[1] if found else ""
+    found = re.search(rb'loc\("([^"]*)":\d', ttir.encode())
+    escaped = found[1] if found else b""
+    path = re.sub(rb"\\([0-9A-F]{2})", lambda code: bytes([int(code[1], 16)]), escaped)
+    return path.decode(errors="replace")
 
 
 def _complete(report: str, source: Any, metadata: Any) -> str:
