@@ -23,26 +23,26 @@ std::atomic<void (*)(void (*)(void *), void *, unsigned, unsigned)> ompParallel 
 std::atomic<int (*)()> ompMaxThreads = nullptr;
 constinit ThreadPool ownPool;
 
-/// The start of a file, which is empty if there is no such file.
-struct FileStart {
-  explicit FileStart(const char *path) {
-    if (FILE *file = std::fopen(path, "re")) {
-      text[std::fread(text, 1, sizeof text - 1, file)] = 0;
-      std::fclose(file);
-    }
-  }
+/// Word `index` of a file, counted from its last `)` if it has one, as a number. 0 if there is
+/// none.
+long readNumber(const char *path, int index = 0) {
   char text[256] = {};
-};
+  if (FILE *file = std::fopen(path, "re")) {
+    text[std::fread(text, 1, sizeof text - 1, file)] = 0;
+    std::fclose(file);
+  }
+  const char *word = std::strrchr(text, ')');
+  for (word = word ? word : text; word && index > 0; --index)
+    word = *word ? std::strchr(word + 1, ' ') : nullptr;
+  return word ? std::strtol(word, nullptr, 10) : 0;
+}
 
 /// Linux flags a process that has forked and not called exec. That reveals a fork which happened
 /// before this library was loaded.
 bool startedByFork() {
-  constexpr unsigned kForkedWithoutExec = 0x40;
-  FileStart status("/proc/self/stat");
-  const char *fields = std::strrchr(status.text, ')');
-  unsigned flags = 0;
-  return fields && std::sscanf(fields, ") %*s %*s %*s %*s %*s %*s %u", &flags) == 1 &&
-         (flags & kForkedWithoutExec) != 0;
+  constexpr int kFlagsField = 7;
+  constexpr long kForkedWithoutExec = 0x40;
+  return (readNumber("/proc/self/stat", kFlagsField) & kForkedWithoutExec) != 0;
 }
 
 std::atomic<bool> isForkedChild = startedByFork();
@@ -58,10 +58,11 @@ int usableProcessors() {
   long count =
       sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : sysconf(_SC_NPROCESSORS_ONLN);
   // A container may have less processor time than processors. No limit reads as "max" or -1.
-  long quota = 0, period = 0;
-  if (std::sscanf(FileStart("/sys/fs/cgroup/cpu.max").text, "%ld %ld", &quota, &period) != 2) {
-    quota = std::strtol(FileStart("/sys/fs/cgroup/cpu/cpu.cfs_quota_us").text, nullptr, 10);
-    period = std::strtol(FileStart("/sys/fs/cgroup/cpu/cpu.cfs_period_us").text, nullptr, 10);
+  long quota = readNumber("/sys/fs/cgroup/cpu.max"),
+       period = readNumber("/sys/fs/cgroup/cpu.max", 1);
+  if (period == 0) {
+    quota = readNumber("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
+    period = readNumber("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
   }
   if (quota > 0 && period > 0)
     count = std::min(count, (quota + period - 1) / period);

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import triton
+from triton.backends.compiler import GPUTarget
 
 import tilewright
 from tilewright import _compat, _native
@@ -46,9 +47,11 @@ def _make_ttir(kernel: Any, parameters: list[signature.Parameter], level: str, d
         {p.name: p.value for p in parameters if p.is_constant},
         {(i,): [["tt.divisibility", 16]] for i, p in enumerate(parameters) if p.hint == "16"},
     )
-    backend = compiler.CpuBackend(triton.backends.compiler.GPUTarget("cpu", level, 32))
+    backend = compiler.CpuBackend(GPUTarget("cpu", level, 32))
     try:
-        module = _compat.run_front_end(source, backend, compiler.CpuOptions(debug, arch=level))
+        module = _compat.run_front_end(
+            source, backend, compiler.CpuOptions(debug=debug, arch=level)
+        )
     except triton.CompilationError as error:
         causes: list[BaseException] = [error]
         while causes[-1].__cause__:
