@@ -71,16 +71,16 @@ def transformer() -> Call:
     return gradients(torch.compile(layer), half(8, 1000, 1024), *layer.parameters())
 
 
-def liger_norm(name: str, *arguments: int) -> Call:
+def liger_norm(name: str, width: int) -> Call:
     from liger_kernel.transformers import layer_norm, rms_norm
 
     norm = (
-        {"rms": rms_norm.LigerRMSNorm, "layer": layer_norm.LigerLayerNorm}[name](*arguments)
+        {"rms": rms_norm.LigerRMSNorm, "layer": layer_norm.LigerLayerNorm}[name](width)
         .cuda()
         .half()
     )
     norm.in_place = False
-    return gradients(norm, half(8192, 4096), *norm.parameters())
+    return gradients(norm, half(8192, width), *norm.parameters())
 
 
 SUITES: dict[str, dict[str, Callable[[], Call]]] = {

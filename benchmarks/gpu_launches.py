@@ -1,6 +1,7 @@
 """Record the Triton launches of a workload, so that each can be replayed with another binary."""
 
 import contextlib
+import resource
 import signal
 import statistics
 import tempfile
@@ -16,7 +17,7 @@ from triton.backends.nvidia.driver import CudaLauncher
 from triton.compiler import CompiledKernel
 from triton.runtime.autotuner import Autotuner
 
-from tilewright import _compat, _gpu, _native
+from tilewright import _compat, _gpu, _gpu_launch, _native
 
 HEAD_START_CYCLES = 300_000
 OPTIONS = (
@@ -39,6 +40,8 @@ class Launch:
     arguments: tuple[Any, ...]
     # The bytes behind each tensor argument, and their values before the launch.
     memory: list[tuple[torch.Tensor, torch.Tensor]]
+    # Keeps alive what the kernel reaches through tables of pointers.
+    workload: Any = None
 
     def restore(self) -> None:
         for live, before in self.memory:
@@ -137,17 +140,27 @@ def options_of(kernel: CompiledKernel) -> dict[str, Any]:
     return {name: getattr(kernel.metadata, name) for name in OPTIONS}
 
 
-def recompile(kernel: CompiledKernel, options: dict[str, int] | None) -> CompiledKernel:
+def recompile(kernel: CompiledKernel, options: _gpu.Options | None) -> CompiledKernel:
     with _gpu.compiling_with(options):
         return triton.compile(kernel.src, kernel.metadata.target, options_of(kernel))
 
 
-def compile_seconds(kernel: CompiledKernel, options: dict[str, int] | None) -> float:
-    with triton.knobs.compilation.scope():
+def processor_seconds() -> float:
+    """Of this process and its children, such as ptxas. Other workers do not add to it."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def compile_seconds(launch: Launch, options: _gpu.Options | None) -> float:
+    """What the first launch under `@triton.jit` spends in the compiler."""
+    stock = launch.kernel
+    with triton.knobs.compilation.scope(), _gpu.compiling_with(options):
         triton.knobs.compilation.always_compile = True
-        start = time.perf_counter()
-        recompile(kernel, options)
-        return time.perf_counter() - start
+        start = processor_seconds()
+        _gpu_launch.compile_as_launched(
+            stock.src, stock.metadata.target, options_of(stock), launch.grid, launch.arguments
+        )
+        return processor_seconds() - start
 
 
 def generic_text(kernel: CompiledKernel, stage: str) -> str:
@@ -162,16 +175,32 @@ def generic_text(kernel: CompiledKernel, stage: str) -> str:
     return _compat.generic_text(module)
 
 
+def with_answers(launch: Launch, ttir: str, options: _gpu.Options) -> _gpu.Options:
+    """`options`, and what `launch` answers to the questions that they raise."""
+    source = launch.kernel.src
+    if not _gpu_launch.can_answer(source):
+        return options
+    options = options | _gpu_launch.asking_options(source)
+    warps = launch.kernel.metadata.num_warps
+    questions = _native.translate("nvidia-questions", ttir, warps=warps, **options).output
+    if not questions:
+        return options
+    answer = _gpu_launch.answerer(questions, source)
+    return options | {"answers": answer(*launch.grid, launch.arguments)}
+
+
 def compile_variants(
-    stock: CompiledKernel, variants: dict[str, dict[str, int]]
+    launch: Launch, variants: dict[str, _gpu.Options]
 ) -> dict[str, CompiledKernel]:
-    """Variants that rewrite alike share a binary, and those that rewrite nothing are `stock`."""
+    """Variants that rewrite alike share a binary, and those that rewrite nothing are stock's."""
+    stock = launch.kernel
     if "ttir" not in stock.asm:
         return dict.fromkeys(variants, stock)
     ttir, ttgir = generic_text(stock, "ttir"), generic_text(stock, "ttgir")
     binaries: dict[Any, CompiledKernel] = {(b"", b""): stock}
     kernels = {}
-    for name, options in variants.items():
+    for name, given in variants.items():
+        options = with_answers(launch, ttir, given)
         early = _native.translate("nvidia-ttir", ttir, warps=stock.metadata.num_warps, **options)
         late = _native.translate("nvidia-ttgir", ttgir, **options)
         key = early.output, late.output, *([options.get("layouts")] if early.output else [])

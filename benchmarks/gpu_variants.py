@@ -27,21 +27,22 @@ Options = dict[str, int]
 Row = dict[str, Any]
 
 PHASES = ["conflicts", "backward", "components", "write-backs", "joint"]
-LAYOUTS_ONLY = {"narrow": 0, "align": 0}
+REWRITES = ["narrow", "align", "masks", "pipelining"]
+LAYOUTS_ONLY = dict.fromkeys(REWRITES, 0)
 GROUPS: dict[str, dict[str, Options]] = {
-    "parts": {
-        "layouts": LAYOUTS_ONLY,
-        "no-layouts": {"layouts": 0},
-        "no-reciprocals": {"reciprocals": 0},
-    },
+    "parts": {"layouts": LAYOUTS_ONLY}
+    | {f"no-{part}": {part: 0} for part in ["layouts", *REWRITES, "reciprocals"]},
     "phases": {
         f"only-{phase}": LAYOUTS_ONLY | {other: int(other == phase) for other in PHASES}
         for phase in PHASES
     },
     # What the models would not choose, for calibration.
-    "forced": {"force-narrow": {"force-narrow": 1}}
-    | {f"force-{number}": LAYOUTS_ONLY | {"force": number} for number in range(12)},
+    "forced": {f"force-{number}": LAYOUTS_ONLY | {"force": number} for number in range(12)},
+    "forced-rewrites": {
+        f"force-{part}": LAYOUTS_ONLY | {part: 1, "force-indices": 1} for part in REWRITES
+    },
 }
+REWRITTEN = re.compile("for launches|added a version")
 MOST_FORCED_LAUNCHES = 8
 REPEATS = 9
 SHORT_MICROSECONDS = 10
@@ -63,12 +64,13 @@ def build(
     if len(launches) > MOST_FORCED_LAUNCHES:
         variants = {name: options for name, options in variants.items() if "force" not in options}
     for launch in launches:
+        launch.workload = call
         row = {"case": job, "kernel": launch.kernel.name, "grid": launch.grid, "tuned": choices}
         row["options"] = gpu_launches.options_of(launch.kernel)
         row["ttir"] = launch.kernel.asm.get("ttir")
         if args.compile_times:
-            row["compile"] = [gpu_launches.compile_seconds(launch.kernel, o) for o in (None, {})]
-        yield row, launch, gpu_launches.compile_variants(launch.kernel, variants)
+            row["compile"] = [gpu_launches.compile_seconds(launch, o) for o in (None, {})]
+        yield row, launch, gpu_launches.compile_variants(launch, variants)
 
 
 def measure(row: Row, launch: Any, kernels: dict[str, Any], flush: Any) -> None:
@@ -175,8 +177,16 @@ def report(rows: list[Row]) -> bool:
             speeds = [speed(case, variant) for case in long]
             mean = statistics.geometric_mean(speeds)
             print(f"{variant:18} geomean {mean:.3f}x, worst {min(speeds):.2f}x")
-    if times := [row["compile"] for row in rows if "compile" in row]:
-        print(f"compile time: {sum(t[1] for t in times) / sum(t[0] for t in times):.3f}x")
+    timed = [row for row in rows if "compile" in row and "variants" in row]
+    rewritten = [row for row in timed if REWRITTEN.search(row["variants"]["tilewright"]["remarks"])]
+    for label, group in {"kernels": timed, "with rewritten indices": rewritten}.items():
+        if group:
+            stock, ours = zip(*(row["compile"] for row in group), strict=True)
+            ratios = sorted(b / a for a, b in zip(stock, ours, strict=True))
+            print(
+                f"compile time of {len(group)} {label}: {sum(ours) / sum(stock):.2f}x,"
+                f" median {statistics.median(ratios):.2f}x, worst {ratios[-1]:.2f}x"
+            )
     print("wrong or failed:", *faults or ["none"], sep="\n")
     return not faults
 

@@ -28,6 +28,7 @@ typedef struct tw_result tw_result;
  *                 errors call the source).
  *   "nvidia-ttir", "nvidia-ttgir"  TTIR or TTGIR for an NVIDIA GPU, in generic form, to the same
  *                 optimized; or to nothing if it is best left alone. Option: warps (num_warps).
+ *   "nvidia-questions"  For Tilewright's own launcher, as is the option "answers" of "nvidia-ttir".
  *   "nvidia-split-pipes"  TTIR that uses tilewright.tle to several modules of TTIR, between lines
  *                 of "// -----": the kernel, and its workers with their warps as `tw.warps`.
  *   "nvidia-join-pipes"  The TTGIR of those modules, separated likewise, to TTGIR for Hopper.

@@ -18,6 +18,7 @@ mlir::LogicalResult describeCpuTarget(Job &job);
 mlir::LogicalResult explainCpu(Job &job);
 mlir::LogicalResult exportLinalg(Job &job);
 mlir::LogicalResult guardLlvmDivisions(Job &job);
+mlir::LogicalResult askAboutNvidiaLaunches(Job &job);
 mlir::LogicalResult optimizeNvidiaTtir(Job &job);
 mlir::LogicalResult optimizeNvidiaTtgir(Job &job);
 

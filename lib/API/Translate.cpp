@@ -25,6 +25,7 @@ static Pipeline findPipeline(llvm::StringRef name) {
       .Case("cpu-target", describeCpuTarget)
       .Case("linalg", exportLinalg)
       .Case("guard-divrem", guardLlvmDivisions)
+      .Case("nvidia-questions", askAboutNvidiaLaunches)
       .Case("nvidia-ttir", optimizeNvidiaTtir)
       .Case("nvidia-ttgir", optimizeNvidiaTtgir)
       .Case("plain-text", copySource)

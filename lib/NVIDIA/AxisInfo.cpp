@@ -13,7 +13,6 @@ using namespace mlir;
 namespace tilewright::nvidia {
 
 constexpr int64_t kAnyDivisor = int64_t{1} << 30;
-constexpr int64_t kWidestAccessBytes = 16;
 
 static SmallVector<int64_t, 4> sizesOf(Value value) {
   auto tensor = dyn_cast<RankedTensorType>(value.getType());
@@ -71,7 +70,7 @@ static AxisFacts binary(Operation *op, AxisFacts a, AxisFacts b, std::optional<i
   int64_t wholeRun = a.contiguity == size ? uncutRun(a, b, size) : 1;
 
   if (isa<tt::AddPtrOp>(op)) {
-    int64_t bytes = bytesOf(tt::getPointeeType(op->getResult(0).getType()));
+    int64_t bytes = pointeeBytes(op->getResult(0));
     divisibility = std::min(a.divisibility, product(b.divisibility, bytes));
   }
   if (isa<arith::AddIOp, tt::AddPtrOp>(op))
@@ -141,7 +140,7 @@ ValueFacts AxisInfo::of(Value value) const {
 
 int64_t AxisInfo::vectorWidth(Value pointers, Value mask, unsigned axis) const {
   AxisFacts along = of(pointers).axes[axis];
-  int64_t bytes = bytesOf(tt::getPointeeType(pointers.getType()));
+  int64_t bytes = pointeeBytes(pointers);
   int64_t aligned = std::max<int64_t>(1, std::min(along.divisibility, kWidestAccessBytes) / bytes);
   return std::min({aligned, along.contiguity, mask ? of(mask).axes[axis].constancy : aligned});
 }

@@ -7,6 +7,8 @@
 
 namespace tilewright::nvidia {
 
+constexpr int64_t kWidestAccessBytes = 16;
+
 /// What holds along one axis. Each figure is a power of two.
 struct AxisFacts {
   /// Aligned runs of this length count up by one.

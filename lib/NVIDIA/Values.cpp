@@ -1,6 +1,7 @@
 #include "NVIDIA/Values.h"
 
 #include "Dialect/TT/Ops.h"
+#include "Dialect/TTG/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -19,8 +20,46 @@ int64_t bytesOf(Type type) {
 
 double wordsOf(Type type) { return bytesOf(type) > 4 ? 2 : 1; }
 
+int64_t pointeeBytes(Value pointers) { return bytesOf(tt::getPointeeType(pointers.getType())); }
+
+Value bufferOf(Value pointer) {
+  while (true) {
+    Operation *op = pointer.getDefiningOp();
+    auto loop = dyn_cast<LoopLikeOpInterface>(op ? op : pointer.getParentBlock()->getParentOp());
+    OpOperand *init = !loop ? nullptr
+                      : op  ? loop.getTiedLoopInit(cast<OpResult>(pointer))
+                            : loop.getTiedLoopInit(cast<BlockArgument>(pointer));
+    if (init)
+      pointer = init->get();
+    else if (isa_and_present<tt::AddPtrOp, tt::SplatOp, tt::BroadcastOp, tt::ExpandDimsOp,
+                             tt::BitcastOp, tt::TransOp, tt::ReshapeOp, ttg::ConvertLayoutOp>(op))
+      pointer = op->getOperand(0);
+    else
+      return pointer;
+  }
+}
+
 bool isDivision(Operation *op) {
   return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
+}
+
+Operation *quotientOfMultiple(Value value) {
+  auto product = value.getDefiningOp<arith::MulIOp>();
+  for (unsigned side = 0; product && side < 2; ++side)
+    if (auto quotient = product->getOperand(side).getDefiningOp<arith::DivSIOp>();
+        quotient && quotient.getRhs() == product->getOperand(1 - side))
+      return quotient;
+  return nullptr;
+}
+
+Operation *quotientOfRemainder(Value value) {
+  auto difference = value.getDefiningOp<arith::SubIOp>();
+  Operation *quotient = difference ? quotientOfMultiple(difference.getRhs()) : nullptr;
+  return quotient && quotient->getOperand(0) == difference.getLhs() ? quotient : nullptr;
+}
+
+bool isAccess(Operation *op) {
+  return isa<tt::LoadOp, tt::StoreOp, tt::AtomicRMWOp, tt::AtomicCASOp>(op);
 }
 
 Value maskOf(Operation *access) {
@@ -50,12 +89,28 @@ SmallVector<Value> alternativesOf(Value value) {
   return {};
 }
 
+static bool isWideningProduct(Operation *op) {
+  auto isWord = [](Value factor) {
+    while (isa_and_present<tt::SplatOp, tt::BroadcastOp>(factor.getDefiningOp()))
+      factor = factor.getDefiningOp()->getOperand(0);
+    return factor.getDefiningOp<arith::ExtUIOp>() != nullptr;
+  };
+  return isa_and_present<arith::MulIOp>(op) && llvm::all_of(op->getOperands(), isWord);
+}
+
 double instructionsFor(Operation *op) {
   if (op->getNumResults() == 0 || op->getNumRegions() > 0)
     return 1;
   if (op->hasTrait<OpTrait::ConstantLike>() ||
       isa<tt::SplatOp, tt::BroadcastOp, tt::ExpandDimsOp, tt::TransOp, tt::BitcastOp,
           tt::IntToPtrOp, tt::PtrToIntOp, arith::BitcastOp, arith::TruncIOp>(op))
+    return 0;
+  // The upper half of a product of two words is one instruction, in however many steps it is
+  // spelled.
+  if (isWideningProduct(op))
+    return 1;
+  if ((isa<arith::ExtUIOp>(op) && llvm::all_of(op->getUsers(), isWideningProduct)) ||
+      (isa<arith::ShRUIOp>(op) && isWideningProduct(op->getOperand(0).getDefiningOp())))
     return 0;
   double words =
       wordsOf((op->getNumOperands() ? op->getOperands().back() : op->getResult(0)).getType());

@@ -9,8 +9,23 @@ namespace tilewright::nvidia {
 /// The bytes that one number or pointer of `type` takes in memory.
 int64_t bytesOf(mlir::Type type);
 
+/// The bytes of what a pointer, or each of a tensor of them, points to.
+int64_t pointeeBytes(mlir::Value pointers);
+
+/// The value from which `pointer` was offset: as a rule, an argument of the kernel.
+mlir::Value bufferOf(mlir::Value pointer);
+
 /// An integer quotient or remainder.
 bool isDivision(mlir::Operation *op);
+
+/// The signed division `x / d`, if `value` is `x / d * d`; or null.
+mlir::Operation *quotientOfMultiple(mlir::Value value);
+
+/// The same if `value` is `x - x / d * d`.
+mlir::Operation *quotientOfRemainder(mlir::Value value);
+
+/// A load, a store or an atomic.
+bool isAccess(mlir::Operation *op);
 
 /// The mask of a load, store or atomic, or null. Its pointers are its first operand.
 mlir::Value maskOf(mlir::Operation *access);

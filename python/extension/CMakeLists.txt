@@ -1,13 +1,20 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 
 # Only the stable ABI is used, so one binary serves every Python from 3.10 on.
-add_library(tilewright_launcher MODULE Launcher.cpp)
-set_target_properties(tilewright_launcher PROPERTIES PREFIX "" OUTPUT_NAME _launcher SUFFIX .abi3.so)
-target_compile_definitions(tilewright_launcher PRIVATE Py_LIMITED_API=0x030A0000)
-target_compile_options(tilewright_launcher PRIVATE -fno-exceptions)
-target_include_directories(tilewright_launcher PRIVATE ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(tilewright_launcher PRIVATE Python::Module tilewright tilewright_runtime)
-target_link_options(tilewright_launcher PRIVATE -static-libstdc++ -static-libgcc
-  LINKER:--exclude-libs,ALL)
+function(tilewright_extension name source)
+  set(target tilewright_${name})
+  add_library(${target} MODULE ${source})
+  set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME _${name} SUFFIX .abi3.so)
+  target_compile_definitions(${target} PRIVATE Py_LIMITED_API=0x030A0000)
+  target_compile_options(${target} PRIVATE -fno-exceptions)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib)
+  target_link_libraries(${target} PRIVATE Python::Module ${ARGN})
+  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL
+    LINKER:--gc-sections)
+  install(TARGETS ${target} DESTINATION tilewright)
+endfunction()
 
-install(TARGETS tilewright tilewright_launcher tilewright-opt DESTINATION tilewright)
+tilewright_extension(launcher Launcher.cpp tilewright tilewright_runtime)
+tilewright_extension(questions Questions.cpp)
+
+install(TARGETS tilewright tilewright-opt DESTINATION tilewright)

@@ -9,6 +9,7 @@ import contextlib
 import contextvars
 import dataclasses
 import functools
+import hashlib
 import os
 import warnings
 from collections.abc import Callable, Iterator
@@ -19,31 +20,60 @@ from tilewright.errors import CompileError, FallbackWarning
 
 Metadata = dict[str, Any]
 Stage = Callable[[Any, Metadata], Any]
-Options = dict[str, int]
+Options = dict[str, int | str]
 
 # Options for our pipelines, or None for stock Triton.
 _override: contextvars.ContextVar[Options | None] = contextvars.ContextVar("tilewright_gpu")
+# Set if whoever compiles would answer questions about each launch: more options, for asking them.
+_asking: contextvars.ContextVar[Options | None] = contextvars.ContextVar("tilewright_asking")
 
 # The shared memory that a program may use, by compute capability. All others allow 99 KB.
 _SHARED_KB = {70: 96, 75: 64, 80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
 
 
-def _options() -> Options | None:
+def current_options() -> Options | None:
     return _override.get(None if os.environ.get("TILEWRIGHT_GPU") == "0" else {})
 
 
 def is_enabled() -> bool:
-    return _options() is not None
+    return current_options() is not None
 
 
 @contextlib.contextmanager
-def compiling_with(options: Options | None) -> Iterator[None]:
-    """For tests and benchmarks. It does not affect kernels that are already in memory."""
-    token = _override.set(options)
+def _setting(variable: contextvars.ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _override.reset(token)
+        variable.reset(token)
+
+
+def compiling_with(options: Options | None) -> contextlib.AbstractContextManager[None]:
+    """It does not affect kernels that are already in memory."""
+    return _setting(_override, options)
+
+
+def asking(options: Options) -> contextlib.AbstractContextManager[None]:
+    """Here a compilation raises `HasQuestions` if what is true of a launch would change it."""
+    return _setting(_asking, options)
+
+
+class HasQuestions(Exception):
+    """Holds the questions and the kernel's TTIR."""
+
+
+@dataclasses.dataclass
+class Optimized:
+    """A module that has been through the `ttir` stage, in place of the front end's."""
+
+    module: Any
+
+    def __str__(self) -> str:
+        return str(self.module)
+
+
+def digest(questions: bytes) -> str:
+    return hashlib.sha256(questions).hexdigest()
 
 
 class _Compilation:
@@ -55,6 +85,12 @@ class _Compilation:
         # The first module that we replaced: the stage that it feeds, itself, and its metadata.
         self.replaced: tuple[str, Any, Metadata] | None = None
 
+    def make_ttir(self, module: Any, metadata: Metadata) -> Any:
+        if not isinstance(module, Optimized):
+            return self.stock["ttir"](module, metadata)
+        del self.options["questions"]  # They came from this very module, and need no check.
+        return module.module
+
     def run(self, name: str, module: Any, metadata: Metadata) -> Any:
         try:
             if name != "ttgir":
@@ -63,6 +99,7 @@ class _Compilation:
                 if self.replaced and metadata.get("shared", 0) > limit:
                     return self.restart(name, metadata, "ours needs too much shared memory")
                 return result
+            self.ask(module)
             module = self.rewrite("nvidia-ttir", "ttgir", module, metadata)
             module = self.stock["ttgir"](module, metadata)
             return self.rewrite("nvidia-ttgir", "llir", module, metadata)
@@ -73,6 +110,21 @@ class _Compilation:
             result = self.restart(name, metadata, str(error))
             warnings.warn(f"stock Triton compiled this kernel: {error}", FallbackWarning, 1)
             return result
+
+    def ask(self, module: Any) -> None:
+        """Raises `HasQuestions`, or makes sure that a variant's answers are to its own."""
+        extra, expected = _asking.get(None), self.options.get("questions")
+        if extra is None and expected is None:
+            return
+        questions, text = b"", _compat.generic_text(module)
+        # The rewrite meets the same error, and falls back.
+        with contextlib.suppress(CompileError):
+            options = self.options | (extra or {})
+            questions = _native.translate("nvidia-questions", text, **options).output
+        if expected is None and questions:
+            raise HasQuestions(questions, module)
+        if expected not in (None, digest(questions)):
+            del self.options["answers"]
 
     def rewrite(self, pipeline: str, next_stage: str, module: Any, metadata: Metadata) -> Any:
         """Runs one of our pipelines. `module` is left as it is."""
@@ -105,10 +157,20 @@ def _install() -> None:
     from triton.runtime import cache
 
     stock_key, stock_stages = cache.triton_key, CUDABackend.add_stages
+    stock_init = CUDABackend.__init__
+
+    @functools.wraps(stock_init)
+    def init(backend: Any, target: Any) -> None:
+        stock_init(backend, target)
+        # Not sooner, because Triton's JIT is half imported while this package is.
+        with contextlib.suppress(ImportError, AttributeError):
+            from tilewright import _gpu_launch
+
+            _gpu_launch.install()
 
     @functools.wraps(stock_key)
     def triton_key() -> str:
-        if (options := _options()) is None:
+        if (options := current_options()) is None:
             return str(stock_key())
         try:
             build = _native.fingerprint()
@@ -120,12 +182,13 @@ def _install() -> None:
     def add_stages(backend: Any, stages: dict[str, Stage], settings: Any, language: Any) -> None:
         stock_stages(backend, stages, settings, language)
         # The author of a Gluon kernel has chosen its layouts.
-        if (options := _options()) is None or language != Language.TRITON:
+        if (options := current_options()) is None or language != Language.TRITON:
             return
         compilation = _Compilation(stages, options | {"warps": settings.num_warps})
         names = list(stages)
         for name in names[names.index("ttgir") :]:
             stages[name] = functools.partial(compilation.run, name)
+        stages["ttir"] = compilation.make_ttir
         plain_ttgir = stages["ttgir"]
 
         def stock_ttgir(**changes: int) -> Stage:
@@ -139,7 +202,7 @@ def _install() -> None:
             else plain_ttgir(module, metadata)
         )
 
-    cache.triton_key, CUDABackend.add_stages = triton_key, add_stages
+    cache.triton_key, CUDABackend.add_stages, CUDABackend.__init__ = triton_key, add_stages, init
 
 
 def install() -> None:

@@ -35,7 +35,7 @@ def make_ttgir(
     module: Any,
     metadata: dict[str, Any],
     stock_stage: Callable[..., Callable[[Any, dict[str, Any]], Any]],
-    options: dict[str, int],
+    options: dict[str, int | str],
 ) -> Any:
     """`stock_stage` gives Triton's own stage, with the launch options that it is told to change."""
     try:

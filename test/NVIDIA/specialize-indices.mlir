@@ -6,7 +6,7 @@
 // CHECK-DAG: arith.constant 134217728 : i64
 // CHECK: scf.if
 // CHECK-NOT: arith.rem
-// CHECK: tt.mulhiui {{.*}} : tensor<1024xi32>
+// CHECK: arith.shrui {{.*}} : tensor<1024xi64>
 // CHECK: } else {
 // CHECK: arith.remsi {{.*}} : tensor<1024xi64>
 // PLAIN: arith.remui {{.*}} : tensor<1024xi32>

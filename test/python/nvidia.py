@@ -18,15 +18,28 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an N
 STOCK, OURS = None, {}
 
 
-def compile_for(capability, options, kernel, *args, **kwargs):
-    """The kernel that a launch with these arguments would run on such a GPU."""
-    target, device = GPUTarget("cuda", capability, 32), object()
+@contextlib.contextmanager
+def pretended_gpu(capability=90, options=OURS):
+    """A new GPU that runs nothing. Gives a list that receives the metadata of each launch."""
+    target, device, launched = GPUTarget("cuda", capability, 32), object(), []
+    properties = {"max_shared_mem": 227 << 10, "multiprocessor_count": 132}
     driver = types.SimpleNamespace(
         get_current_device=lambda: device,
         get_current_stream=lambda device: 0,
         get_current_target=lambda: target,
+        launcher_cls=lambda source, metadata: lambda *arguments: launched.append(metadata),
+        utils=types.SimpleNamespace(
+            get_device_properties=lambda device: properties,
+            load_binary=lambda *arguments: (None, 1, 0, 0, 1024),
+        ),
     )
     with mock.patch.object(triton.runtime.driver, "_active", driver), _gpu.compiling_with(options):
+        yield launched
+
+
+def compile_for(capability, options, kernel, *args, **kwargs):
+    """The binary for all launches that specialize as these arguments do, on such a GPU."""
+    with pretended_gpu(capability, options):
         return kernel.warmup(*args, grid=(1,), **kwargs)
 
 

@@ -119,6 +119,27 @@ def test_a_gpu_that_is_not_here(explain, monkeypatch):
     assert on_gpu()[1]["stock"] == "TILEWRIGHT_GPU is 0"
 
 
+def test_a_gpu_report_is_of_the_variant_that_the_launch_would_run(explain):
+    printed = explain("--json", "--target", "sm_90", "SCRIPT", text=RAGGED).out
+    (kernel,) = [kernel for kernel in json.loads(printed)["kernels"] if kernel["target"] == "sm_90"]
+    (chosen,) = [note for note in notes(kernel, "indices") if note["verdict"] == "chosen"]
+    assert "4 divides `count`" in chosen["text"]
+    assert notes(kernel, "load")[0]["text"].startswith("8 bytes at a time")
+
+
+RAGGED = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def copy(x, out, count, BLOCK: tl.constexpr = 1024):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(out + i, tl.load(x + i, i < count), i < count)
+
+x = torch.ones(4100).half()
+copy[lambda given: (triton.cdiv(4100, given["BLOCK"]),)](x, x.clone(), count=4100)
+"""
+
+
 def test_a_target_that_refuses_the_kernel(explain):
     text = SCRIPT.replace("tl.exp(values)", "values.to(tl.float8e4nv).to(tl.float32)")
     captured = explain("SCRIPT", "--target", "sm_80", text=text, status=1)

@@ -11,7 +11,7 @@ import triton.language as tl
 from nvidia import OURS, STOCK, compile_for, generic_form, launcher_on_cpu, needs_gpu, on_gpu
 from tilewright import _native
 
-FORCED = {"force-narrow": 1}
+FORCED = {"force-indices": 1}
 LIMITS = [0, 1 << 26, 1 << 27, 1 << 29, 1 << 30, 1 << 31, 1 << 32, 1 << 62]
 EDGES = sorted({sign * limit + step for limit in LIMITS for sign in (1, -1) for step in (-1, 0, 1)})
 

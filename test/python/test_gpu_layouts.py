@@ -22,7 +22,7 @@ def window_sums(x, out, rows, cols, pitch, pad):
     i, j = tl.program_id(0) * 16 + tl.arange(0, 16)[:, None], tl.arange(0, 64)[None, :]
     total = tl.zeros((16, 64), tl.int32)
     for step in range(pad + 1):
-        row, col = (i + step) // 2, (j + step) // 2
+        row, col = i + step, (j + step) // 2
         if step % 2 == 0:
             total += tl.load(x + row * pitch + col, (row < rows) & (col < cols), 0)
         else:

@@ -41,6 +41,7 @@ private:
   }
   bool canNarrow(Operation *op);
   Value narrow(Value value);
+  Value highProduct(Value a, Value b);
   Value reciprocalOf(Value divisor);
   Value divide(Operation *division, Value dividend, Value divisor);
   void replace(Operation *op, Value replacement);
@@ -92,6 +93,16 @@ Value Narrower::narrow(Value value) {
   return narrowed[value] = result;
 }
 
+/// Not `tt.mulhiui`, for which Triton links libdevice and so takes half as long again to compile.
+Value Narrower::highProduct(Value a, Value b) {
+  auto tensor = dyn_cast<RankedTensorType>(a.getType());
+  Type wide = tensor ? Type(tensor.clone(builder.getI64Type())) : builder.getI64Type();
+  Value product = builder.mul(arith::ExtUIOp::create(builder, wide, a),
+                              arith::ExtUIOp::create(builder, wide, b));
+  Value high = arith::ShRUIOp::create(builder, product, builder.integer(wide, 32));
+  return arith::TruncIOp::create(builder, a.getType(), high);
+}
+
 /// For 1 <= d <= 2^30, a `z` with 2^32 / d - 2 < z <= 2^32 / d.
 ///
 /// A float quotient, scaled to err low, has a relative error `e` below 2^-19 + d / 2^32 once it is
@@ -107,7 +118,7 @@ Value Narrower::reciprocalOf(Value divisor) {
       arith::DivFOp::create(builder, scale, arith::UIToFPOp::create(builder, scale.getType(), d));
   Value z = arith::FPToUIOp::create(builder, d.getType(), quotient);
   Value error = builder.mul(builder.mul(d, -1), z);
-  return reciprocals[divisor] = builder.add(z, tt::MulhiUIOp::create(builder, z, error));
+  return reciprocals[divisor] = builder.add(z, highProduct(z, error));
 }
 
 /// `division` on 32-bit operands that are not negative.
@@ -121,7 +132,7 @@ Value Narrower::divide(Operation *division, Value dividend, Value divisor) {
 
   // The dividend is below 2^31, so the estimate is the quotient or one less.
   Value reciprocal = tt::SplatOp::create(builder, dividend.getType(), reciprocalOf(scalar));
-  Value estimate = tt::MulhiUIOp::create(builder, dividend, reciprocal);
+  Value estimate = highProduct(dividend, reciprocal);
   Value rest = builder.sub(dividend, builder.mul(estimate, divisor));
   Value isShort = builder.compare(arith::CmpIPredicate::uge, rest, divisor);
   return isRemainder ? builder.select(isShort, builder.sub(rest, divisor), rest)

@@ -1,6 +1,7 @@
 #include "NVIDIA/Index/Ranges.h"
 
 #include "Dialect/TT/Ops.h"
+#include "NVIDIA/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -57,18 +58,10 @@ static std::optional<ConstantIntRanges> clampRange(arith::SelectOp select, Range
                                        pick(first.smax(), second.smax()));
 }
 
-/// The quotient `x / d`, if `value` is `x / d * d`, with `x` not negative and `d` positive.
-static arith::DivSIOp roundedDown(Value value, Ranges &ranges) {
+static bool hasNaturalOperands(Operation *quotient, Ranges &ranges) {
   constexpr int64_t kHighest = std::numeric_limits<int64_t>::max();
-  auto product = value.getDefiningOp<arith::MulIOp>();
-  for (unsigned side = 0; product && side < 2; ++side) {
-    auto quotient = product->getOperand(side).getDefiningOp<arith::DivSIOp>();
-    if (quotient && quotient.getRhs() == product->getOperand(1 - side) &&
-        ranges.isWithin(quotient.getLhs(), 0, kHighest) &&
-        ranges.isWithin(quotient.getRhs(), 1, kHighest))
-      return quotient;
-  }
-  return nullptr;
+  return quotient && ranges.isWithin(quotient->getOperand(0), 0, kHighest) &&
+         ranges.isWithin(quotient->getOperand(1), 1, kHighest);
 }
 
 ConstantIntRanges Ranges::compute(Value value) {
@@ -101,12 +94,10 @@ ConstantIntRanges Ranges::compute(Value value) {
     if (std::optional<ConstantIntRanges> clamped = clampRange(select, *this))
       return *clamped;
   // Intervals alone lose sight of a remainder that is spelled `x - x / d * d`.
-  if (arith::DivSIOp quotient = roundedDown(value, *this))
-    return between(0, of(quotient.getLhs()).smax().getSExtValue());
-  if (auto difference = dyn_cast<arith::SubIOp>(op))
-    if (arith::DivSIOp quotient = roundedDown(difference.getRhs(), *this);
-        quotient && quotient.getLhs() == difference.getLhs())
-      return between(0, of(quotient.getRhs()).smax().getSExtValue() - 1);
+  if (Operation *quotient = quotientOfMultiple(value); hasNaturalOperands(quotient, *this))
+    return between(0, of(quotient->getOperand(0)).smax().getSExtValue());
+  if (Operation *quotient = quotientOfRemainder(value); hasNaturalOperands(quotient, *this))
+    return between(0, of(quotient->getOperand(1)).smax().getSExtValue() - 1);
 
   if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::DivSIOp, arith::DivUIOp,
            arith::RemSIOp, arith::RemUIOp, arith::MinSIOp, arith::MaxSIOp, arith::AndIOp,

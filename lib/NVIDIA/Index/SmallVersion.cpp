@@ -3,20 +3,21 @@
 // The scalars that stay the same throughout a program, and from which its addresses are computed,
 // are its parameters. One test bounds them all. Under those bounds the lanes' arithmetic provably
 // fits in 32 bits and is not negative, which makes division several times cheaper.
+//
+// Where a launch can prove that the test passes in every program, the kernel is rewritten in place.
 
 #include "Dialect/Emitter.h"
 #include "Dialect/TT/Ops.h"
-#include "NVIDIA/AxisInfo.h"
 #include "NVIDIA/Index/Narrow.h"
-#include "NVIDIA/Index/SpecializeIndices.h"
+#include "NVIDIA/Index/ThreadCost.h"
 #include "NVIDIA/Index/Versions.h"
+#include "NVIDIA/Launch/Topics.h"
 #include "NVIDIA/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/MapVector.h"
-#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 
@@ -28,8 +29,6 @@ constexpr unsigned kOffsetBits = 30, kSizeBits = 27;
 constexpr double kDivisionsPerReciprocal = 2;
 /// The share of the estimated time that a version must save.
 constexpr double kLeastSaving = 0.09;
-constexpr double kLikelyTrips = 4;
-constexpr double kSlotsPerByte = 10;
 
 namespace {
 
@@ -41,22 +40,27 @@ struct Bound {
 
 class SmallVersion {
 public:
-  SmallVersion(Operation *kernel, const IndexOptions &options)
-      : kernel(kernel), options(options), axes(kernel) {}
+  SmallVersion(Operation *kernel, const IndexOptions &options) : kernel(kernel), options(options) {}
 
-  bool run();
+  /// Finds the parameters, and returns whether bounding them pays.
+  bool plan();
+  Survey::Term testOfLaunch(Survey &survey) const;
+  void rewriteInPlace();
+  void addBehindTest();
 
 private:
   bool isInvariant(Value value);
   void findParameters();
-  double runsPerThread(Operation *op) const;
+  Ranges assumedRanges() const;
   bool isWorthwhile();
   Operation *hoistParameters();
   Value emitTest(Emitter &builder) const;
+  void narrow(Block &part, Ranges &ranges) const;
 
   Operation *kernel;
   const IndexOptions &options;
-  AxisInfo axes;
+  /// For remarks.
+  std::string costs;
   SmallVector<Operation *> divisions;
   Block *block = nullptr;
   DenseMap<Value, bool> invariant;
@@ -145,29 +149,21 @@ void SmallVersion::findParameters() {
   });
 }
 
-double SmallVersion::runsPerThread(Operation *op) const {
-  Value value = op->getNumResults()    ? op->getResult(0)
-                : op->getNumOperands() ? op->getOperand(0)
-                                       : nullptr;
-  auto tensor = value ? dyn_cast<RankedTensorType>(value.getType()) : nullptr;
-  double runs = 1;
-  if (tensor) {
-    auto distinct = static_cast<double>(tensor.getNumElements());
-    for (AxisFacts axis : axes.of(value).axes)
-      distinct /= static_cast<double>(axis.constancy);
-    runs = std::max(1.0, distinct / (32.0 * options.warps));
-  }
-  return op->getParentOfType<LoopLikeOpInterface>() ? runs * kLikelyTrips : runs;
+Ranges SmallVersion::assumedRanges() const {
+  Ranges ranges;
+  for (auto [value, bound] : parameters)
+    ranges.assume(value, rangeOf(value, bound));
+  for (Block &part : kernel->getRegion(0))
+    ranges.analyze(part);
+  return ranges;
 }
 
 /// Estimates, in instructions of one thread, what the bounds would save.
 bool SmallVersion::isWorthwhile() {
-  Ranges ranges;
-  for (auto [value, bound] : parameters)
-    ranges.assume(value, rangeOf(value, bound));
-  ranges.analyze(*block);
-
-  double saving = -4 - static_cast<double>(parameters.size()), arithmetic = 0, memory = 0;
+  Ranges ranges = assumedRanges();
+  AxisInfo axes(kernel);
+  ThreadCost cost(axes, options.warps);
+  double saving = -4 - static_cast<double>(parameters.size());
   for (Operation *division : divisions) {
     constexpr int64_t kHighest = std::numeric_limits<int32_t>::max();
     if (!ranges.isWithin(division->getOperand(0), -kHighest, kHighest) ||
@@ -176,19 +172,13 @@ bool SmallVersion::isWorthwhile() {
     bool isWide = getElementTypeOrSelf(division->getResult(0)).isInteger(64);
     bool isUnsigned = ranges.isWithin(division->getOperand(0), 0, kHighest);
     double share = isWide ? 0.75 : isUnsigned ? 0.5 : 0;
-    saving += runsPerThread(division) * instructionsFor(division) * share;
+    saving += cost.runsOf(division) * instructionsFor(division) * share;
   }
-  block->walk([&](Operation *op) {
-    arithmetic += runsPerThread(op) * instructionsFor(op);
-    if (isa<tt::LoadOp, tt::StoreOp>(op))
-      memory += runsPerThread(op) * kSlotsPerByte *
-                static_cast<double>(bytesOf(tt::getPointeeType(op->getOperand(0).getType())));
-  });
-  bool pays = options.force || saving > kLeastSaving * (arithmetic + memory);
-  emitRemark(divisions.front()->getLoc())
-      << (pays ? "added a" : "added no") << " version for small indices (cost "
-      << std::llround(arithmetic + memory) << " -> " << std::llround(arithmetic + memory - saving)
-      << ')';
+  double total = cost.totalOf(kernel);
+  costs = costText(total, saving);
+  bool pays = options.force || saving > kLeastSaving * total;
+  if (!pays)
+    emitRemark(divisions.front()->getLoc(), "added no version for small indices") << costs;
   return pays;
 }
 
@@ -221,7 +211,18 @@ Value SmallVersion::emitTest(Emitter &builder) const {
   return test;
 }
 
-bool SmallVersion::run() {
+Survey::Term SmallVersion::testOfLaunch(Survey &survey) const {
+  Survey::Term test = survey.constant(1);
+  for (auto [value, bound] : parameters) {
+    Survey::Term bounds = survey.boundsOf(value);
+    Survey::Term end = survey.constant(bound.low + (int64_t{1} << bound.bits));
+    test = survey.both(test, survey.less(survey.constant(bound.low - 1), bounds));
+    test = survey.both(test, survey.less(bounds, end));
+  }
+  return test;
+}
+
+bool SmallVersion::plan() {
   kernel->walk([&](Operation *op) {
     if (isDivision(op) && isa<RankedTensorType>(op->getResult(0).getType()) &&
         isIndexWidth(getElementTypeOrSelf(op->getResult(0))))
@@ -231,9 +232,19 @@ bool SmallVersion::run() {
   if (!block)
     return false;
   findParameters();
-  if (parameters.empty() || !isWorthwhile())
-    return false;
+  return !parameters.empty() && isWorthwhile();
+}
 
+void SmallVersion::rewriteInPlace() {
+  emitRemark(divisions.front()->getLoc(), "small indices: for launches that keep within 32 bits")
+      << costs;
+  Ranges ranges = assumedRanges();
+  for (Block &part : kernel->getRegion(0))
+    narrow(part, ranges);
+}
+
+void SmallVersion::addBehindTest() {
+  emitRemark(divisions.front()->getLoc(), "added a version for small indices") << costs;
   Operation *first = hoistParameters();
   Emitter builder(divisions.front()->getLoc(), first);
   Value test = emitTest(builder);
@@ -250,12 +261,17 @@ bool SmallVersion::run() {
     }
   });
   ranges.analyze(*fast);
+  narrow(*fast, ranges);
+  eraseDeadCode(fast);
+}
 
+void SmallVersion::narrow(Block &part, Ranges &ranges) const {
   // Triton learns about runs of lanes from a division, and would learn nothing from a product.
-  axes = AxisInfo(kernel);
+  AxisInfo axes(kernel);
+  ThreadCost cost(axes, options.warps);
   DenseMap<Value, double> usesOfDivisor;
   DenseSet<Operation *> plain;
-  fast->walk([&](Operation *op) {
+  part.walk([&](Operation *op) {
     if (!isDivision(op))
       return;
     Value result = op->getResult(0);
@@ -265,7 +281,7 @@ bool SmallVersion::run() {
           return facts.contiguity == 1 && (facts.constancy == 1 || facts.constancy == size);
         })) {
       plain.insert(op);
-      usesOfDivisor[scalarBehind(op->getOperand(1))] += runsPerThread(op);
+      usesOfDivisor[scalarBehind(op->getOperand(1))] += cost.runsOf(op);
     }
   });
   llvm::DenseSet<Operation *> multiplied;
@@ -273,13 +289,31 @@ bool SmallVersion::run() {
     if (options.reciprocals &&
         usesOfDivisor[scalarBehind(op->getOperand(1))] > kDivisionsPerReciprocal)
       multiplied.insert(op);
-  narrowArithmetic(*fast, ranges, [&](Operation *op) { return multiplied.contains(op); });
-  eraseDeadCode(fast);
-  return true;
+  narrowArithmetic(part, ranges, [&](Operation *op) { return multiplied.contains(op); });
 }
 
 bool addSmallVersion(Operation *kernel, const IndexOptions &options) {
-  return SmallVersion(kernel, options).run();
+  SmallVersion version(kernel, options);
+  if (!version.plan())
+    return false;
+  version.addBehindTest();
+  return true;
+}
+
+void askAboutSmallIndices(Operation *kernel, const IndexOptions &options, Survey &survey) {
+  SmallVersion version(kernel, options);
+  if (!version.plan())
+    return;
+  survey.ask(version.testOfLaunch(survey), [=](unsigned answer) mutable {
+    if (answer == 0) {
+      version.addBehindTest();
+    } else {
+      version.rewriteInPlace();
+      for (Block &part : llvm::reverse(kernel->getRegion(0)))
+        eraseDeadCode(&part);
+    }
+    return true;
+  });
 }
 
 } // namespace tilewright::nvidia

@@ -6,14 +6,21 @@ namespace tilewright::nvidia {
 
 struct IndexOptions {
   unsigned warps = 4;
-  /// A version in which sizes and offsets are small, for kernels that spend their time dividing.
+  /// Small sizes and offsets, for kernels that spend their time dividing.
   bool narrow = true;
-  /// In that version, divide by multiplying.
+  /// With those, divide by multiplying.
   bool reciprocals = true;
-  /// A version in which sizes are even enough for vector loads, for loops that feed a `dot`.
+  /// Sizes that are even enough for wider accesses.
   bool align = true;
-  /// For calibration: add the version for small indices whatever it saves.
+  /// Only in variants for launches: masks that are all true, and loads issued iterations ahead.
+  bool masks = true;
+  bool pipelining = true;
+  /// For calibration: do all that is permitted, whatever it saves.
   bool force = false;
+  /// The numbers of the arguments whose values must not cause a new variant.
+  llvm::SmallVector<unsigned> opaque = {};
+
+  bool isOpaque(mlir::Value value) const;
 };
 
 /// Gives a TTIR kernel at most one faster version of its body, behind a test of its arguments and
@@ -22,7 +29,13 @@ struct IndexOptions {
 bool specializeIndices(mlir::ModuleOp module, const IndexOptions &options);
 
 /// The two kinds of version.
-bool addAlignedVersion(mlir::Operation *kernel);
+bool addAlignedVersion(mlir::Operation *kernel, const IndexOptions &options);
 bool addSmallVersion(mlir::Operation *kernel, const IndexOptions &options);
+
+/// Foreign code may define labels or count on standing once, and Triton specializes warps only for
+/// a loop at the top of the kernel.
+bool mayBeVersioned(mlir::Operation *kernel);
+
+bool hasDot(mlir::Operation *kernel);
 
 } // namespace tilewright::nvidia

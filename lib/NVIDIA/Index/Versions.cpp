@@ -71,12 +71,12 @@ void eraseDeadCode(Block *block) {
   });
 }
 
-DenseSet<Value> sourcesOf(ArrayRef<Value> roots) {
+DenseSet<Value> sourcesOf(ArrayRef<Value> roots, function_ref<bool(Value)> follows) {
   DenseSet<Value> sources;
   SmallVector<Value> pending(roots);
   while (!pending.empty()) {
     Value value = pending.pop_back_val();
-    if (!value || !sources.insert(value).second)
+    if (!value || (follows && !follows(value)) || !sources.insert(value).second)
       continue;
     llvm::append_range(pending, alternativesOf(value));
     if (Operation *op = value.getDefiningOp();

@@ -18,7 +18,9 @@ mlir::Block *addVersion(mlir::Operation *first, mlir::Value condition,
 /// Erases what nothing in `block` uses any more.
 void eraseDeadCode(mlir::Block *block);
 
-/// Every value from which `roots` are computed, through loops and branches but not through memory.
-llvm::DenseSet<mlir::Value> sourcesOf(llvm::ArrayRef<mlir::Value> roots);
+/// Every value from which `roots` are computed, through loops and branches but not through memory,
+/// nor through a value that `follows` rejects.
+llvm::DenseSet<mlir::Value> sourcesOf(llvm::ArrayRef<mlir::Value> roots,
+                                      llvm::function_ref<bool(mlir::Value)> follows = nullptr);
 
 } // namespace tilewright::nvidia

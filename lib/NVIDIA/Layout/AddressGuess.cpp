@@ -46,13 +46,11 @@ static double arithmetic(Operation *op, double a, double b) {
   if (isa<arith::AddIOp, arith::AddFOp>(op))
     return a + b;
   if (isa<tt::AddPtrOp>(op))
-    return a + b * static_cast<double>(bytesOf(tt::getPointeeType(op->getResult(0).getType())));
+    return a + b * static_cast<double>(pointeeBytes(op->getResult(0)));
   if (isa<arith::SubIOp, arith::SubFOp>(op))
     return a - b;
   if (isa<arith::MulIOp, arith::MulFOp>(op))
     return a * b;
-  if (isa<tt::MulhiUIOp>(op))
-    return std::floor(a * (b < 0 ? b + 0x1p32 : b) / 0x1p32);
   if (isa<arith::DivFOp, tt::PreciseDivFOp>(op))
     return b == 0 ? a : a / b;
   if (isa<arith::DivSIOp, arith::DivUIOp>(op))
@@ -60,9 +58,9 @@ static double arithmetic(Operation *op, double a, double b) {
   if (isa<arith::RemSIOp, arith::RemUIOp>(op))
     return b == 0 ? a : a - b * std::floor(a / b);
   if (isa<arith::ShLIOp>(op))
-    return std::ldexp(a, static_cast<int>(toInteger(b) & 31));
+    return std::ldexp(a, static_cast<int>(toInteger(b) & 63));
   if (isa<arith::ShRSIOp, arith::ShRUIOp>(op))
-    return std::floor(std::ldexp(a, -static_cast<int>(toInteger(b) & 31)));
+    return std::floor(std::ldexp(a, -static_cast<int>(toInteger(b) & 63)));
   if (isa<arith::AndIOp>(op))
     return static_cast<double>(toInteger(a) & toInteger(b));
   if (isa<arith::OrIOp>(op))
@@ -256,6 +254,9 @@ Samples AddressGuess::evaluate(Operation *op) const {
     if (Samples candidate = of(operand);
         liveliest.empty() || variety(candidate) > variety(liveliest))
       liveliest = std::move(candidate);
+  if (isa<arith::ExtUIOp>(op) && getElementTypeOrSelf(op->getOperand(0)).isInteger(32))
+    for (double &sample : liveliest)
+      sample += sample < -0x1p31 ? 0x1p32 : 0;
   if (isa<arith::FPToSIOp, arith::FPToUIOp>(op))
     for (double &sample : liveliest)
       sample = std::floor(sample);

@@ -45,6 +45,7 @@ void Assignment::chargeDemand(const Tensor &tensor, Demand demand, int sign) {
   if (std::optional<Work> work = model.ofConversion(tensor, produced, demand.encoding)) {
     add(tensor.frequency, *work, sign);
     total.conversions += sign;
+    total.tileConversions += model.isTile(tensor.type()) ? sign : 0;
   }
 }
 

@@ -7,8 +7,8 @@ namespace tilewright::nvidia {
 struct Estimate {
   /// The work of one program, under each of `Frequency`'s assumptions.
   Work likely, least;
-  /// Conversions that move data between threads.
-  int conversions = 0;
+  /// Conversions that move data between threads, and those among them that move a tile.
+  int conversions = 0, tileConversions = 0;
 };
 
 /// A layout for each node, and the cost of the whole. A change takes time in proportion to what

@@ -71,6 +71,28 @@ static double blocksTouched(ArrayRef<int64_t> starts, int64_t size, double densi
   return count;
 }
 
+/// The least distance in bytes between sampled elements that differ.
+static int64_t shortestStride(const AddressGuess::Samples &samples) {
+  int64_t shortest = 0;
+  for (size_t bit = 0; bit + 1 < samples.size(); ++bit)
+    if (int64_t distance =
+            std::abs(AddressGuess::at(samples, 1U << bit) - AddressGuess::at(samples, 0)))
+      shortest = shortest ? std::min(shortest, distance) : distance;
+  return shortest;
+}
+
+/// Whether elements whose indices differ by `basis` lie a stride apart, and not along a row.
+static bool isAcrossRows(const AddressGuess::Samples &samples, ArrayRef<int64_t> shape,
+                         uint32_t basis) {
+  for (unsigned axis = 0; axis < shape.size(); ++axis)
+    if (uint32_t bits = axisBits(shape, axis); bits & basis) {
+      int64_t steps = (bits & basis) >> llvm::countr_zero(bits);
+      int64_t distance = AddressGuess::at(samples, basis) - AddressGuess::at(samples, 0);
+      return std::abs(distance) > steps * kSectorBytes;
+    }
+  return false;
+}
+
 CostModel::CostModel(Graph &graph, unsigned warps)
     : graph(graph), warps(warps), axes(graph.function), addresses(graph.function, axes) {
   for (const Node &node : graph.nodes) {
@@ -113,8 +135,13 @@ Traffic CostModel::trafficOf(const Node &access, const Encoding *encoding) {
   result.instructions /= 1U << countAlong(layout->registers, deciding);
 
   AddressGuess::Samples samples = addresses.of(pointers);
-  int64_t length = result.width * bytesOf(tt::getPointeeType(pointers.getType()));
+  int64_t length = result.width * pointeeBytes(pointers);
+  result.addresses = warps;
+  for (uint32_t basis : layout->registers)
+    if (basis && isAcrossRows(samples, shape, basis))
+      result.addresses *= 2;
   double density = addresses.densityOf(maskOf(access.op));
+  int64_t sparsity = std::max<int64_t>(1, shortestStride(samples) / (2 * pointeeBytes(pointers)));
   // The first instruction of the first warp, and the last of the last.
   for (uint32_t which : {0U, ~0U}) {
     SmallVector<int64_t, kLanes> starts;
@@ -125,8 +152,15 @@ Traffic CostModel::trafficOf(const Node &access, const Encoding *encoding) {
     llvm::sort(starts);
     result.lines += active / 2 * blocksTouched(starts, kLineBytes, density);
     result.sectors += active / 2 * blocksTouched(starts, kSectorBytes, density);
+    for (int64_t &start : starts)
+      start /= sparsity;
+    result.sectorsIfDense += active / 2 * blocksTouched(starts, kSectorBytes, density);
   }
   return result;
+}
+
+bool CostModel::isTile(RankedTensorType type) const {
+  return static_cast<double>(type.getNumElements()) > warps * kLanes;
 }
 
 Work CostModel::ofScalar(Operation *op) const { return scaled(workOf(op), warps); }
@@ -137,7 +171,7 @@ Work CostModel::floorOf(const Node &node) {
     return work;
   Value pointers = node.op->getOperand(0);
   int64_t distinct = node.type.getNumElements() >> llvm::popcount(constantBits(pointers));
-  auto bytes = static_cast<double>(distinct * bytesOf(tt::getPointeeType(pointers.getType())));
+  auto bytes = static_cast<double>(distinct * pointeeBytes(pointers));
   work[Work::MemorySector] = addresses.densityOf(maskOf(node.op)) * bytes / kSectorBytes;
   return work;
 }
@@ -184,6 +218,11 @@ Work CostModel::ofAccess(const Node &node, const Encoding *layout) {
   Work work;
   work[Work::Access] = use.instructions;
   work[Work::Line] = use.lines;
+  if (node.kind == Kind::Load && isTile(node.type)) {
+    bool isWidest = use.width * pointeeBytes(node.op->getOperand(0)) == kWidestAccessBytes;
+    work[Work::Address] = use.addresses;
+    work[Work::WideLoad] = isWidest ? use.instructions : 0;
+  }
   work[node.kind == Kind::Load     ? Work::LoadedSector
        : isa<tt::StoreOp>(node.op) ? Work::WrittenSector
                                    : Work::AtomicSector] = use.sectors;

@@ -14,6 +14,10 @@ struct Traffic {
   /// Warp-wide instructions, and the 128-byte lines and 32-byte sectors that they touch, each
   /// instruction counted alone.
   double instructions = 0, lines = 0, sectors = 0;
+  /// The sectors if the shortest stride, which may be a guess, were just two elements.
+  double sectorsIfDense = 0;
+  /// Of the instructions, those that need an address of their own.
+  double addresses = 0;
 };
 
 /// Counts the work of one program.
@@ -33,6 +37,9 @@ public:
   Work ofScalar(mlir::Operation *op) const;
 
   Traffic trafficOf(const Node &access, const Encoding *layout);
+
+  /// Whether a thread holds several elements of `type`, unlike of most results of a reduction.
+  bool isTile(mlir::RankedTensorType type) const;
 
 private:
   Work ofReduction(const Node &node, const LinearLayout &layout) const;

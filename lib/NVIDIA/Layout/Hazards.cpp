@@ -2,6 +2,7 @@
 
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TTG/Ops.h"
+#include "NVIDIA/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -10,27 +11,8 @@ using namespace mlir;
 
 namespace tilewright::nvidia {
 
-/// The value from which `pointer` was offset: as a rule, an argument of the kernel.
-static Value bufferOf(Value pointer) {
-  while (true) {
-    Operation *op = pointer.getDefiningOp();
-    auto loop = dyn_cast<LoopLikeOpInterface>(op ? op : pointer.getParentBlock()->getParentOp());
-    OpOperand *init = !loop ? nullptr
-                      : op  ? loop.getTiedLoopInit(cast<OpResult>(pointer))
-                            : loop.getTiedLoopInit(cast<BlockArgument>(pointer));
-    if (init)
-      pointer = init->get();
-    else if (isa_and_present<tt::AddPtrOp, tt::SplatOp, tt::BroadcastOp, tt::ExpandDimsOp,
-                             tt::BitcastOp, tt::TransOp, tt::ReshapeOp, ttg::ConvertLayoutOp>(op))
-      pointer = op->getOperand(0);
-    else
-      return pointer;
-  }
-}
-
 static bool isTensorAccess(Operation *op) {
-  return isa<tt::LoadOp, tt::StoreOp, tt::AtomicRMWOp, tt::AtomicCASOp>(op) &&
-         isa<RankedTensorType>(op->getOperand(0).getType());
+  return isAccess(op) && isa<RankedTensorType>(op->getOperand(0).getType());
 }
 
 /// Finds a load and a write, of one buffer at other addresses, with only a conversion between them.

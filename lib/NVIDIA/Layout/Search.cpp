@@ -15,10 +15,24 @@ using Kind = Node::Kind;
 constexpr double kLeastSaving = 0.005;
 constexpr double kPerConversion = 0.01;
 constexpr double kDoubt = 0.01;
+/// ptxas schedules a load in another layout anew, which moves the time by about this much either
+/// way. A change must save more than that: yet more if it spares no conversion, if it also touches
+/// more sectors, or if it saves only in short loops.
+constexpr double kLoadDoubt = 0.07, kLoadDoubtAlone = 0.12, kLoadDoubtUncoalesced = 0.2;
+constexpr double kLoadDoubtInShortLoops = 0.3;
 /// How much more a kernel may cost if its loops turn out to run once.
 constexpr double kShortLoopLoss = 1.02;
 /// Bounds the proposals for one region, and with that the time for a kernel of many conversions.
 constexpr size_t kMostNeighbours = 8;
+
+static double savingOf(const Work &before, const Work &after) {
+  return 1 - after.cost() / std::max(1.0, before.cost());
+}
+
+/// Whether a change of layout seems harmless only because a stride was guessed to be long.
+static bool hidesLoss(const Traffic &before, const Traffic &after) {
+  return after.sectors <= before.sectors && after.sectorsIfDense > 1.5 * before.sectorsIfDense;
+}
 
 /// Gives the proposal that undoes this one.
 Proposal Search::apply(const Proposal &proposal) {
@@ -52,6 +66,9 @@ StringRef Search::veto(Rules rules, const Proposal &before, const Estimate &old)
     if (StringRef objection = hazards.objection(*node, assignment); !objection.empty())
       return objection;
     const Encoding *layout = assignment.layoutOf(*node);
+    if (node->isAccess() && former && layout &&
+        hidesLoss(model.trafficOf(*node, former), model.trafficOf(*node, layout)))
+      return "would lose coalescing if a stride is short";
     if (rules == Rules::CostAlone || !layout)
       continue;
     if (node->crossesLanes())
@@ -66,6 +83,27 @@ StringRef Search::veto(Rules rules, const Proposal &before, const Estimate &old)
   return {};
 }
 
+bool Search::outweighsDoubtAboutLoads(const Proposal &before, const Estimate &old) {
+  const Estimate &now = assignment.estimate();
+  double doubt = -1;
+  for (auto [node, former] : before) {
+    const Encoding *layout = assignment.layoutOf(*node);
+    if (node->kind != Kind::Load || !model.isTile(node->type) || former != node->stock || !layout ||
+        !model.ofConversion(*node->results.front(), former, layout))
+      continue;
+    Traffic was = model.trafficOf(*node, former), is = model.trafficOf(*node, layout);
+    bool spreads = is.sectors > was.sectors;
+    // Triton itself would have taken a wider vector over the same sectors.
+    if (is.width > was.width && !spreads)
+      continue;
+    doubt = std::max(doubt, now.tileConversions < old.tileConversions ? kLoadDoubt
+                            : spreads                                 ? kLoadDoubtUncoalesced
+                                                                      : kLoadDoubtAlone);
+  }
+  return savingOf(old.likely, now.likely) >= doubt ||
+         savingOf(old.least, now.least) >= kLoadDoubtInShortLoops;
+}
+
 void Search::decide(StringRef phase, Rules rules, MutableArrayRef<Choice> choices) {
   struct Outcome {
     Choice *choice = nullptr;
@@ -74,9 +112,9 @@ void Search::decide(StringRef phase, Rules rules, MutableArrayRef<Choice> choice
   };
   const Estimate old = assignment.estimate();
   auto merit = [&](const Outcome &outcome) {
-    int removed = std::clamp(old.conversions - outcome.estimate.conversions, -4, 4);
-    return 1 - outcome.estimate.likely.cost() / std::max(1.0, old.likely.cost()) +
-           kPerConversion * removed - (removed > 0 ? 0 : kDoubt);
+    int removed = std::clamp(old.tileConversions - outcome.estimate.tileConversions, -4, 4);
+    return savingOf(old.likely, outcome.estimate.likely) + kPerConversion * removed -
+           (removed > 0 ? 0 : kDoubt);
   };
   Outcome best, refused;
   for (Choice &choice : choices) {
@@ -86,10 +124,12 @@ void Search::decide(StringRef phase, Rules rules, MutableArrayRef<Choice> choice
     if (rules == Rules::CostAlone)
       exemptAccesses(choice.proposal, before);
     Outcome outcome{&choice, assignment.estimate(), veto(rules, before, old)};
-    apply(before);
-
     if (outcome.refusal.empty() && merit(outcome) < kLeastSaving)
       outcome.refusal = "would save too little";
+    if (outcome.refusal.empty() && !outweighsDoubtAboutLoads(before, old))
+      outcome.refusal = "would save too little to move a load";
+    apply(before);
+
     if (outcome.refusal.empty() &&
         outcome.estimate.least.cost() > old.least.cost() * kShortLoopLoss)
       outcome.refusal = "would lose if loops are short";

@@ -20,19 +20,21 @@ struct Price {
 
 // In the order of `Work::Kind`. `benchmarks/gpu_calibrate.py` fits these to measured times.
 constexpr std::array<Price, Work::Count> kPrices{{
-    {Issue, 1.3},   // IntegerInstruction
-    {Issue, 2.1},   // FloatInstruction
+    {Issue, 1.5},   // IntegerInstruction
+    {Issue, 2.0},   // FloatInstruction
     {Issue, 1.5},   // Carried
-    {Cache, 13.5},  // Access
-    {Cache, 2.3},   // Line
+    {Cache, 15.5},  // Access
+    {Cache, 2.1},   // Line
     {Cache, 0.25},  // LoadedSector
-    {Cache, 9.3},   // WrittenSector
+    {Cache, 6.4},   // WrittenSector
     {Cache, 16},    // AtomicSector
-    {Issue, 5.5},   // Shuffle
-    {Issue, 1.8},   // SharedAccess
-    {Cache, 6.6},   // SharedWavefront
+    {Issue, 5.6},   // Shuffle
+    {Issue, 1.9},   // SharedAccess
+    {Cache, 6.2},   // SharedWavefront
     {Issue, 6},     // Barrier
-    {Memory, 16.5}, // MemorySector
+    {Memory, 17.5}, // MemorySector
+    {Issue, 27},    // Address
+    {Issue, 20},    // WideLoad
 }};
 
 double Work::cost() const {

@@ -27,6 +27,10 @@ public:
     Barrier,
     /// A sector that must come from or go to device memory, whatever the layout.
     MemorySector,
+    /// Loads that tie up registers, so that ptxas issues fewer of them ahead of their use: one that
+    /// is no short offset from another of the thread's, and one of 16 bytes.
+    Address,
+    WideLoad,
     Count,
   };
 

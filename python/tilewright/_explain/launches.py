@@ -13,6 +13,16 @@ class Launch(NamedTuple):
     kernel: Any
     # As the caller gave them. The CPU's kernel has forgotten those that only a GPU heeds.
     options: dict[str, Any]
+    # The grid and all arguments, if it came through `@triton.jit`.
+    call: tuple[tuple[int, ...], tuple[Any, ...]] | None
+
+
+def _call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    named = {name: kwargs[name] for name in function.arg_names if name in kwargs}
+    bound = function.signature.bind(*args, **named)
+    bound.apply_defaults()
+    grid = kwargs["grid"]
+    return grid(bound.arguments) if callable(grid) else grid, tuple(bound.arguments.values())
 
 
 @contextlib.contextmanager
@@ -37,14 +47,15 @@ def watching(observe: Callable[[Launch], None]) -> Iterator[None]:
         names = _compat.gpu_option_names() - {"arch", "backend_name"}
         names -= set(getattr(getattr(kernel.src, "fn", None), "arg_names", ()))
         options = {name: value for name, value in given.items() if name in names}
-        key = (id(getattr(kernel.src, "fn", None)), kernel.hash, repr(options))
+        key = (id(getattr(kernel.src, "fn", None)), kernel.src.hash(), repr(options))
         with lock:
             if key not in seen:
                 seen.add(key)
-                observe(Launch(kernel, options))
+                call = getattr(thread, "call", None)
+                observe(Launch(kernel, options, call and _call(*call)))
 
     def watched_run(function: Any, *args: Any, **kwargs: Any) -> Any:
-        with setting(given=kwargs):
+        with setting(given=kwargs, call=None if kwargs.get("warmup") else (function, args, kwargs)):
             kernel = run(function, *args, **kwargs)
             if not kwargs.get("warmup") and isinstance(kernel, CompiledKernel):
                 notice(kernel)

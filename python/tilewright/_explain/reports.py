@@ -16,11 +16,12 @@ from unittest import mock
 import triton
 from triton.backends.compiler import GPUTarget
 
-from tilewright import _compat, _gpu, _native, _source
+from tilewright import _compat, _gpu, _gpu_launch, _native, _source
 from tilewright._explain.launches import Launch
 from tilewright.backend.driver import CpuDriver
 
 ACCESSES = ("load", "store", "atomic")
+_H100_MULTIPROCESSORS = 132
 _LAUNCH_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg", "debug", "enable_fp_fusion")
 
 
@@ -71,6 +72,8 @@ def _parse(remark: str) -> Note:
         note.arguments = re.findall("`(.*?)`", access[2])
     elif topic := re.match(r"(loop|dot|transpose): ", text):
         note.topic, note.text = topic[1], text[topic.end() :]
+    elif re.match(r"(alignment|masks|pipelining|small indices): ", text):
+        note.verdict = "chosen" if ": for launches " in text else "vetoed"
     elif text.startswith("layouts "):
         note.topic, note.text = "layouts", text.removeprefix("layouts ")
     elif cost and re.match(r"[\w-]+: ", text):  # a phase's decision
@@ -127,7 +130,10 @@ def _compile(launch: Launch, driver: Any, **extra: int) -> Any:
     options = {name: value for name, value in options.items() if value is not None}
     with _afresh(driver):
         given = source if hasattr(source, "fn") else str(source.path)
-        return triton.compile(given, driver.get_current_target(), options | extra)
+        target = driver.get_current_target()
+        if target.backend != "cuda" or not launch.call:
+            return triton.compile(given, target, options | extra)
+        return _gpu_launch.compile_as_launched(given, target, options, *launch.call)
 
 
 def _fill_for_cpu(report: Report, launch: Launch) -> None:
@@ -138,7 +144,14 @@ def _fill_for_cpu(report: Report, launch: Launch) -> None:
 
 def _fill_for_gpu(report: Report, launch: Launch) -> None:
     target = GPUTarget("cuda", int(report.target.removeprefix("sm_")), 32)
-    kernel = _compile(launch, types.SimpleNamespace(get_current_target=lambda: target))
+    # Only pipelining asks how large the GPU is.
+    properties = {"multiprocessor_count": _H100_MULTIPROCESSORS}
+    driver = types.SimpleNamespace(
+        get_current_target=lambda: target,
+        get_current_device=lambda: target,
+        utils=types.SimpleNamespace(get_device_properties=lambda device: properties),
+    )
+    kernel = _compile(launch, driver)
     metadata = kernel.metadata
     report.options = {name: getattr(metadata, name) for name in ("num_warps", "num_stages")}
     remarks = getattr(metadata, "tilewright_remarks", "")

@@ -1,0 +1,57 @@
+#include "Dialect/Emitter.h"
+#include "Dialect/TT/Ops.h"
+#include "NVIDIA/Index/ThreadCost.h"
+#include "NVIDIA/Index/Versions.h"
+#include "NVIDIA/Launch/Topics.h"
+#include "NVIDIA/Values.h"
+
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+
+namespace tilewright::nvidia {
+
+/// The share of the estimated time that dropping one comparison must save.
+constexpr double kLeastSaving = 0.015;
+
+/// Finds the comparisons of which `mask` is the conjunction, with what each costs a thread there.
+static void priceConjuncts(Value mask, double price, const ThreadCost &cost,
+                           llvm::MapVector<Operation *, double> &prices, DenseSet<Value> &seen) {
+  Operation *op = mask ? mask.getDefiningOp() : nullptr;
+  if (!isa_and_present<arith::CmpIOp, arith::AndIOp, tt::BroadcastOp, tt::ExpandDimsOp>(op) ||
+      !seen.insert(mask).second)
+    return;
+  price += cost.runsOf(op) * instructionsFor(op);
+  if (isa<arith::CmpIOp>(op)) {
+    prices[op] += price;
+    return;
+  }
+  for (Value operand : op->getOperands())
+    priceConjuncts(operand, price / op->getNumOperands(), cost, prices, seen);
+}
+
+void askAboutMasks(Operation *kernel, const IndexOptions &options, Survey &survey) {
+  AxisInfo axes(kernel);
+  ThreadCost cost(axes, options.warps);
+  llvm::MapVector<Operation *, double> prices;
+  DenseSet<Value> seen;
+  kernel->walk([&](Operation *op) { priceConjuncts(maskOf(op), 0, cost, prices, seen); });
+
+  double total = cost.totalOf(kernel);
+  for (auto [comparison, saving] : prices) {
+    Value test = comparison->getResult(0);
+    if (!isa<TensorType>(test.getType()) || (!options.force && saving < kLeastSaving * total) ||
+        llvm::any_of(sourcesOf(test), [&](Value source) { return options.isOpaque(source); }))
+      continue;
+    survey.ask(survey.boundsOf(test), [=](unsigned answer) mutable {
+      if (answer == 0)
+        return false;
+      test.replaceAllUsesWith(Emitter(comparison).integer(test.getType(), 1));
+      emitRemark(test.getLoc(), "masks: for launches in which this holds in every lane")
+          << costText(total, saving);
+      return true;
+    });
+  }
+}
+
+} // namespace tilewright::nvidia

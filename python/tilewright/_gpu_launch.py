@@ -1,0 +1,257 @@
+"""Under `@triton.jit`, picks a variant of a GPU kernel by what is true of each launch.
+
+The compiler has questions about some kernels, such as whether 4 divides a size. Each launch answers
+them, and runs a binary that was compiled for those answers. The choice is made in the compiled
+kernel's own `run`, because libraries keep compiled kernels and launch them with new arguments.
+"""
+
+import contextlib
+import contextvars
+import copy
+import functools
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import triton
+from triton import knobs
+from triton._C.libtriton import get_cache_invalidating_env_vars
+from triton.compiler import CompiledKernel, make_backend
+from triton.runtime import cache, driver
+from triton.runtime.jit import JITFunction
+
+from tilewright import _gpu, _questions
+
+# Beyond these, a launch takes the best variant that it satisfies, or one that assumes nothing.
+MOST_VARIANTS = 4
+_ANSWER_BITS = 2
+# In place of the metadata of a launch that no hook waits for.
+_UNWATCHED = object()
+_FILE = "tilewright.questions"
+
+Compile = Callable[..., Any]
+
+_is_launch = contextvars.ContextVar("tilewright_launch", default=False)
+
+
+def _levels(answers: int) -> list[int]:
+    return [answers >> shift & (1 << _ANSWER_BITS) - 1 for shift in range(0, 64, _ANSWER_BITS)]
+
+
+def _parameters(source: Any) -> list[Any]:
+    """Those that are left in the IR."""
+    return [p for p in source.fn.params if source.signature[p.name] != "constexpr"]
+
+
+@functools.cache
+def _multiprocessors(device: Any) -> int:
+    return int(driver.active.utils.get_device_properties(device)["multiprocessor_count"])
+
+
+def can_answer(source: Any) -> bool:
+    """Whether each parameter is one argument, unlike a tuple's members or a descriptor's fields."""
+    kinds = source.signature.values()
+    return all(isinstance(kind, str) and not kind.startswith("tensordesc") for kind in kinds)
+
+
+def asking_options(source: Any) -> _gpu.Options:
+    opaque = [
+        str(number)
+        for number, parameter in enumerate(_parameters(source))
+        if parameter.do_not_specialize or parameter.do_not_specialize_on_alignment
+    ]
+    return {"opaque": ",".join(opaque)}
+
+
+def answerer(questions: bytes, source: Any) -> Callable[[int, int, int, tuple[Any, ...]], int]:
+    positions = tuple(parameter.num for parameter in _parameters(source))
+    multiprocessors = _multiprocessors(driver.active.get_current_device())
+    return _questions.bind(questions, positions, multiprocessors)
+
+
+def _has_calls(hook: Any) -> bool:
+    return bool(getattr(hook, "calls", hook))
+
+
+def _of_general(name: str) -> Any:
+    return property(lambda variants: getattr(variants.general, name))
+
+
+class Variants(CompiledKernel):
+    """A compiled kernel whose launches each go to one of `variants`.
+
+    A variant is wrong for other launches, so its binary is never shown as this kernel's. Whoever
+    asks for that gets `general`, which is right for all, and is compiled only then.
+    """
+
+    asm, kernel, hash = _of_general("asm"), _of_general("kernel"), _of_general("hash")
+    metadata, metadata_group = _of_general("metadata"), _of_general("metadata_group")
+    module, n_regs, n_spills = _of_general("module"), _of_general("n_regs"), _of_general("n_spills")
+    n_max_threads = _of_general("n_max_threads")
+
+    def __init__(
+        self, source: Any, build: Compile, options: _gpu.Options, questions: bytes, ttir: Any = None
+    ) -> None:
+        self.src = source
+        self.function = self.packed_metadata = None
+        self._build, self._options = build, options
+        self._digest = _gpu.digest(questions)
+        self._answer = answerer(questions, source)
+        self._unused_ttir = [ttir] if ttir else []
+        self._compiled: dict[int, Any] = {}
+        self._launchers: dict[int, tuple[Any, Any, Any]] = {}
+
+    def __del__(self) -> None:
+        """Each variant unloads itself."""
+
+    @property
+    def variants(self) -> list[Any]:
+        return list(self._compiled.values())
+
+    @property
+    def name(self) -> Any:
+        return (self.variants or [self.general])[0].name
+
+    @functools.cached_property
+    def general(self) -> Any:
+        with _gpu.compiling_with(self._options):
+            kernel = self._build(self.src)
+        self.packed_metadata = kernel.packed_metadata
+        return kernel
+
+    def _init_handles(self) -> None:
+        self.general._init_handles()
+        self.function = self.general.function
+
+    def variant_for(self, grid: tuple[int, ...], arguments: tuple[Any, ...]) -> Any:
+        x, y, z = (*grid, 1, 1)[:3]
+        answers = self._answer(x, y, z, arguments)
+        if answers not in self._compiled and len(self._compiled) >= MOST_VARIANTS:
+            known = _levels(answers)
+            usable = [a for a in list(self._compiled) if all(map(int.__le__, _levels(a), known))]
+            answers = max(usable, key=lambda a: sum(_levels(a)), default=0)
+        if answers not in self._compiled:
+            self._compiled[answers] = self._compile(answers)
+        return self._compiled[answers]
+
+    def _compile(self, answers: int) -> Any:
+        source, options = self.src, self._options | asking_options(self.src)
+        with contextlib.suppress(IndexError):
+            # The front end has already run, to find the questions.
+            ttir = self._unused_ttir.pop()
+            source = copy.copy(source)
+            source.make_ir = lambda *_: _gpu.Optimized(ttir)
+        with _gpu.compiling_with(options | {"answers": answers, "questions": self._digest}):
+            kernel = self._build(source)
+        kernel.src = self.src
+        return kernel
+
+    def launch_metadata(self, grid: Any, stream: Any, *arguments: Any) -> Any:
+        runtime = knobs.runtime
+        if _has_calls(runtime.launch_enter_hook) or _has_calls(runtime.launch_exit_hook):
+            return self.variant_for(grid, arguments).launch_metadata(grid, stream, *arguments)
+        return _UNWATCHED
+
+    def run(
+        self,
+        x: int,
+        y: int,
+        z: int,
+        stream: Any,
+        function: Any,
+        packed: Any,
+        metadata: Any,
+        enter: Any,
+        leave: Any,
+        *arguments: Any,
+    ) -> None:
+        answers = self._answer(x, y, z, arguments)
+        if answers not in self._launchers:
+            kernel = self.variant_for((x, y, z), arguments)
+            kernel._init_handles()
+            self._launchers[answers] = kernel.run, kernel.function, kernel.packed_metadata
+        launch, function, packed = self._launchers[answers]
+        if metadata is _UNWATCHED:
+            # Not calling two empty chains of hooks makes up for the time that the choice took.
+            metadata = enter = leave = None
+        launch(x, y, z, stream, function, packed, metadata, enter, leave, *arguments)
+
+    def __getitem__(self, grid: tuple[int, int, int]) -> Callable[..., None]:
+        def launch(*arguments: Any, stream: Any = None) -> None:
+            if stream is None:
+                stream = driver.active.get_current_stream(driver.active.get_current_device())
+            metadata, runtime = self.launch_metadata(grid, stream, *arguments), knobs.runtime
+            enter, leave = runtime.launch_enter_hook, runtime.launch_exit_hook
+            self.run(
+                grid[0], grid[1], grid[2], stream, None, None, metadata, enter, leave, *arguments
+            )
+
+        return launch
+
+
+def compile_for_launches(stock: Compile, source: Any, target: Any, options: dict[str, Any]) -> Any:
+    """As `stock`, which is `triton.compile`. Gives `Variants` if the compiler has questions."""
+    build = functools.partial(stock, target=target, options=dict(options))
+    ours = _gpu.current_options()
+    # IR that is dumped or overridden goes by the kernel's source, which variants share.
+    is_inspected = knobs.compilation.dump_ir or knobs.compilation.override
+    if ours is None or not can_answer(source) or is_inspected:
+        return build(source)
+
+    backend = make_backend(target)
+    settings, variables = backend.parse_options(options), get_cache_invalidating_env_vars()
+    key = cache.get_cache_key(source, backend, settings, variables)
+    entry = cache.get_cache_manager(hashlib.sha256(key.encode()).hexdigest())
+    if not knobs.compilation.always_compile and (path := entry.get_file(_FILE)):
+        with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
+            return Variants(source, build, ours, file.read())
+    try:
+        with _gpu.asking(asking_options(source)):
+            return build(source)
+    except _gpu.HasQuestions as found:
+        questions, ttir = found.args
+    with contextlib.suppress(OSError):
+        entry.put(questions, _FILE)
+    return Variants(source, build, ours, questions, ttir)
+
+
+def compile_as_launched(
+    source: Any,
+    target: Any,
+    options: dict[str, Any],
+    grid: tuple[int, ...],
+    arguments: tuple[Any, ...],
+) -> Any:
+    """The binary that this launch runs under `@triton.jit`."""
+    kernel = compile_for_launches(triton.compile, source, target, options)
+    return kernel.variant_for(grid, arguments) if isinstance(kernel, Variants) else kernel
+
+
+class _Compile:
+    """Stands in for the `compile` of a JITFunction."""
+
+    def __init__(self, stock: Compile) -> None:
+        self.stock = stock
+
+    def __call__(self, source: Any, target: Any, options: dict[str, Any], **rest: Any) -> Any:
+        if rest or target.backend != "cuda" or not _is_launch.get():
+            return self.stock(source, target=target, options=options, **rest)
+        return compile_for_launches(self.stock, source, target, options)
+
+
+@functools.cache
+def install() -> None:
+    stock = JITFunction._do_compile
+
+    @functools.wraps(stock)
+    def do_compile(function: Any, *arguments: Any, **named: Any) -> Any:
+        if not isinstance(function.compile, _Compile):
+            function.compile = _Compile(function.compile)
+        # A warm-up promises that no later launch compiles, so it gets the general kernel.
+        token = _is_launch.set(not named.get("warmup", arguments[-1]))
+        try:
+            return stock(function, *arguments, **named)
+        finally:
+            _is_launch.reset(token)
+
+    JITFunction._do_compile = do_compile

@@ -1,0 +1,348 @@
+"""Variants that are chosen at launch: which one runs, and that it computes what the original does.
+
+Without a GPU, a pretended one chooses the variant, and the CPU runs the TTIR made for it.
+"""
+
+import random
+from unittest import mock
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+
+from nvidia import STOCK, generic_form, launcher_on_cpu, needs_gpu, on_gpu, pretended_gpu
+from test_gpu_indices import EDGES, FORCED, random_kernel, unravel
+from tilewright import _gpu_launch, _native
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    """A general kernel that is already on disk would serve every launch."""
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
+
+
+@triton.jit
+def copy_rows(x, out, cols, pitch, out_pitch):
+    j = tl.arange(0, 1024)
+    row = tl.load(x + tl.program_id(0) * pitch + j, j < cols)
+    tl.store(out + tl.program_id(0) * out_pitch + j, row, j < cols)
+
+
+def halves(count=1 << 16, device="cpu"):
+    return torch.arange(count, device=device).remainder(2039).half(), torch.zeros(count).half().to(
+        device
+    )
+
+
+def remarks_of(kernel, grid, *arguments, options=None):
+    with pretended_gpu(options=options or {}) as launched:
+        kernel[grid](*arguments)
+    return launched[0].tilewright_remarks
+
+
+def test_each_launch_runs_a_variant_that_its_sizes_satisfy():
+    x, out = halves()
+    with pretended_gpu() as launched:
+        # As FlagGems does: one launch through the JIT, and the rest through what it returned.
+        kept = copy_rows[(4,)](x, out, 1000, 1000, 1000)
+        for size in (1004, 1002, 1001, 1000):
+            kept[(4, 1, 1)](x, out, size, size, size)
+    divisors = [
+        {d for d in (2, 4, 8) if f"{d} divides `cols`" in m.tilewright_remarks} for m in launched
+    ]
+    assert divisors == [{8}, {4}, {2}, set(), {8}]
+    widths = ["ld.global.v4.b32" in variant.asm["ptx"] for variant in kept.variants]
+    assert widths == [True, False, False, False]
+    assert "general" not in vars(kept)
+
+
+def test_the_number_of_variants_is_bounded():
+    x, out = halves()
+    sizes = [(a, b, c) for a in (1000, 1004, 1001) for b in (1000, 1002, 999) for c in (1004, 1001)]
+    with pretended_gpu() as launched:
+        for given in sizes:
+            kept = copy_rows[(4,)](x, out, *given)
+    assert len(kept.variants) <= _gpu_launch.MOST_VARIANTS + 1
+    for given, metadata in zip(sizes, launched, strict=True):
+        for name, size in zip(("cols", "pitch", "out_pitch"), given, strict=True):
+            claimed = [
+                d for d in (2, 4, 8) if f"{d} divides `{name}`" in metadata.tilewright_remarks
+            ]
+            assert all(size % divisor == 0 for divisor in claimed)
+
+
+def test_the_binary_that_users_see_is_right_for_every_launch():
+    with pretended_gpu():
+        kept = copy_rows[(4,)](*halves(), 1000, 1000, 1000)
+        assert "divides" not in kept.metadata.tilewright_remarks
+        assert "ld.global.v" not in kept.asm["ptx"]
+        kept._init_handles()
+        assert kept.function is not None and kept.name == "copy_rows"
+
+
+def test_no_launch_compiles_after_a_warm_up():
+    with pretended_gpu() as launched:
+        warm = copy_rows.warmup(*halves(), 1000, 1000, 1000, grid=(1,))
+        assert copy_rows[(4,)](*halves(), 1002, 1002, 1002) is warm
+    assert launched == [warm.metadata]
+
+
+def test_arguments_that_are_not_to_be_specialized_make_no_variants():
+    kernel = triton.jit(copy_rows.fn, do_not_specialize=["cols"])
+    assert "divides" not in remarks_of(kernel, (4,), *halves(), 1000, 1000, 1000)
+
+
+def test_a_warm_cache_needs_no_compiler():
+    remarks = remarks_of(copy_rows, (4,), *halves(), 1000, 1000, 1000)
+    with mock.patch.object(triton.compiler.ASTSource, "make_ir", side_effect=AssertionError):
+        assert remarks_of(copy_rows, (4,), *halves(), 1000, 1000, 1000) == remarks
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda text: text[:-7], lambda text: text[:-32], lambda text: text[::-1], lambda text: b""],
+)
+def test_damaged_questions_never_give_a_wrong_variant(damage, tmp_path):
+    remarks_of(copy_rows, (4,), *halves(), 1000, 1000, 1000)
+    (file,) = tmp_path.rglob("*.questions")
+    file.write_bytes(damage(file.read_bytes()))
+    remarks = remarks_of(copy_rows, (4,), *halves(), 1000, 1000, 1001)
+    assert "divides `out_pitch`" not in remarks
+
+
+def test_launch_hooks_see_the_variant():
+    seen = []
+    with pretended_gpu(), triton.knobs.runtime.scope():
+        kept = copy_rows[(4,)](*halves(), 1000, 1000, 1000)
+        triton.knobs.runtime.launch_enter_hook = seen.append
+        assert kept.launch_metadata((4,), 0, *halves(), 2, 2, 2).get()["name"] == "copy_rows"
+
+
+@triton.jit
+def shifted_rows(x, out, shift, cols, pitch):
+    lanes = tl.arange(0, 1024)
+    i = lanes + shift
+    tl.store(out + lanes, tl.load(x + i // cols * pitch + i % cols))
+
+
+@pytest.mark.parametrize("shift, is_told", [(64, True), (-64, False)])
+def test_triton_is_not_told_of_a_divisor_whose_dividends_may_be_negative(shift, is_told):
+    remarks = remarks_of(shifted_rows, (1,), *halves(), shift, 12, 12, options=FORCED)
+    assert ("divides `cols`" in remarks) == is_told
+
+
+@triton.jit
+def false_hint(x, out, cols, pitch):
+    lanes = tl.arange(0, 1024)
+    j = tl.max_contiguous(tl.multiple_of(lanes % cols, 1024), 1024)
+    tl.store(out + lanes, tl.load(x + tl.program_id(0) * pitch + j))
+
+
+@pytest.mark.parametrize("cols, divisor", [(1000, 8), (1002, 2), (1001, None)])
+def test_no_vector_crosses_the_size_behind_a_hint(cols, divisor):
+    remarks = remarks_of(false_hint, (1,), *halves(), cols, 1000)
+    assert f"{divisor} divides `pitch`" in remarks if divisor else "divides" not in remarks
+
+
+@triton.jit
+def reads_its_own_writes(x, out, cols):
+    j = tl.arange(0, 1024)
+    tl.store(x + j, 1.0, j < cols)
+    tl.store(out + j, tl.load(x + j))
+
+
+def test_a_kernel_that_reads_its_own_writes_keeps_its_widths():
+    assert "would let threads race" in remarks_of(reads_its_own_writes, (1,), *halves(), 1000)
+
+
+@triton.jit
+def normalize_rows(x, out, rows, share):
+    j = tl.arange(0, 4096)
+    for row in range(tl.program_id(0) * share, min(rows, (tl.program_id(0) + 1) * share)):
+        values = tl.load(x + row * 4096 + j)
+        tl.store(out + row * 4096 + j, values - tl.max(values))
+
+
+@pytest.mark.parametrize(
+    "programs, share, gap, is_pipelined",
+    [
+        pytest.param(4, 8, 32, True, id="apart"),
+        pytest.param(4, 8, 31, False, id="one row in common"),
+        pytest.param(4, 8, 0, False, id="in place"),
+        pytest.param(16, 2, 32, False, id="short loops"),
+        pytest.param(9999, 8, 32, False, id="many programs"),
+    ],
+)
+def test_loads_go_ahead_only_if_that_pays_and_no_store_meets_them(
+    programs, share, gap, is_pipelined
+):
+    x, _ = halves(1 << 18)
+    with pretended_gpu():
+        (variant,) = normalize_rows[(programs,)](x, x[gap * 4096 :], 32, share).variants
+    assert ("async_copy_global_to_local" in variant.asm["ttgir"]) == is_pipelined
+
+
+@triton.jit
+def bounded_sums(x, out, first, count, limit):
+    total, j = tl.zeros((256,), tl.float32), tl.program_id(0) * 256 + tl.arange(0, 256) + first
+    for _ in range(count):
+        total += tl.load(x + (j & 255), (j >= 0) & (j < limit), 0.0)
+        j += 3
+    tl.store(out + tl.arange(0, 256) + tl.program_id(0) * 256, total)
+
+
+class OnCpu:
+    """Launches on the CPU the TTIR of the variant that a GPU would choose."""
+
+    def __init__(self, kernel, folder):
+        self.kernel, self.folder, self.launchers = kernel, folder, {}
+
+    def remarks_and_launch(self, grid, *arguments):
+        if not self.launchers:
+            with pretended_gpu(options=FORCED):
+                self.kept = self.kernel[grid](*arguments)
+            self.ttir = generic_form(self.kept.variants[0].asm["ttir"], self.folder)
+        answers = self.kept._answer(*(*grid, 1, 1)[:3], arguments)
+        if answers not in self.launchers:
+            options = _gpu_launch.asking_options(self.kept.src) | FORCED | {"answers": answers}
+            result = _native.translate("nvidia-ttir", self.ttir, **options)
+            (folder := self.folder / str(answers)).mkdir()
+            text = result.output.decode() or None
+            self.launchers[answers] = (
+                result.remarks,
+                launcher_on_cpu(self.kernel, grid, text, folder),
+            )
+        remarks, launch = self.launchers[answers]
+        launch(*arguments)
+        return remarks
+
+
+def agree_with_stock(kernel, grid, make, launches, device, folder):
+    """Gives the remarks of all the variants that ran. `make` gives the tensors, the output last."""
+    if device == "cpu":
+        stock = launcher_on_cpu(kernel, grid, None, folder)
+        ours = OnCpu(kernel, folder).remarks_and_launch
+    else:
+        with on_gpu(kernel, STOCK):
+            stock = kernel[grid](*make(), *launches[0])[(*grid, 1, 1)[:3]]
+        with on_gpu(kernel, FORCED):
+            kept = kernel[grid](*make(), *launches[0])
+
+        def ours(grid, *arguments):
+            kept[(*grid, 1, 1)[:3]](*arguments)
+            return kept.variant_for(grid, arguments).metadata.tilewright_remarks
+
+    seen = set()
+    for scalars in launches:
+        want, got = make(), make()
+        stock(*want, *scalars)
+        seen.add(ours(grid, *got, *scalars))
+        assert torch.equal(got[-1], want[-1]), scalars
+    return seen
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.mark.parametrize("seed", range(10, 13))
+def test_random_index_arithmetic(seed, device, tmp_path):
+    kernel, bits = random_kernel(seed, tmp_path)
+    rng = random.Random(seed)
+    edges = [edge for edge in EDGES if abs(edge) < 1 << bits]
+
+    def draw():
+        return rng.choice(edges) if rng.random() < 0.15 else rng.getrandbits(rng.randrange(1, 28))
+
+    launches = [(0, 1, 1, 0, 0)]
+    launches += [(draw(), draw() or 1, draw() or -1, draw(), draw()) for _ in range(200)]
+
+    def make():
+        return [torch.zeros(10 * 1024, dtype=torch.int64, device=device)]
+
+    seen = agree_with_stock(kernel, (2,), make, launches, device, tmp_path)
+    assert {"keep within 32 bits" in remarks for remarks in seen} == {True, False}
+
+
+def test_masks_go_only_where_they_hold_in_every_lane(device, tmp_path):
+    launches = [
+        (first, count, limit)
+        for first in (3, -1, 7, (1 << 31) - 521, (1 << 31) - 515)
+        for count in (3, 5, -3)
+        for limit in (first + 511 + 3 * count + step for step in (-3, -2, 0, 1))
+        if limit < 1 << 31 and limit % 16
+    ]
+
+    def make():
+        return torch.arange(256.0, device=device), torch.zeros(512, device=device)
+
+    seen = agree_with_stock(bounded_sums, (2,), make, launches, device, tmp_path)
+    assert {remarks.count("holds in every lane") for remarks in seen} == {0, 1, 2}
+
+
+@needs_gpu
+@pytest.mark.parametrize("first", [0, 1, 4], ids=lambda first: f"a view from element {first}")
+def test_every_alignment_agrees(first, tmp_path):
+    sizes = [1000, 1004, 1002, 1001]
+    launches = [(size, size, size) for size in sizes] + [
+        (1000, -1004, 1002),
+        (1004, 1000, 1008 + 4),
+    ]
+
+    def make():
+        x, out = halves(device="cuda")
+        return x[8192 + first :], out[first:]
+
+    agree_with_stock(copy_rows, (4,), make, launches, "cuda", tmp_path)
+
+
+@needs_gpu
+def test_negative_dividends_and_false_hints_agree(tmp_path):
+    def make():
+        x, out = halves(device="cuda")
+        return x[32768:], out
+
+    launches = [(shift, cols, 20) for shift in (64, -64, -512) for cols in (12, -12, 1000, 6)]
+    agree_with_stock(shifted_rows, (1,), make, launches, "cuda", tmp_path)
+    launches = [(cols, 1000) for cols in (1000, 1004, 1002, 1001)]
+    agree_with_stock(false_hint, (1,), make, launches, "cuda", tmp_path)
+
+
+@needs_gpu
+@pytest.mark.parametrize("gap", [32, 31, 1, 0])
+def test_pipelined_loops_agree(gap):
+    results = []
+    for side in (STOCK, {}):
+        x, _ = halves(1 << 18, "cuda")
+        with on_gpu(normalize_rows, side):
+            normalize_rows[(1,)](x, x[gap * 4096 :], 32, 32)
+        results.append(x)
+    assert torch.equal(*results)
+
+
+@needs_gpu
+def test_a_cuda_graph_captures_known_and_new_variants():
+    x, out = halves(device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with on_gpu(copy_rows, {}):
+        copy_rows[(4,)](x, torch.empty_like(out), 1000, 1000, 1000)
+        with torch.cuda.graph(graph):
+            copy_rows[(4,)](x, out, 1000, 1000, 1000)
+            kept = copy_rows[(4,)](x[8192:], out[8192:], 1001, 1001, 1001)
+    x += 1
+    graph.replay()
+    assert len(kept.variants) == 2
+    assert torch.equal(out[:4000], x[:4000]) and torch.equal(out[8192:][:4004], x[8192:][:4004])
+
+
+def test_a_grid_beyond_32_bits_gets_the_test_inside_the_kernel():
+    x = torch.zeros(8, dtype=torch.uint8)
+    for count, expected in [(1 << 29, "keep within 32 bits"), (1 << 32, "added a version")]:
+        assert expected in remarks_of(unravel, (count // 1024,), x, x, count, 1001, 3, 3)
+
+
+def test_stock_triton_has_no_variants():
+    with pretended_gpu(options=STOCK):
+        assert not hasattr(copy_rows[(4,)](*halves(), 1000, 1000, 1000), "variants")
