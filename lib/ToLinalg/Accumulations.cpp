@@ -47,11 +47,26 @@ static linalg::GenericOp accumulate(Emitter &b, ValueRange sources, unsigned axi
   return createGeneric(b, shape, SmallVector<LaneOperand>(sources), outputs, std::move(body));
 }
 
-static SmallVector<Value> reduce(Emitter &b, tt::ReduceOp op) {
-  auto totals = accumulate(b, op.getOperands(), op.getAxis(), op.getCombineOp(), false);
+static SmallVector<Value> reduce(Emitter &b, ValueRange sources, unsigned axis, Region &combiner) {
+  auto totals = accumulate(b, sources, axis, combiner, false);
   return llvm::map_to_vector(totals.getResults(), [&](Value total) -> Value {
     return shapeOf(total).empty() ? tensor::ExtractOp::create(b, total, ValueRange()) : total;
   });
+}
+
+Value allLanes(Emitter &b, Value condition) {
+  while (!shapeOf(condition).empty()) {
+    Region combiner;
+    Block &block = combiner.emplaceBlock();
+    block.addArguments({b.getI1Type(), b.getI1Type()}, {b.getLoc(), b.getLoc()});
+    {
+      OpBuilder::InsertionGuard guard(b);
+      b.setInsertionPointToEnd(&block);
+      tw::YieldOp::create(b, b.both(block.getArgument(0), block.getArgument(1)));
+    }
+    condition = reduce(b, condition, 0, combiner)[0];
+  }
+  return condition;
 }
 
 static SmallVector<Value> flip(Emitter &b, ValueRange tensors, unsigned axis) {
@@ -116,7 +131,7 @@ static Value multiply(Emitter &b, tt::DotOp op) {
 
 Converted convertAccumulation(Emitter &b, Operation *op) {
   if (auto reduceOp = dyn_cast<tt::ReduceOp>(op))
-    return reduce(b, reduceOp);
+    return reduce(b, op->getOperands(), reduceOp.getAxis(), reduceOp.getCombineOp());
   if (auto scanOp = dyn_cast<tt::ScanOp>(op))
     return scan(b, scanOp);
   if (auto histogramOp = dyn_cast<tt::HistogramOp>(op))

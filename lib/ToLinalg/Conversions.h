@@ -24,4 +24,7 @@ Converted convertAccumulation(Emitter &b, mlir::Operation *op);
 /// `program` holds the three program ids.
 Converted convertDebugging(Emitter &b, mlir::Operation *op, mlir::ValueRange program);
 
+/// Whether every lane of `condition`, a tensor or a scalar, is true.
+mlir::Value allLanes(Emitter &b, mlir::Value condition);
+
 } // namespace tilewright

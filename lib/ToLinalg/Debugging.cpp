@@ -38,11 +38,11 @@ Converted convertDebugging(Emitter &b, Operation *op, ValueRange program) {
     print(b, printOp, program);
     return SmallVector<Value>();
   }
-  if (auto check = dyn_cast<tt::AssertOp>(op))
-    return mapLanes(b, shapeOf(check.getCondition()), {check.getCondition()}, [&](ValueRange in) {
-      tw::AssertOp::create(b, in[0], check.getMessageAttr());
-      return SmallVector<Value>();
-    });
+  // torch.compile asserts on every loaded index, so this must run in vectors.
+  if (auto check = dyn_cast<tt::AssertOp>(op)) {
+    tw::AssertOp::create(b, allLanes(b, check.getCondition()), check.getMessageAttr());
+    return SmallVector<Value>();
+  }
   // Each operation finishes for all lanes before the next begins, so barriers hold already. A
   // mistaken assumption would be undefined behaviour.
   StringRef name = op->getName().getStringRef();

@@ -54,6 +54,18 @@ def test_a_failed_assertion_raises_and_the_next_launch_works():
     assert (x == 1).all()
 
 
+def test_an_assertion_sees_every_lane_of_a_tile():
+    @triton.jit
+    def kernel(x):
+        rows, columns = tl.arange(0, 16)[:, None], tl.arange(0, 32)[None, :]
+        tl.device_assert(tl.load(x + rows * 32 + columns) == 0, "not zero")
+
+    kernel[(1,)](torch.zeros(512), debug=True)
+    for x in torch.eye(512):
+        with pytest.raises(tilewright.KernelError, match="not zero"):
+            kernel[(1,)](x, debug=True)
+
+
 def between_unmapped_pages(count, dtype, at_end):
     """An array that starts just after, or ends just before, a page that faults."""
     page = mmap.PAGESIZE

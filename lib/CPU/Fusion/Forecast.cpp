@@ -170,11 +170,14 @@ private:
   /// Reads `address` if it shares a page with a live lane of `read`, whose operands are `in`.
   Value peek(Operation *read, Value address, ArrayRef<Change> in) {
     Type type = read->getResult(0).getType();
-    auto page = [&](Value byte) { return b.both(byte, b.i64(-kSmallestPage)); };
+    auto differingBits = [&](Value byte) { return b.createOrFold<arith::XOrIOp>(byte, in[0].now); };
     Value isSafe = in[1].now;
-    if (address != in[0].now)
-      for (Value byte : {address, b.add(address, elementBytes(type) - 1)})
-        isSafe = b.both(isSafe, b.compare(Emitter::Predicate::eq, page(byte), page(in[0].now)));
+    if (address != in[0].now) {
+      Value bits =
+          b.either(differingBits(address), differingBits(b.add(address, elementBytes(type) - 1)));
+      isSafe =
+          b.both(isSafe, b.compare(Emitter::Predicate::eq, b.both(bits, b.i64(-kSmallestPage)), 0));
+    }
     return tw::ReadOp::create(b, type, address, isSafe, in[2].now);
   }
 
