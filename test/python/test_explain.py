@@ -140,6 +140,14 @@ copy[lambda given: (triton.cdiv(4100, given["BLOCK"]),)](x, x.clone(), count=410
 """
 
 
+def test_a_kernel_that_a_gpu_pass_changes_is_not_called_stock(explain):
+    text = SCRIPT.replace("tl.load(ids + i, i < n)", "7 // tl.load(ids + i, i < n, 0)")
+    text = text.replace("torch.zeros(50,", "torch.ones(50,")
+    kernels = json.loads(explain("SCRIPT", "--json", "--target=sm_90", text=text).out)["kernels"]
+    assert (kernels[1]["target"], kernels[1]["stock"]) == ("sm_90", None)
+    assert any("divisor guarded" in note["text"] for note in notes(kernels[1], "indices"))
+
+
 def test_a_target_that_refuses_the_kernel(explain):
     text = SCRIPT.replace("tl.exp(values)", "values.to(tl.float8e4nv).to(tl.float32)")
     captured = explain("SCRIPT", "--target", "sm_80", text=text, status=1)
