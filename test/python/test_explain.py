@@ -220,6 +220,18 @@ def test_verdicts_are_true_of_the_code(how, verdict, text, loads_vectors):
     assert bool(re.search(r"load <\d\d? x float>", kernel.asm["llir"])) == loads_vectors
 
 
+@pytest.mark.parametrize("is_irregular", [False, True])
+def test_masks(is_irregular):
+    @triton.jit
+    def some(x, out, n, IRREGULAR: tl.constexpr):
+        i = tl.arange(0, 1024)
+        tl.store(out, tl.sum(tl.load(x + i, (i * i if IRREGULAR else i) < n)))
+
+    _, (report,) = observe(lambda: some[(1,)](torch.ones(99), torch.zeros(1), 99, is_irregular))
+    (note,) = [note for note in report.notes if note.topic == "load"]
+    assert ("the mask becomes loop bounds" in note.text) != is_irregular
+
+
 def test_rows_that_lie_anywhere_are_contiguous_and_prefetching_is_no_load():
     @triton.jit
     def bag(table, ids, out):

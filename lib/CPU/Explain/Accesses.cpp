@@ -53,7 +53,7 @@ public:
   Judge(Strip &strip, const Target &target, Operation *op, unsigned axis)
       : strip(strip), target(target), op(op), lane(*Lane::of(op)), axis(axis) {
     for (Value conjunct : conjunctsOf(lane.mask)) {
-      hasVaryingMask |= strip.termOf(conjunct).isOpaque();
+      hasVaryingMask |= !strip.isTracked(conjunct);
       hasBounds |= strip.termOf(conjunct).holds == LaneTerm::Holds::InRuns;
     }
   }
@@ -128,7 +128,7 @@ private:
       return hasBounds ? "; the mask becomes loop bounds" : "";
     Emitter b(op);
     if (MemoryEmitter(b, target).canMask(lane.element))
-      return "; the mask is irregular, so each vector is masked";
+      return "; each vector is masked";
     return "; the mask is irregular, and a vector that it cuts moves one lane at a time";
   }
 

@@ -74,6 +74,8 @@ def _parse(remark: str) -> Note:
         note.topic, note.text = topic[1], text[topic.end() :]
     elif re.match(r"(alignment|masks|pipelining|small indices): ", text):
         note.verdict = "chosen" if ": for launches " in text else "vetoed"
+    elif version := re.match(r"added (a|no) version", text):
+        note.verdict = "chosen" if version[1] == "a" else "vetoed"
     elif text.startswith("layouts "):
         note.topic, note.text = "layouts", text.removeprefix("layouts ")
     elif cost and re.match(r"[\w-]+: ", text):  # a phase's decision
