@@ -181,8 +181,7 @@ def with_answers(launch: Launch, ttir: str, options: _gpu.Options) -> _gpu.Optio
     if not _gpu_launch.can_answer(source):
         return options
     options = options | _gpu_launch.asking_options(source)
-    warps = launch.kernel.metadata.num_warps
-    questions = _native.translate("nvidia-questions", ttir, warps=warps, **options).output
+    questions = _gpu.questions_about(ttir, options | {"warps": launch.kernel.metadata.num_warps})
     if not questions:
         return options
     answer = _gpu_launch.answerer(questions, source)
@@ -237,10 +236,12 @@ def differences(launch: Launch, kernels: list[CompiledKernel]) -> list[float]:
 def microseconds(
     launch: Launch, kernels: list[CompiledKernel], flush: torch.Tensor, repeats: int
 ) -> list[float]:
-    """The median time of each kernel with a cold L2. They take turns, so drift hits all alike."""
+    """The median time of each kernel with a cold L2. They take turns, and each comes first."""
     spans: list[list[Any]] = [[] for _ in kernels]
+    turns = list(zip(kernels, spans, strict=True))
     for _ in range(repeats):
-        for kernel, span in zip(kernels, spans, strict=True):
+        turns.append(turns.pop(0))
+        for kernel, span in turns:
             start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
             launch.restore()
             flush.zero_()

@@ -44,7 +44,7 @@ GROUPS: dict[str, dict[str, Options]] = {
 }
 REWRITTEN = re.compile("for launches|added a version")
 MOST_FORCED_LAUNCHES = 8
-REPEATS = 9
+REPEATS = 31
 SHORT_MICROSECONDS = 10
 TOLERANCE = 5e-3
 

@@ -88,7 +88,7 @@ PyObject *bind(PyObject *, PyObject *given) {
     step.a = exists ? integerIn(PyTuple_GetItem(positions, step.a)).value_or(-1) : -1;
   }
   if (!isWellFormed(steps))
-    return PyErr_Format(PyExc_ValueError, "the questions are damaged");
+    return PyErr_Format(PyExc_ValueError, "the questions are about other parameters");
 
   PyObject *capsule =
       PyCapsule_New(new Questions{std::move(steps), multiprocessors}, kCapsule, [](PyObject *self) {

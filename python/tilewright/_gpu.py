@@ -9,7 +9,6 @@ import contextlib
 import contextvars
 import dataclasses
 import functools
-import hashlib
 import os
 import warnings
 from collections.abc import Callable, Iterator
@@ -59,7 +58,7 @@ def asking(options: Options) -> contextlib.AbstractContextManager[None]:
 
 
 class HasQuestions(Exception):
-    """Holds the questions and the kernel's TTIR."""
+    """Holds the kernel's TTIR, in generic form, and the questions."""
 
 
 @dataclasses.dataclass
@@ -72,8 +71,12 @@ class Optimized:
         return str(self.module)
 
 
-def digest(questions: bytes) -> str:
-    return hashlib.sha256(questions).hexdigest()
+def questions_about(ttir: str, options: Options) -> bytes:
+    """Empty if there are none, or if the text is unreadable: a rewrite then says why."""
+    try:
+        return _native.translate("nvidia-questions", ttir, **options).output
+    except CompileError:
+        return b""
 
 
 class _Compilation:
@@ -86,10 +89,9 @@ class _Compilation:
         self.replaced: tuple[str, Any, Metadata] | None = None
 
     def make_ttir(self, module: Any, metadata: Metadata) -> Any:
-        if not isinstance(module, Optimized):
-            return self.stock["ttir"](module, metadata)
-        del self.options["questions"]  # They came from this very module, and need no check.
-        return module.module
+        if isinstance(module, Optimized):
+            return module.module
+        return self.stock["ttir"](module, metadata)
 
     def run(self, name: str, module: Any, metadata: Metadata) -> Any:
         try:
@@ -112,19 +114,10 @@ class _Compilation:
             return result
 
     def ask(self, module: Any) -> None:
-        """Raises `HasQuestions`, or makes sure that a variant's answers are to its own."""
-        extra, expected = _asking.get(None), self.options.get("questions")
-        if extra is None and expected is None:
-            return
-        questions, text = b"", _compat.generic_text(module)
-        # The rewrite meets the same error, and falls back.
-        with contextlib.suppress(CompileError):
-            options = self.options | (extra or {})
-            questions = _native.translate("nvidia-questions", text, **options).output
-        if expected is None and questions:
-            raise HasQuestions(questions, module)
-        if expected not in (None, digest(questions)):
-            del self.options["answers"]
+        if (extra := _asking.get(None)) is not None:
+            ttir = _compat.generic_text(module)
+            if questions := questions_about(ttir, self.options | extra):
+                raise HasQuestions(ttir, questions)
 
     def rewrite(self, pipeline: str, next_stage: str, module: Any, metadata: Metadata) -> Any:
         """Runs one of our pipelines. `module` is left as it is."""

@@ -11,6 +11,7 @@ import copy
 import functools
 import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import triton
@@ -20,14 +21,15 @@ from triton.compiler import CompiledKernel, make_backend
 from triton.runtime import cache, driver
 from triton.runtime.jit import JITFunction
 
-from tilewright import _gpu, _questions
+from tilewright import _compat, _gpu, _questions
 
 # Beyond these, a launch takes the best variant that it satisfies, or one that assumes nothing.
 MOST_VARIANTS = 4
 _ANSWER_BITS = 2
 # In place of the metadata of a launch that no hook waits for.
 _UNWATCHED = object()
-_FILE = "tilewright.questions"
+# The TTIR of a kernel that has questions, in the cache entry of its general binary.
+_FILE = "tilewright.ttir"
 
 Compile = Callable[..., Any]
 
@@ -90,14 +92,13 @@ class Variants(CompiledKernel):
     n_max_threads = _of_general("n_max_threads")
 
     def __init__(
-        self, source: Any, build: Compile, options: _gpu.Options, questions: bytes, ttir: Any = None
+        self, source: Any, build: Compile, options: _gpu.Options, ttir: str, questions: bytes
     ) -> None:
         self.src = source
         self.function = self.packed_metadata = None
         self._build, self._options = build, options
-        self._digest = _gpu.digest(questions)
+        self._ttir = ttir.encode(errors="surrogateescape")
         self._answer = answerer(questions, source)
-        self._unused_ttir = [ttir] if ttir else []
         self._compiled: dict[int, Any] = {}
         self._launchers: dict[int, tuple[Any, Any, Any]] = {}
 
@@ -135,13 +136,11 @@ class Variants(CompiledKernel):
         return self._compiled[answers]
 
     def _compile(self, answers: int) -> Any:
-        source, options = self.src, self._options | asking_options(self.src)
-        with contextlib.suppress(IndexError):
-            # The front end has already run, to find the questions.
-            ttir = self._unused_ttir.pop()
-            source = copy.copy(source)
-            source.make_ir = lambda *_: _gpu.Optimized(ttir)
-        with _gpu.compiling_with(options | {"answers": answers, "questions": self._digest}):
+        """From the TTIR that the questions are about, whatever has become of the source since."""
+        source = copy.copy(self.src)
+        source.make_ir = lambda *given: _gpu.Optimized(_compat.parse_module(self._ttir, given[-1]))
+        variant: _gpu.Options = {"answers": answers, "ttir": hashlib.sha256(self._ttir).hexdigest()}
+        with _gpu.compiling_with(self._options | asking_options(source) | variant):
             kernel = self._build(source)
         kernel.src = self.src
         return kernel
@@ -194,7 +193,9 @@ def compile_for_launches(stock: Compile, source: Any, target: Any, options: dict
     build = functools.partial(stock, target=target, options=dict(options))
     ours = _gpu.current_options()
     # IR that is dumped or overridden goes by the kernel's source, which variants share.
-    is_inspected = knobs.compilation.dump_ir or knobs.compilation.override
+    is_inspected = (
+        knobs.compilation.dump_ir or knobs.compilation.override or options.get("ir_override")
+    )
     if ours is None or not can_answer(source) or is_inspected:
         return build(source)
 
@@ -202,17 +203,22 @@ def compile_for_launches(stock: Compile, source: Any, target: Any, options: dict
     settings, variables = backend.parse_options(options), get_cache_invalidating_env_vars()
     key = cache.get_cache_key(source, backend, settings, variables)
     entry = cache.get_cache_manager(hashlib.sha256(key.encode()).hexdigest())
+    asking = asking_options(source)
     if not knobs.compilation.always_compile and (path := entry.get_file(_FILE)):
-        with contextlib.suppress(OSError, ValueError), open(path, "rb") as file:
-            return Variants(source, build, ours, file.read())
+        with contextlib.suppress(OSError):
+            ttir = Path(path).read_text("utf-8", "surrogateescape")
+            if questions := _gpu.questions_about(
+                ttir, ours | asking | {"warps": settings.num_warps}
+            ):
+                return Variants(source, build, ours, ttir, questions)
     try:
-        with _gpu.asking(asking_options(source)):
+        with _gpu.asking(asking):
             return build(source)
     except _gpu.HasQuestions as found:
-        questions, ttir = found.args
+        ttir, questions = found.args
     with contextlib.suppress(OSError):
-        entry.put(questions, _FILE)
-    return Variants(source, build, ours, questions, ttir)
+        entry.put(ttir.encode(errors="surrogateescape"), _FILE)
+    return Variants(source, build, ours, ttir, questions)
 
 
 def compile_as_launched(

@@ -7,5 +7,5 @@ def bind(
     """A function from the grid and the arguments of a launch to its answers, two bits for each.
 
     `questions` is the output of the pipeline `nvidia-questions`. `positions` says where each of the
-    kernel's parameters stands among the arguments. Raises ValueError if the questions are damaged.
+    kernel's parameters stands among the arguments. Raises ValueError if one is missing.
     """

@@ -12,7 +12,7 @@ import triton
 import triton.language as tl
 
 from nvidia import STOCK, generic_form, launcher_on_cpu, needs_gpu, on_gpu, pretended_gpu
-from test_gpu_indices import EDGES, FORCED, random_kernel, unravel
+from test_gpu_indices import EDGES, FORCED, divide, random_kernel, unravel
 from tilewright import _gpu_launch, _native
 
 
@@ -93,22 +93,21 @@ def test_arguments_that_are_not_to_be_specialized_make_no_variants():
     assert "divides" not in remarks_of(kernel, (4,), *halves(), 1000, 1000, 1000)
 
 
-def test_a_warm_cache_needs_no_compiler():
+def test_the_front_end_runs_once_for_all_variants_and_processes():
     remarks = remarks_of(copy_rows, (4,), *halves(), 1000, 1000, 1000)
     with mock.patch.object(triton.compiler.ASTSource, "make_ir", side_effect=AssertionError):
         assert remarks_of(copy_rows, (4,), *halves(), 1000, 1000, 1000) == remarks
+        assert "2 divides" in remarks_of(copy_rows, (4,), *halves(), 1002, 1002, 1002)
 
 
-@pytest.mark.parametrize(
-    "damage",
-    [lambda text: text[:-7], lambda text: text[:-32], lambda text: text[::-1], lambda text: b""],
-)
-def test_damaged_questions_never_give_a_wrong_variant(damage, tmp_path):
-    remarks_of(copy_rows, (4,), *halves(), 1000, 1000, 1000)
-    (file,) = tmp_path.rglob("*.questions")
-    file.write_bytes(damage(file.read_bytes()))
+@pytest.mark.parametrize("kept", [0, 0.3, 0.9])
+def test_a_truncated_entry_in_the_cache_is_made_again(kept, tmp_path):
     remarks = remarks_of(copy_rows, (4,), *halves(), 1000, 1000, 1001)
-    assert "divides `out_pitch`" not in remarks
+    (file,) = tmp_path.rglob("tilewright.ttir")
+    whole = file.read_bytes()
+    file.write_bytes(whole[: int(kept * len(whole))])
+    assert remarks_of(copy_rows, (4,), *halves(), 1000, 1000, 1001) == remarks
+    assert file.read_bytes() == whole
 
 
 def test_launch_hooks_see_the_variant():
@@ -263,6 +262,19 @@ def test_random_index_arithmetic(seed, device, tmp_path):
         return [torch.zeros(10 * 1024, dtype=torch.int64, device=device)]
 
     seen = agree_with_stock(kernel, (2,), make, launches, device, tmp_path)
+    assert {"keep within 32 bits" in remarks for remarks in seen} == {True, False}
+
+
+def test_extreme_divisors_and_negative_dividends(device, tmp_path):
+    largest = [(1 << bits) - 1 for bits in (27, 31, 32, 63)]
+    divisors = [sign * size for size in (1, 2, 3, 1 << 27, *largest) for sign in (1, -1)]
+    starts = [0, -1, -1000, (1 << 30) - 2047, 1 << 30, -(1 << 31), (1 << 63) - 2047, 1 - (1 << 63)]
+    launches = [(start, divisor) for start in starts for divisor in divisors]
+
+    def make():
+        return [torch.zeros(2, 1024, dtype=torch.int64, device=device)]
+
+    seen = agree_with_stock(divide, (1,), make, launches, device, tmp_path)
     assert {"keep within 32 bits" in remarks for remarks in seen} == {True, False}
 
 

@@ -133,7 +133,7 @@ inline Interval compute(const Step &step, Interval a, Interval b, Interval c) {
   }
 }
 
-/// Whether `answersOf` may run these steps, which may come from a damaged file.
+/// Whether `answersOf` may run these steps.
 inline bool isWellFormed(std::span<const Step> steps) {
   unsigned answers = 0;
   for (int64_t earlier = 0; const Step &step : steps) {

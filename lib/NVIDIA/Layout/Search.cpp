@@ -14,11 +14,11 @@ using Kind = Node::Kind;
 // is known to work: fewer conversions, and the layouts that the kernel has, which come first.
 constexpr double kLeastSaving = 0.005;
 constexpr double kPerConversion = 0.01;
-constexpr double kDoubt = 0.01;
+constexpr double kDoubt = 0.03;
 /// ptxas schedules a load in another layout anew, which moves the time by about this much either
 /// way. A change must save more than that: yet more if it spares no conversion, if it also touches
 /// more sectors, or if it saves only in short loops.
-constexpr double kLoadDoubt = 0.07, kLoadDoubtAlone = 0.12, kLoadDoubtUncoalesced = 0.2;
+constexpr double kLoadDoubt = 0.08, kLoadDoubtAlone = 0.12, kLoadDoubtUncoalesced = 0.2;
 constexpr double kLoadDoubtInShortLoops = 0.3;
 /// How much more a kernel may cost if its loops turn out to run once.
 constexpr double kShortLoopLoss = 1.02;
