@@ -222,3 +222,17 @@ def test_indices_are_not_read_ahead_into_another_page(tile, count):
     table, out = np.arange(6400, dtype=np.int32).reshape(-1, 64), np.zeros(64, np.int32)
     sum_rows[(1,)](wrap(table), wrap(ids), wrap(out), count, tile)
     np.testing.assert_array_equal(out, table[ids].sum(0))
+
+
+@triton.jit
+def long_sum(x, out, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    tl.store(out, tl.sum(tl.load(x + i, i < n, 0.0)))
+
+
+@pytest.mark.parametrize("n", [65536, 50001])
+def test_a_large_term_does_not_swallow_a_long_sum(level, n):
+    x, out = np.full(n, 2.0**-25, np.float32), np.zeros(1, np.float32)
+    x[0] = 1
+    long_sum[(1,)](wrap(x), wrap(out), n, 65536)
+    np.testing.assert_allclose(out, x.sum(dtype=np.float64), rtol=3e-6)

@@ -33,6 +33,9 @@ using Predicate = Emitter::Predicate;
 constexpr unsigned kWideStepCost = 800;
 constexpr int64_t kMostVectorsPerStep = 4;
 constexpr int64_t kMostLoadsPerStep = 16;
+/// A float sum starts afresh after this many steps, and adds up the subtotals. Otherwise a large
+/// total would swallow thousands of small terms, where a GPU's tree of sums loses only dozens.
+constexpr int64_t kLongestSum = 64;
 /// Dead runs get loops of their own where this much work is saved on each vector.
 constexpr unsigned kCostWorthSkipping = 8;
 
@@ -114,9 +117,30 @@ private:
 
   Values loopOver(const Run &run, Step::Kind kind, Value begin, Value end, int64_t width,
                   ValueRange state) {
-    return b.loop(begin, end, width, state, [&](Value lane, ValueRange carried) {
-      return step(run, kind, lane, width, carried);
+    auto steps = [&](Value from, Value to, ValueRange initial) {
+      return b.loop(from, to, width, initial, [&](Value lane, ValueRange carried) {
+        return step(run, kind, lane, width, carried);
+      });
+    };
+    int64_t stretch = kLongestSum * width;
+    if (width != wide || strip.lanes <= stretch || !isFloatSum())
+      return steps(begin, end, state);
+    return b.loop(begin, end, stretch, state, [&](Value from, ValueRange carried) {
+      Values next = carried;
+      llvm::copy(initialAccumulators(width), accumulatorsFor(width, next).begin());
+      next = steps(from, b.createOrFold<arith::MinSIOp>(b.add(from, stretch), end), next);
+      Values before = carried;
+      Value &total = accumulatorsFor(width, next).front();
+      total = Combiner(b, strip.alongLanes).apply(accumulatorsFor(width, before).front(), total)[0];
+      return next;
     });
+  }
+
+  bool isFloatSum() {
+    if (!strip.alongLanes || strip.isScan)
+      return false;
+    auto identity = dyn_cast_if_present<FloatAttr>(Combiner(b, strip.alongLanes).identity());
+    return identity && identity.getValue().isZero();
   }
 
   /// Only a strip that does nothing else has a masked store.
