@@ -12,6 +12,7 @@
 #include "CPU/Fusion/Orient.h"
 #include "CPU/Fusion/Pairs.h"
 #include "CPU/Fusion/Prefetch.h"
+#include "CPU/Fusion/SingleTrips.h"
 #include "CPU/Fusion/Snapshots.h"
 #include "CPU/Fusion/Traffic.h"
 #include "CPU/Lowering/LowerToLlvm.h"
@@ -94,6 +95,7 @@ struct FusePass : impl::FusePassBase<FusePass> {
     if (failed(target))
       return signalPassFailure();
     forwardInvariantState(getOperation());
+    specializeSingleTrips(getOperation());
     narrowFactors(getOperation(), *target);
     orientLoops(getOperation());
     // Above all, this hoists the conversion and transposition of a product's invariant factor.

@@ -113,3 +113,25 @@ def test_an_output_large_enough_to_bypass_the_caches(cols):
     out = np.zeros((600, cols), np.int32)
     shifted_ramp[(600,)](wrap(out), cols, 2**18)
     np.testing.assert_array_equal(out, np.add.outer(np.arange(600), np.arange(cols)))
+
+
+@triton.jit
+def sum_and_peak(x, copy, out, begin, end, BLOCK: tl.constexpr):
+    sums, peaks, trips = tl.full((BLOCK,), 1, tl.int32), tl.full((BLOCK,), -7, tl.int32), 0
+    for start in range(begin, end, BLOCK):
+        j = start + tl.arange(0, BLOCK)
+        part = tl.load(x + j, j < end, 0)
+        tl.store(copy + j, part, j < end)
+        sums, peaks, trips = sums + part, tl.maximum(peaks, part), trips + 1
+    tl.store(out, trips)
+    tl.store(out + 1, tl.sum(sums))
+    tl.store(out + 2, tl.max(peaks))
+
+
+@pytest.mark.parametrize("begin, end", [(5, 5), (9, 2), (3, 4), (3, 259), (3, 260), (0, 700)])
+def test_partial_sums_after_any_number_of_trips(begin, end):
+    x = np.arange(1, 701, dtype=np.int32)
+    copy, out, row = np.zeros_like(x), np.zeros(3, np.int32), x[begin:end]
+    sum_and_peak[(1,)](wrap(x), wrap(copy), wrap(out), begin, end, 256)
+    assert out.tolist() == [-(-len(row) // 256), 256 + row.sum(), row.max(initial=-7)]
+    assert copy.sum() == row.sum()
