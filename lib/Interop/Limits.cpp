@@ -28,23 +28,22 @@ LogicalResult checkTextLimits(StringRef text, StringRef name, MLIRContext &conte
   StringRef defined;
   Alias line;
   int64_t depth = 0;
+  bool startsLine = true;
   for (StringRef rest = text, token; !rest.empty(); rest = rest.drop_front(token.size())) {
     token = firstToken(rest);
-    if (token == "\n" && depth == 0) {
+    bool isSymbol = token.front() == '#' || token.front() == '!';
+    // Malformed text may define an alias inside brackets, and is normalized all the same.
+    bool defines = isSymbol && startsLine && rest.drop_front(token.size()).ltrim().starts_with("=");
+    startsLine = token == "\n" || (startsLine && token.trim().empty());
+    if (defines || (token == "\n" && depth == 0)) {
       if (!defined.empty())
         aliases[defined] = line;
-      defined = {};
+      defined = defines ? token : StringRef();
+      line = {};
     }
     // The `<=` of an integer set opens nothing.
     depth = std::max<int64_t>(depth + (rest.starts_with("<=") ? 0 : depthChange(token)), 0);
-    Alias used;
-    if (token.front() == '#' || token.front() == '!') {
-      if (depth == 0 && rest.drop_front(token.size()).ltrim().starts_with("=")) {
-        defined = token;
-        line = {};
-      }
-      used = aliases.lookup(token);
-    }
+    Alias used = isSymbol ? aliases.lookup(token) : Alias();
     line.depth = std::max(line.depth, depth + used.depth);
     line.ownBytes += std::ssize(token);
     line.borrowedBytes += used.ownBytes + used.borrowedBytes;

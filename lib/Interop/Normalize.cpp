@@ -33,17 +33,20 @@ static SmallVector<StringRef> splitAtCommas(StringRef text) {
 
 namespace {
 
+/// Where a piece of text stands. Only the top level holds operations and defines aliases.
+enum class Place { TopLevel, Property, Opaque };
+
 class Normalizer {
 public:
   explicit Normalizer(MLIRContext &context) : context(context) {}
 
   NormalizedText run(StringRef text) {
-    std::string result = rewrite(text, /*insideOpaque=*/false);
+    std::string result = rewrite(text, Place::TopLevel);
     return {std::move(result), std::move(lifted)};
   }
 
 private:
-  std::string rewrite(StringRef text, bool insideOpaque);
+  std::string rewrite(StringRef text, Place place);
   void liftProperties(StringRef operation, StringRef rest);
 
   MLIRContext &context;
@@ -71,7 +74,7 @@ void Normalizer::liftProperties(StringRef operation, StringRef rest) {
     StringRef name = firstToken(entry);
     if (llvm::is_contained(registered->getAttributeNames(), name))
       continue;
-    unknown.push_back(rewrite(entry, /*insideOpaque=*/false));
+    unknown.push_back(rewrite(entry, Place::Property));
     if (LiftedProperty property{operation.str(), name.str()}; !llvm::is_contained(lifted, property))
       lifted.push_back(std::move(property));
   }
@@ -86,7 +89,7 @@ void Normalizer::liftProperties(StringRef operation, StringRef rest) {
     insertions[rest.data()] = "{" + entries + "} ";
 }
 
-std::string Normalizer::rewrite(StringRef text, bool insideOpaque) {
+std::string Normalizer::rewrite(StringRef text, Place place) {
   std::string result;
   result.reserve(text.size());
   bool startsLine = true;
@@ -97,14 +100,16 @@ std::string Normalizer::rewrite(StringRef text, bool insideOpaque) {
     text = text.drop_front(token.size());
     bool isSymbol = token.front() == '#' || token.front() == '!';
 
-    if (insideOpaque) {
+    if (place == Place::Opaque) {
       auto alias = isSymbol ? aliases.find(token) : aliases.end();
       result += alias == aliases.end() ? token : StringRef(alias->second);
     } else if (isSymbol && text.starts_with("<")) {
       StringRef body = firstGroup(text);
       text = text.drop_front(body.size());
       result += token;
-      result += rewrite(body, /*insideOpaque=*/true);
+      result += rewrite(body, Place::Opaque);
+    } else if (place == Place::Property) {
+      result += token;
     } else if (startsLine && (token == "gpu.barrier" || token == "ttg.barrier")) {
       // `ttg.barrier` names the memory that it orders; without a name it stands for all.
       text = text.drop_front(std::min({text.find(" loc("), text.find('\n'), text.size()}));
@@ -113,7 +118,7 @@ std::string Normalizer::rewrite(StringRef text, bool insideOpaque) {
       StringRef definition = text.ltrim(' ');
       if (isSymbol && startsLine && definition.consume_front("=") &&
           !definition.ltrim().starts_with("loc("))
-        aliases[token] = rewrite(definition.split('\n').first.trim(), /*insideOpaque=*/true);
+        aliases[token] = rewrite(definition.split('\n').first.trim(), Place::Opaque);
       else if (token.front() == '"' && text.starts_with("("))
         liftProperties(token.trim('"'), text);
       result += token;

@@ -107,6 +107,8 @@ EXCESSES = {
     "types": ("!a = " + "tuple<" * 10**6, TOO_DEEP),
     "a chain of aliases": (aliases(10**5, "[{}]"), f":514:10: {TOO_DEEP}"),
     "doubling aliases": (aliases(60, "#ttg.x<{0}, {0}>"), "expands to more than 1048576 bytes"),
+    "aliases in brackets": ("(\n" + aliases(60, "#ttg.x<{0}, {0}>"), "expands to more than"),
+    "properties in properties": ('"arith.addi"() <{a = ' * 60 + "}>" * 60, ":1:34: expected"),
     "shapes": (
         "tt.func @k(%x: tensor<4294967296x4294967296xi8>) { tt.return }",
         ":1:1: a block has more than 2^31 elements",
