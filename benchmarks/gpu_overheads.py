@@ -65,7 +65,7 @@ def main() -> None:
     for kernel, *arguments in [
         (rows, x, out, 1000, 1004),
         (unravel, x, out, 1000, 3, 5, 7, 3, 315, 105, 21, 3, 2),
-        (scaled_rows, x, y, z, out, 4),
+        (scaled_rows, x, y, z, out, 8),
     ]:
         calls = [call for side in (None, {}) for call in launchers(kernel, (*arguments,), side)]
         jit, kept, our_jit, our_kept = microseconds(calls)

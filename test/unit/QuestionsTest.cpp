@@ -45,9 +45,10 @@ std::vector<int> resultsOf(Step::Kind kind, int a, int b, int c) {
 }
 
 TEST(Questions, EachStepBoundsAllThatTheKernelCanCompute) {
-  std::mt19937 random(0);
+  std::mt19937 random(0); // NOLINT(bugprone-random-generator-seed): a failure must repeat
   auto draw = [&] {
-    int64_t low = random() % 2 ? static_cast<int>(random() % 12) - 2 : static_cast<int8_t>(random());
+    int64_t low =
+        random() % 2 ? static_cast<int>(random() % 12) - 2 : static_cast<int8_t>(random());
     return Interval{low, std::min<int64_t>(127, low + random() % 2 * (random() % 9))};
   };
   for (int kind = Step::Add; kind <= Step::Counter; ++kind) {

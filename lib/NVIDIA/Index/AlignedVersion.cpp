@@ -15,6 +15,8 @@ using namespace mlir;
 
 namespace tilewright::nvidia {
 
+/// The least that an asynchronous copy moves.
+constexpr int64_t kLeastCopyBytes = 4;
 /// What the version assumes. More would fit fewer sizes, and less would need more instructions.
 constexpr int64_t kAssumedBytes = 8;
 

@@ -23,6 +23,15 @@ SmallVector<BlockArgument> unalignedArguments(Operation *kernel, const AxisInfo 
   });
 }
 
+AxisInfo assuming(Operation *kernel, ArrayRef<BlockArgument> arguments, int64_t divisor,
+                  Value except) {
+  DenseMap<Value, int64_t> assumed;
+  for (Value argument : arguments)
+    if (argument != except)
+      assumed[argument] = divisor;
+  return AxisInfo(kernel, assumed);
+}
+
 DenseSet<Value> sourcesOfHints(ArrayRef<Operation *> widened, const AxisInfo &better) {
   auto pointers = llvm::map_to_vector(widened, [](Operation *op) { return op->getOperand(0); });
   SmallVector<Value> hinted;

@@ -4,9 +4,6 @@
 
 namespace tilewright::nvidia {
 
-/// The least that an asynchronous copy moves.
-constexpr int64_t kLeastCopyBytes = 4;
-
 /// A rough count of one thread's instructions in TTIR, where there are no layouts yet.
 class ThreadCost {
 public:

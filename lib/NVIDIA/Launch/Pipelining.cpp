@@ -18,7 +18,7 @@ constexpr int kStages = 3;
 constexpr int64_t kEnoughBytesInFlight = 32 << 10;
 /// Copies go through shared memory, with barriers. Measured on an H100, that pays only in loops
 /// that are long, load much, load it in the widest vectors, and compute little.
-constexpr int64_t kLeastTrips = 4, kLeastBytes = 8 << 10;
+constexpr int64_t kLeastTrips = 8, kLeastBytes = 8 << 10;
 constexpr double kMostInstructionsPerByte = 5;
 
 /// Whether nothing in `loop` but plain loads and stores cares when it happens.
@@ -86,11 +86,9 @@ static Term loadsAreApart(scf::ForOp loop, Operation *kernel, Survey &survey) {
 
 void askAboutPipelining(Operation *kernel, const IndexOptions &options, Survey &survey) {
   // The launch may yet show that sizes are even, so widths are checked again after its answers.
-  DenseMap<Value, int64_t> even;
-  for (Value argument : unalignedArguments(kernel, AxisInfo(kernel), kLargestDivisor))
-    if (options.align && !options.isOpaque(argument))
-      even[argument] = kLargestDivisor;
-  AxisInfo best(kernel, even);
+  auto sizes = unalignedArguments(kernel, AxisInfo(kernel), kLargestFactor);
+  llvm::erase_if(sizes, [&](Value size) { return !options.align || options.isOpaque(size); });
+  AxisInfo best = assuming(kernel, sizes, kLargestFactor);
   kernel->walk([&](scf::ForOp loop) {
     int64_t bytes = isPlain(loop) ? bytesWorthCopying(loop, best, options.warps) : 0;
     if (bytes == 0)

@@ -7,7 +7,7 @@
 
 namespace tilewright::nvidia {
 
-constexpr int64_t kLargestDivisor = int64_t{1} << kHighestAnswer;
+constexpr int64_t kLargestFactor = int64_t{1} << kHighestAnswer;
 
 /// For each size that limits the width of an access: whether 2, 4 or 8 divides it.
 void askAboutAlignment(mlir::Operation *kernel, const IndexOptions &options, Survey &survey);

@@ -14,12 +14,15 @@ using Kind = Node::Kind;
 // is known to work: fewer conversions, and the layouts that the kernel has, which come first.
 constexpr double kLeastSaving = 0.005;
 constexpr double kPerConversion = 0.01;
-constexpr double kDoubt = 0.03;
+/// Against a change that spares no conversion: the first, which leaves stock, and each later one.
+constexpr double kFirstDoubt = 0.03, kLaterDoubt = 0.01;
 /// ptxas schedules a load in another layout anew, which moves the time by about this much either
 /// way. A change must save more than that: yet more if it spares no conversion, if it also touches
 /// more sectors, or if it saves only in short loops.
 constexpr double kLoadDoubt = 0.08, kLoadDoubtAlone = 0.12, kLoadDoubtUncoalesced = 0.2;
 constexpr double kLoadDoubtInShortLoops = 0.3;
+/// A narrower store costs about what a conversion does, which is more than the model says.
+constexpr double kNarrowStoreDoubt = 0.12;
 /// How much more a kernel may cost if its loops turn out to run once.
 constexpr double kShortLoopLoss = 1.02;
 /// Bounds the proposals for one region, and with that the time for a kernel of many conversions.
@@ -83,18 +86,22 @@ StringRef Search::veto(Rules rules, const Proposal &before, const Estimate &old)
   return {};
 }
 
-bool Search::outweighsDoubtAboutLoads(const Proposal &before, const Estimate &old) {
+bool Search::outweighsDoubtAboutAccesses(const Proposal &before, const Estimate &old) {
   const Estimate &now = assignment.estimate();
   double doubt = -1;
   for (auto [node, former] : before) {
     const Encoding *layout = assignment.layoutOf(*node);
-    if (node->kind != Kind::Load || !model.isTile(node->type) || former != node->stock || !layout ||
-        !model.ofConversion(*node->results.front(), former, layout))
+    if (!node->isAccess() || !model.isTile(node->type) || former != node->stock || !layout)
       continue;
     Traffic was = model.trafficOf(*node, former), is = model.trafficOf(*node, layout);
+    if (node->kind == Kind::Write) {
+      doubt = std::max(doubt, is.width < was.width ? kNarrowStoreDoubt : doubt);
+      continue;
+    }
     bool spreads = is.sectors > was.sectors;
     // Triton itself would have taken a wider vector over the same sectors.
-    if (is.width > was.width && !spreads)
+    if ((is.width > was.width && !spreads) ||
+        !model.ofConversion(*node->results.front(), former, layout))
       continue;
     doubt = std::max(doubt, now.tileConversions < old.tileConversions ? kLoadDoubt
                             : spreads                                 ? kLoadDoubtUncoalesced
@@ -114,7 +121,9 @@ void Search::decide(StringRef phase, Rules rules, MutableArrayRef<Choice> choice
   auto merit = [&](const Outcome &outcome) {
     int removed = std::clamp(old.tileConversions - outcome.estimate.tileConversions, -4, 4);
     return savingOf(old.likely, outcome.estimate.likely) + kPerConversion * removed -
-           (removed > 0 ? 0 : kDoubt);
+           (removed > 0   ? 0
+            : commits > 0 ? kLaterDoubt
+                          : kFirstDoubt);
   };
   Outcome best, refused;
   for (Choice &choice : choices) {
@@ -126,8 +135,8 @@ void Search::decide(StringRef phase, Rules rules, MutableArrayRef<Choice> choice
     Outcome outcome{&choice, assignment.estimate(), veto(rules, before, old)};
     if (outcome.refusal.empty() && merit(outcome) < kLeastSaving)
       outcome.refusal = "would save too little";
-    if (outcome.refusal.empty() && !outweighsDoubtAboutLoads(before, old))
-      outcome.refusal = "would save too little to move a load";
+    if (outcome.refusal.empty() && !outweighsDoubtAboutAccesses(before, old))
+      outcome.refusal = "would save too little to move an access";
     apply(before);
 
     if (outcome.refusal.empty() &&

@@ -50,7 +50,7 @@ private:
   Proposal apply(const Proposal &proposal);
   void exemptAccesses(Proposal &proposal, const Proposal &before);
   llvm::StringRef veto(Rules rules, const Proposal &before, const Estimate &old);
-  bool outweighsDoubtAboutLoads(const Proposal &before, const Estimate &old);
+  bool outweighsDoubtAboutAccesses(const Proposal &before, const Estimate &old);
   std::vector<llvm::SmallVector<const Node *>> nodesByShape() const;
 
   Graph &graph;

@@ -19,6 +19,7 @@ struct Price {
 } // namespace
 
 // In the order of `Work::Kind`. `benchmarks/gpu_calibrate.py` fits these to measured times.
+// The last two are set by the choices that they lead to, since few kernels tell them apart.
 constexpr std::array<Price, Work::Count> kPrices{{
     {Issue, 1.5},   // IntegerInstruction
     {Issue, 2.0},   // FloatInstruction

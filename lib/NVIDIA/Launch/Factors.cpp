@@ -13,15 +13,6 @@ using Term = Survey::Term;
 /// The share of the estimated time that wider accesses must save, if every size turns out even.
 constexpr double kLeastSaving = 0.08;
 
-static AxisInfo assuming(Operation *kernel, ArrayRef<BlockArgument> arguments, int64_t divisor,
-                         Value except = nullptr) {
-  DenseMap<Value, int64_t> assumed;
-  for (Value argument : arguments)
-    if (argument != except)
-      assumed[argument] = divisor;
-  return AxisInfo(kernel, assumed);
-}
-
 static std::string nameOf(BlockArgument argument) {
   auto named = dyn_cast<NameLoc>(argument.getLoc());
   return named ? '`' + named.getName().str() + '`'
@@ -50,11 +41,11 @@ static SmallVector<BlockArgument> decisiveArguments(Operation *kernel, const Thr
 
 void askAboutAlignment(Operation *kernel, const IndexOptions &options, Survey &survey) {
   AxisInfo declared(kernel);
-  auto arguments = unalignedArguments(kernel, declared, kLargestDivisor);
+  auto arguments = unalignedArguments(kernel, declared, kLargestFactor);
   llvm::erase_if(arguments, [&](BlockArgument argument) { return options.isOpaque(argument); });
   if (arguments.empty())
     return;
-  AxisInfo best = assuming(kernel, arguments, kLargestDivisor);
+  AxisInfo best = assuming(kernel, arguments, kLargestFactor);
   ThreadCost cost(declared, options.warps);
   SmallVector<Operation *> widened;
   double saving = 0;
@@ -90,7 +81,7 @@ void askAboutAlignment(Operation *kernel, const IndexOptions &options, Survey &s
   auto twosOf = [&](Value argument) { return survey.make(Step::Twos, survey.boundsOf(argument)); };
   Term limit = survey.constant(llvm::Log2_64(widest));
   DenseSet<Value> behindHints = sourcesOfHints(widened, best);
-  for (Value argument : unalignedArguments(kernel, declared, kLargestDivisor))
+  for (Value argument : unalignedArguments(kernel, declared, kLargestFactor))
     if (behindHints.contains(argument))
       limit = survey.both(limit, twosOf(argument));
   SmallVector<Operation *> divisions = signedDivisionsOfRuns(kernel, best);
