@@ -24,6 +24,7 @@ LINT_PACKAGES := clang-format-22 clang-tidy-22
 sources = $(shell find $(1) -type f -not -path '*/__pycache__/*' $(2))
 WHEEL_SOURCES := CMakeLists.txt pyproject.toml $(call sources,cmake include lib python runtime tools)
 CXX_SOURCES := $(call sources,benchmarks include lib python runtime test tools,-regex '.*\.\(c\|cpp\|h\)')
+MLIR_SOURCES := $(filter lib/%.cpp test/unit/%.cpp,$(CXX_SOURCES))
 FORMATTED := $(CXX_SOURCES) $(wildcard examples/*/*.c)
 
 export PATH := $(BIN):$(PATH)
@@ -116,7 +117,9 @@ lint: .venv/wheel .venv/lint-requirements
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	@echo clang-format; clang-format-22 --dry-run --Werror $(FORMATTED)
-	@echo clang-tidy; printf '%s\n' $(filter-out %.h,$(CXX_SOURCES)) | \
+	@echo clang-tidy; printf '%s\n' $(sort $(dir $(MLIR_SOURCES))) | \
+	  xargs -n 1 -P $(JOBS) scripts/tidy-folder.sh $(BUILD)
+	@printf '%s\n' $(filter-out %.h $(MLIR_SOURCES),$(CXX_SOURCES)) | \
 	  xargs -n 1 -P $(JOBS) clang-tidy-22 --quiet -p $(BUILD)
 
 format: .venv/lint-requirements

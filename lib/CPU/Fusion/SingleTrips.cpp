@@ -18,14 +18,14 @@ using Predicate = Emitter::Predicate;
 using Reductions = llvm::SmallSetVector<linalg::GenericOp, 4>;
 
 /// A block with fewer lanes along its row is unlikely to hold all of it.
-static constexpr int64_t kShortestRow = 256;
+static constexpr int64_t kShortestBlock = 256;
 
 /// Whether `op` reduces long rows, and needs nothing that comes after `loop`.
 static bool canFollow(linalg::GenericOp op, scf::ForOp loop, DominanceInfo &dominance) {
   auto combine = firstInBody<tw::CombineOp>(op);
   if (!combine || op.getNumResults() != combine.getNumResults() || !isVectorizable(op) ||
       op->getBlock() != loop->getBlock() ||
-      op.getStaticLoopRanges()[reductionAxis(op)] < kShortestRow)
+      op.getStaticLoopRanges()[reductionAxis(op)] < kShortestBlock)
     return false;
   llvm::SetVector<Value> needed(llvm::from_range, op.getInputs());
   getUsedValuesDefinedAbove(op.getRegion(), needed);

@@ -239,7 +239,7 @@ private:
     return steps;
   }
 
-  Values loopOverRuns(Values state) {
+  Values loopOverRuns(const Values &state) {
     size_t accumulators = state.size();
     TypeRange types = ValueRange(state).getTypes();
     Values initial = state;
