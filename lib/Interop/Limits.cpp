@@ -18,6 +18,33 @@ static constexpr int64_t kDeepestBrackets = 512;
 static constexpr int64_t kLongestExpansion = 1 << 20;
 static constexpr int64_t kMostElements = int64_t(1) << 31;
 
+using Definitions = llvm::StringMap<StringRef>;
+
+/// The first token or group of `text` that is no blank or comment, with an alias resolved.
+static StringRef firstValue(StringRef text, const Definitions &definitions) {
+  while ((text = text.ltrim()).starts_with("//"))
+    text = text.drop_front(firstToken(text).size());
+  StringRef value = firstGroup(text);
+  return definitions.contains(value) ? definitions.lookup(value) : value;
+}
+
+/// MLIR's parser of `linalg.generic` takes its iterator types for strings without looking.
+/// `rest` follows the operation's name.
+static bool hasReadableIterators(StringRef rest, const Definitions &definitions) {
+  StringRef entries = firstValue(rest, definitions).substr(1), list;
+  for (StringRef piece; !entries.empty(); entries = entries.drop_front(piece.size()))
+    if ((piece = firstGroup(entries)).trim('"') == "iterator_types")
+      list = firstValue(entries.split('=').second, definitions);
+  if (!list.consume_front("[") || !list.consume_back("]"))
+    return true;
+  for (StringRef piece; !(list = list.ltrim(", \t\n")).empty();
+       list = list.drop_front(piece.size()))
+    if (piece = firstGroup(list);
+        !piece.starts_with("//") && !firstValue(piece, definitions).starts_with("\""))
+      return false;
+  return true;
+}
+
 LogicalResult checkTextLimits(StringRef text, StringRef name, MLIRContext &context) {
   if (isBytecode({text, name}))
     return success();
@@ -25,6 +52,7 @@ LogicalResult checkTextLimits(StringRef text, StringRef name, MLIRContext &conte
     int64_t depth = 0, ownBytes = 0, borrowedBytes = 0;
   };
   llvm::StringMap<Alias> aliases;
+  Definitions definitions;
   StringRef defined;
   Alias line;
   int64_t depth = 0;
@@ -41,6 +69,8 @@ LogicalResult checkTextLimits(StringRef text, StringRef name, MLIRContext &conte
       defined = defines ? token : StringRef();
       line = {};
     }
+    if (defines)
+      definitions[token] = firstValue(rest.split('=').second, definitions);
     // The `<=` of an integer set opens nothing.
     depth = std::max<int64_t>(depth + (rest.starts_with("<=") ? 0 : depthChange(token)), 0);
     Alias used = isSymbol ? aliases.lookup(token) : Alias();
@@ -49,11 +79,15 @@ LogicalResult checkTextLimits(StringRef text, StringRef name, MLIRContext &conte
     line.borrowedBytes += used.ownBytes + used.borrowedBytes;
 
     bool isDeep = depth + used.depth > kDeepestBrackets;
-    if (!isDeep && (defined.empty() || line.borrowedBytes <= kLongestExpansion))
+    bool isUnreadable = token == "linalg.generic" &&
+                        !hasReadableIterators(rest.drop_front(token.size()), definitions);
+    if (!isDeep && !isUnreadable && (defined.empty() || line.borrowedBytes <= kLongestExpansion))
       continue;
     StringRef before = text.drop_back(rest.size());
     InFlightDiagnostic error = emitError(FileLineColLoc::get(&context, name, before.count('\n') + 1,
                                                              before.size() - before.rfind('\n')));
+    if (isUnreadable)
+      return error << "the iterator types of 'linalg.generic' must be strings";
     if (isDeep)
       return error << "the IR nests more than " << kDeepestBrackets << " brackets deep";
     return error << "an alias expands to more than " << kLongestExpansion << " bytes";

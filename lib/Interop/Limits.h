@@ -1,4 +1,5 @@
-// Input that would exhaust the stack or the memory of MLIR's parser, verifier or printer.
+// Input that would crash, or exhaust the stack or the memory of, MLIR's parser, verifier or
+// printer.
 
 #pragma once
 
@@ -11,7 +12,8 @@ class Operation;
 
 namespace tilewright {
 
-/// Refuses text whose brackets nest too deeply or whose aliases multiply too far. An alias counts
+/// Refuses text whose brackets nest too deeply or whose aliases multiply too far, and a
+/// `linalg.generic` that its parser would misread. An alias counts
 /// as its definition. The diagnostic calls the text `name`.
 mlir::LogicalResult checkTextLimits(llvm::StringRef text, llvm::StringRef name,
                                     mlir::MLIRContext &context);

@@ -109,6 +109,7 @@ EXCESSES = {
     "doubling aliases": (aliases(60, "#ttg.x<{0}, {0}>"), "expands to more than 1048576 bytes"),
     "aliases in brackets": ("(\n" + aliases(60, "#ttg.x<{0}, {0}>"), "expands to more than"),
     "properties in properties": ('"arith.addi"() <{a = ' * 60 + "}>" * 60, ":1:34: expected"),
+    "iterators": ("#a = [1]\nlinalg.generic {iterator_types = #a}", ":2:1: the iterator types"),
     "shapes": (
         "tt.func @k(%x: tensor<4294967296x4294967296xi8>) { tt.return }",
         ":1:1: a block has more than 2^31 elements",
