@@ -1,4 +1,4 @@
-"""Operators, shapes and types to which no cost model is fitted. Keep it so: they are the check."""
+"""Operators, shapes and types to which no price is fitted. Keep it so: they are the check."""
 
 from collections.abc import Callable
 from typing import Any

@@ -10,7 +10,7 @@ from nvidia import OURS, STOCK, compile_for, launcher_on_cpu, needs_gpu, on_gpu,
 
 @triton.jit
 def clamped_tile(x, out, rows, cols, pitch, pad):
-    i, j = tl.program_id(0) * 16 + tl.arange(0, 16), tl.arange(0, 64)
+    i, j = tl.program_id(0) * 32 + tl.arange(0, 32), tl.arange(0, 64)
     row = tl.where(i < pad, 0, tl.where(i - pad >= rows, rows - 1, i - pad))
     col = tl.where(j < pad, 0, tl.where(j - pad >= cols, cols - 1, j - pad))
     tile = tl.load(x + row[:, None] * pitch + col[None, :])
