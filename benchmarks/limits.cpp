@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdio>
 #include <immintrin.h>
+#include <sched.h>
 #include <thread>
 #include <vector>
 
@@ -18,8 +19,18 @@ using Floats = float __attribute__((vector_size(kLanes * sizeof(float))));
 
 static unsigned threadCount() { return std::thread::hardware_concurrency(); }
 
-/// Billions of `work` per second, in the quickest of many runs of `body` on every thread. Many,
-/// because new threads may share a core for a while.
+/// Moves this thread to a processor of its own. New threads may otherwise share one for a while.
+static void settle(size_t thread) {
+  cpu_set_t allowed;
+  sched_getaffinity(0, sizeof allowed, &allowed);
+  size_t seen = 0;
+  for (int processor = 0; processor < CPU_SETSIZE; ++processor)
+    if (CPU_ISSET(processor, &allowed) && seen++ != thread)
+      CPU_CLR(processor, &allowed);
+  sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+/// Billions of `work` per second, in the quickest of many runs of `body` on every thread.
 template <typename Body>
 static double rate(double work, Body body) {
   double best = 0;
@@ -27,7 +38,10 @@ static double rate(double work, Body body) {
     auto start = std::chrono::steady_clock::now();
     std::vector<std::thread> threads(threadCount());
     for (size_t thread = 0; thread < threads.size(); ++thread)
-      threads[thread] = std::thread(body, thread);
+      threads[thread] = std::thread([&body, thread] {
+        settle(thread);
+        body(thread);
+      });
     for (std::thread &thread : threads)
       thread.join();
     std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
