@@ -11,7 +11,7 @@ namespace tilewright::nvidia {
 using Term = Survey::Term;
 
 /// The share of the estimated time that wider accesses must save, if every size turns out even.
-constexpr double kLeastSaving = 0.08;
+constexpr double kLeastSavingOfWidth = 0.08;
 
 static std::string nameOf(BlockArgument argument) {
   auto named = dyn_cast<NameLoc>(argument.getLoc());
@@ -64,10 +64,10 @@ void askAboutAlignment(Operation *kernel, const IndexOptions &options, Survey &s
   // Neighbours in a vector also share their masks and quotients.
   saving += cost.totalOf(kernel) - ThreadCost(best, options.warps).totalOf(kernel);
   // Around a `dot`, all that counts is that its operands can be copied ahead in few instructions.
-  bool pays =
-      !hasDot(kernel) ? saving >= kLeastSaving * total : llvm::any_of(widened, [](Operation *op) {
-        return isa<tt::LoadOp>(op) && op->getParentOfType<scf::ForOp>();
-      });
+  bool pays = !hasDot(kernel) ? saving >= kLeastSavingOfWidth * total
+                              : llvm::any_of(widened, [](Operation *op) {
+                                  return isa<tt::LoadOp>(op) && op->getParentOfType<scf::ForOp>();
+                                });
   if (!pays && !options.force) {
     emitRemark(location, "alignment: wider accesses would save too little")
         << costText(total, saving);

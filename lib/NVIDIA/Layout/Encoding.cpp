@@ -10,9 +10,6 @@ using namespace mlir;
 
 namespace tilewright::nvidia {
 
-using Kind = Encoding::Kind;
-using PerAxis = Blocked::PerAxis;
-
 /// Empty unless `attribute` is a list of integers.
 static PerAxis integers(Attribute attribute) {
   auto array = dyn_cast_or_null<ArrayAttr>(attribute);
@@ -45,9 +42,9 @@ static std::string list(ArrayRef<int64_t> values) {
 }
 
 std::string Encoding::describe() const {
-  if (kind == Kind::Slice)
+  if (kind == Encoding::Kind::Slice)
     return llvm::formatv("slice {0} of {1}", slicedAxis, parent->describe());
-  if (kind == Kind::Blocked)
+  if (kind == Encoding::Kind::Blocked)
     return llvm::formatv("blocked {0} x {1} x {2} order {3}", list(blocked.sizePerThread),
                          list(blocked.threadsPerWarp), list(blocked.warpsPerCTA),
                          list(blocked.order));
@@ -164,16 +161,16 @@ static std::optional<LinearLayout> tensorCoreLayout(DictionaryAttr mma, ArrayRef
 
 static std::optional<LinearLayout> toLinear(const Encoding &encoding, ArrayRef<int64_t> shape) {
   switch (encoding.kind) {
-  case Kind::Blocked:
+  case Encoding::Kind::Blocked:
     return blockedLayout(encoding.blocked, shape);
-  case Kind::Linear:
+  case Encoding::Kind::Linear:
     return explicitLayout(encoding.fields, shape);
-  case Kind::Mma:
+  case Encoding::Kind::Mma:
     return tensorCoreLayout(encoding.fields, shape, std::nullopt, 2);
-  case Kind::DotOperand:
+  case Encoding::Kind::DotOperand:
     return tensorCoreLayout(encoding.parent->fields, shape, integer(encoding.fields, "opIdx"),
                             integer(encoding.fields, "kWidth"));
-  case Kind::Slice: {
+  case Encoding::Kind::Slice: {
     if (encoding.slicedAxis > shape.size())
       return std::nullopt;
     PerAxis parentShape(shape);
@@ -183,7 +180,7 @@ static std::optional<LinearLayout> toLinear(const Encoding &encoding, ArrayRef<i
       llvm::erase(layout->registers, 0U);
     return layout;
   }
-  case Kind::Unknown:
+  case Encoding::Kind::Unknown:
     break;
   }
   return std::nullopt;
@@ -200,14 +197,14 @@ const Encoding *Encodings::get(Attribute attribute) {
   if (!opaque || opaque.getDialectNamespace() != "ttg")
     return &encoding;
   auto [name, body] = opaque.getAttrData().split('<');
-  Kind kind = llvm::StringSwitch<Kind>(name)
-                  .Case("blocked", Kind::Blocked)
-                  .Case("slice", Kind::Slice)
-                  .Case("linear", Kind::Linear)
-                  .Case("nvidia_mma", Kind::Mma)
-                  .Case("dot_op", Kind::DotOperand)
-                  .Default(Kind::Unknown);
-  if (kind == Kind::Unknown || !body.consume_back(">"))
+  Encoding::Kind kind = llvm::StringSwitch<Encoding::Kind>(name)
+                            .Case("blocked", Encoding::Kind::Blocked)
+                            .Case("slice", Encoding::Kind::Slice)
+                            .Case("linear", Encoding::Kind::Linear)
+                            .Case("nvidia_mma", Encoding::Kind::Mma)
+                            .Case("dot_op", Encoding::Kind::DotOperand)
+                            .Default(Encoding::Kind::Unknown);
+  if (kind == Encoding::Kind::Unknown || !body.consume_back(">"))
     return &encoding;
   ScopedDiagnosticHandler silence(context, [](Diagnostic &) {});
   auto fields = dyn_cast_or_null<DictionaryAttr>(parseAttribute(body, context));
@@ -217,15 +214,16 @@ const Encoding *Encodings::get(Attribute attribute) {
   encoding.fields = fields;
   encoding.blocked = {integers(fields.get("sizePerThread")), integers(fields.get("threadsPerWarp")),
                       integers(fields.get("warpsPerCTA")), integers(fields.get("order"))};
-  if (kind == Kind::Slice || kind == Kind::DotOperand)
+  if (kind == Encoding::Kind::Slice || kind == Encoding::Kind::DotOperand)
     encoding.parent = get(fields.get("parent"));
   encoding.slicedAxis = integer(fields, "dim");
   // A further field of a blocked encoding spreads it over a cluster, or is new to us.
   bool isStrange =
-      (kind == Kind::Blocked && (fields.size() != 4 || !isWellFormed(encoding.blocked))) ||
-      (kind == Kind::DotOperand && encoding.parent->kind != Kind::Mma);
-  encoding.kind = isStrange ? Kind::Unknown : kind;
-  if (kind == Kind::Slice)
+      (kind == Encoding::Kind::Blocked &&
+       (fields.size() != 4 || !isWellFormed(encoding.blocked))) ||
+      (kind == Encoding::Kind::DotOperand && encoding.parent->kind != Encoding::Kind::Mma);
+  encoding.kind = isStrange ? Encoding::Kind::Unknown : kind;
+  if (kind == Encoding::Kind::Slice)
     slices.try_emplace({encoding.parent, encoding.slicedAxis}, &encoding);
   return &encoding;
 }
@@ -256,7 +254,7 @@ const Encoding *Encodings::slice(const Encoding *parent, unsigned axis) {
 
 const Encoding *Encodings::transposed(const Encoding *source, ArrayRef<int32_t> order) {
   const Blocked &before = source->blocked;
-  if (source->kind != Kind::Blocked || before.order.size() != order.size())
+  if (source->kind != Encoding::Kind::Blocked || before.order.size() != order.size())
     return nullptr;
   Blocked after;
   for (auto [position, axis] : llvm::enumerate(order)) {
