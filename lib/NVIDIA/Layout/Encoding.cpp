@@ -11,6 +11,7 @@ using namespace mlir;
 namespace tilewright::nvidia {
 
 using PerAxis = Blocked::PerAxis;
+
 /// Empty unless `attribute` is a list of integers.
 static PerAxis integers(Attribute attribute) {
   auto array = dyn_cast_or_null<ArrayAttr>(attribute);
