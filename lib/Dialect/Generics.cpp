@@ -19,6 +19,10 @@ Value splatTensor(Emitter &b, ArrayRef<int64_t> shape, Value scalar) {
   return mapLanes(b, shape, {}, [&](ValueRange) { return SmallVector<Value>{scalar}; }).front();
 }
 
+Value viewOf(Emitter &b, Value source, AffineMap map, ArrayRef<int64_t> shape) {
+  return mapLanes(b, shape, {{source, map}}, [](ValueRange in) { return llvm::to_vector(in); })[0];
+}
+
 Value matrixProduct(Emitter &b, ValueRange factors, Value accumulator) {
   if (shapeOf(accumulator).size() == 2)
     return linalg::MatmulOp::create(b, factors, accumulator).getResult(0);

@@ -36,6 +36,10 @@ mlir::linalg::GenericOp createGeneric(Emitter &b, llvm::ArrayRef<int64_t> extent
 mlir::Value emptyTensor(Emitter &b, llvm::ArrayRef<int64_t> shape, mlir::Type element);
 mlir::Value splatTensor(Emitter &b, llvm::ArrayRef<int64_t> shape, mlir::Value scalar);
 
+/// The tensor of `shape` whose lanes hold the elements of `source` that `map` names.
+mlir::Value viewOf(Emitter &b, mlir::Value source, mlir::AffineMap map,
+                   llvm::ArrayRef<int64_t> shape);
+
 /// `accumulator` plus the product of two matrices, or of two batches of them.
 mlir::Value matrixProduct(Emitter &b, mlir::ValueRange factors, mlir::Value accumulator);
 

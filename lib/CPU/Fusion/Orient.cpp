@@ -28,10 +28,6 @@ static SmallVector<int64_t> swapping(size_t rank, unsigned first, unsigned secon
   return order;
 }
 
-static Value view(Emitter &b, Value source, AffineMap map, ArrayRef<int64_t> shape) {
-  return mapLanes(b, shape, {{source, map}}, [](ValueRange in) { return llvm::to_vector(in); })[0];
-}
-
 /// Reorders the loops of a store or an elementwise generic: loop `i` becomes what was loop
 /// `order[i]`. A result changes its shape accordingly, and its users get a view of it.
 static void interchange(linalg::GenericOp op, ArrayRef<int64_t> order) {
@@ -52,7 +48,7 @@ static void interchange(linalg::GenericOp op, ArrayRef<int64_t> order) {
   op.setDpsInitOperand(0, output);
   result.setType(output.getType());
   b.setInsertionPointAfter(op);
-  Value restored = view(b, result, newOfOld, extents);
+  Value restored = viewOf(b, result, newOfOld, extents);
   result.replaceAllUsesExcept(restored, restored.getDefiningOp());
 }
 

@@ -84,8 +84,7 @@ void prefetchGathered(linalg::GenericOp op, tw::ReadOp read, unsigned axis, int6
   AffineMap alongRows =
       b.getMultiDimIdentityMap(extents.size())
           .replace(b.getAffineDimExpr(columns), b.getAffineConstantExpr(0), extents.size(), 0);
-  Value spread = mapLanes(b, extents, {{distances, alongRows}},
-                          [](ValueRange in) { return llvm::to_vector(in); })[0];
+  Value spread = viewOf(b, distances, alongRows, extents);
   b.setInsertionPoint(read);
   read.getLookaheadMutable().assign(
       tensor::ExtractOp::create(b, spread, laneIndices(b, extents.size())));

@@ -16,12 +16,12 @@ namespace {
 
 using Stores = llvm::SmallSetVector<linalg::GenericOp, 2>;
 
-/// Whether `accepts` holds for `value` and for all in the body of `op` that it is computed from.
-bool allSources(linalg::GenericOp op, Value value, function_ref<bool(Value)> accepts) {
+/// Whether `value` is computed without the elements of the operands of `op`.
+bool ignoresOperands(linalg::GenericOp op, Value value) {
   llvm::SmallSetVector<Value, 16> cone;
   cone.insert(value);
   for (size_t next = 0; next < cone.size(); ++next) {
-    if (!accepts(cone[next]))
+    if (llvm::is_contained(op.getBody()->getArguments(), cone[next]))
       return false;
     if (Operation *source = cone[next].getDefiningOp(); source && op->isProperAncestor(source))
       cone.insert_range(source->getOperands());
@@ -79,17 +79,13 @@ private:
       return map.getNumResults() > 0 && map.getResult(0) == getAffineDimExpr(0, op.getContext());
     };
     // A skipped row holds anything, which must not decide what is loaded.
-    auto isIndependent = [&](Value value) {
-      return allSources(op, value, [&](Value x) {
-        return x.getParentBlock() != op.getBody() || !isa<BlockArgument>(x);
-      });
+    auto isIndependent = [&](tw::ReadOp read) {
+      return ignoresOperands(op, read.getAddress()) && ignoresOperands(op, read.getMask());
     };
     auto combine = firstInBody<tw::CombineOp>(op);
     if (!isVectorizable(op) || !keepsRows(use) ||
         !llvm::all_of(op.getDpsInitsMutable(), keepsRows) || (combine && reductionAxis(op) == 0) ||
-        !llvm::all_of(op.getBody()->getOps<tw::ReadOp>(), [&](tw::ReadOp read) {
-          return isIndependent(read.getAddress()) && isIndependent(read.getMask());
-        }))
+        !llvm::all_of(op.getBody()->getOps<tw::ReadOp>(), isIndependent))
       return false;
     tensors.insert_range(op.getResults());
     if (firstInBody<tw::WriteOp>(op))
