@@ -2,7 +2,7 @@ import pytest
 import triton
 
 import tilewright
-from tilewright.backend.compiler import host_target
+from tilewright.backend.compiler import LEVELS, host_target
 
 
 @pytest.fixture
@@ -23,9 +23,6 @@ def launches():
     triton.knobs.runtime.launch_enter_hook.add(hook)
     yield seen
     triton.knobs.runtime.launch_enter_hook.remove(hook)
-
-
-LEVELS = ["baseline", "avx2", "avx512", "avx512bf16"]
 
 
 @pytest.fixture(params=LEVELS)

@@ -157,8 +157,9 @@ def _install() -> None:
         stock_init(backend, target)
         # Not sooner, because Triton's JIT is half imported while this package is.
         with contextlib.suppress(ImportError, AttributeError):
-            from tilewright import _gpu_launch
+            from tilewright import _cache, _gpu_launch
 
+            _cache.install()
             _gpu_launch.install()
 
     @functools.wraps(stock_key)

@@ -5,13 +5,11 @@ them, and runs a binary that was compiled for those answers. The choice is made 
 kernel's own `run`, because libraries keep compiled kernels and launch them with new arguments.
 """
 
-import contextlib
 import contextvars
 import copy
 import functools
 import hashlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import triton
@@ -21,7 +19,7 @@ from triton.compiler import CompiledKernel, make_backend
 from triton.runtime import cache, driver
 from triton.runtime.jit import JITFunction
 
-from tilewright import _compat, _gpu, _questions
+from tilewright import _cache, _compat, _gpu, _questions
 
 # Beyond these, a launch takes the best variant that it satisfies, or one that assumes nothing.
 MOST_VARIANTS = 4
@@ -202,22 +200,21 @@ def compile_for_launches(stock: Compile, source: Any, target: Any, options: dict
     backend = make_backend(target)
     settings, variables = backend.parse_options(options), get_cache_invalidating_env_vars()
     key = cache.get_cache_key(source, backend, settings, variables)
-    entry = cache.get_cache_manager(hashlib.sha256(key.encode()).hexdigest())
+    entry = _cache.Entry(hashlib.sha256(key.encode()).hexdigest())
+    # A user's hook may change the TTIR, and this key does not cover it.
+    is_cached = knobs.runtime.add_stages_inspection_hook is None
     asking = asking_options(source)
-    if not knobs.compilation.always_compile and (path := entry.get_file(_FILE)):
-        with contextlib.suppress(OSError):
-            ttir = Path(path).read_text("utf-8", "surrogateescape")
-            if questions := _gpu.questions_about(
-                ttir, ours | asking | {"warps": settings.num_warps}
-            ):
-                return Variants(source, build, ours, ttir, questions)
+    if is_cached and not knobs.compilation.always_compile and (kept := entry.read(_FILE)):
+        ttir = kept.decode(errors="surrogateescape")
+        if questions := _gpu.questions_about(ttir, ours | asking | {"warps": settings.num_warps}):
+            return Variants(source, build, ours, ttir, questions)
     try:
         with _gpu.asking(asking):
             return build(source)
     except _gpu.HasQuestions as found:
         ttir, questions = found.args
-    with contextlib.suppress(OSError):
-        entry.put(ttir.encode(errors="surrogateescape"), _FILE)
+    if is_cached:
+        entry.write(_FILE, ttir.encode(errors="surrogateescape"))
     return Variants(source, build, ours, ttir, questions)
 
 

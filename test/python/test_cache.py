@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -116,8 +117,7 @@ def test_a_writer_killed_before_any_of_its_files(cache):
         assert [launch()[0], launch()[0]] == [False, True]
 
 
-@pytest.mark.parametrize("code", [errno.EROFS, errno.ENOSPC])
-def test_a_read_only_or_full_cache_still_serves(cache, monkeypatch, code):
+def unwritable(cache, code):
     """File modes do not stop root, so the system calls fail here instead."""
 
     def mkdir(path, *rest, stock=os.mkdir, **named):
@@ -125,12 +125,18 @@ def test_a_read_only_or_full_cache_still_serves(cache, monkeypatch, code):
             raise OSError(code, os.strerror(code), path)
         stock(path, *rest, **named)
 
+    return mock.patch.object(os, "mkdir", mkdir)
+
+
+@pytest.mark.parametrize("code", [errno.EROFS, errno.ENOSPC])
+def test_a_read_only_or_full_cache_still_serves(cache, code):
     launch(1)
     (launch(2)[1] / "fill.o").write_bytes(b"")
-    monkeypatch.setattr(os, "mkdir", mkdir)
-    assert launch(1)[0]
-    with pytest.warns(RuntimeWarning, match=f"cannot be written.*{os.strerror(code)}") as warned:
-        assert [launch(damaged_or_new)[0] for damaged_or_new in (2, 3)] == [False, False]
+    message = f"cannot be written.*{os.strerror(code)}"
+    with unwritable(cache, code):
+        assert launch(1)[0]
+        with pytest.warns(RuntimeWarning, match=message) as warned:
+            assert [launch(damaged_or_new)[0] for damaged_or_new in (2, 3)] == [False, False]
     assert sum(warning.category is RuntimeWarning for warning in warned) == 1
 
 

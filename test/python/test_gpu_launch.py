@@ -3,6 +3,7 @@
 Without a GPU, a pretended one chooses the variant, and the CPU runs the TTIR made for it.
 """
 
+import errno
 import random
 from unittest import mock
 
@@ -11,9 +12,19 @@ import torch
 import triton
 import triton.language as tl
 
-from nvidia import STOCK, generic_form, launcher_on_cpu, needs_gpu, on_gpu, pretended_gpu
+from nvidia import (
+    OURS,
+    STOCK,
+    compile_for,
+    generic_form,
+    launcher_on_cpu,
+    needs_gpu,
+    on_gpu,
+    pretended_gpu,
+)
+from test_cache import unwritable
 from test_gpu_indices import EDGES, FORCED, divide, random_kernel, unravel
-from tilewright import _gpu_launch, _native
+from tilewright import _compat, _gpu_launch, _native
 
 
 @pytest.fixture(autouse=True)
@@ -100,14 +111,70 @@ def test_the_front_end_runs_once_for_all_variants_and_processes():
         assert "2 divides" in remarks_of(copy_rows, (4,), *halves(), 1002, 1002, 1002)
 
 
-@pytest.mark.parametrize("kept", [0, 0.3, 0.9])
-def test_a_truncated_entry_in_the_cache_is_made_again(kept, tmp_path):
-    remarks = remarks_of(copy_rows, (4,), *halves(), 1000, 1000, 1001)
+def binary_for(size):
+    with pretended_gpu():
+        (variant,) = copy_rows[(4,)](*halves(), size, size, size).variants
+    return variant.asm["cubin"]
+
+
+DAMAGE = {
+    "empty": lambda data: b"",
+    "cut early": lambda data: data[: int(0.3 * len(data))],
+    "cut late": lambda data: data[: int(0.9 * len(data))],
+    # The number of a predicate: `j < cols` becomes `j <= cols`.
+    "one bit": lambda data: data.replace(b"predicate = 2", b"predicate = 3"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damaged_ttir_in_the_cache_is_made_again(damage, tmp_path):
+    binary = binary_for(1000)
     (file,) = tmp_path.rglob("tilewright.ttir")
     whole = file.read_bytes()
-    file.write_bytes(whole[: int(kept * len(whole))])
-    assert remarks_of(copy_rows, (4,), *halves(), 1000, 1000, 1001) == remarks
+    file.write_bytes(DAMAGE[damage](whole))
+    assert file.read_bytes() != whole
+    assert binary_for(1000) == binary
     assert file.read_bytes() == whole
+
+
+def test_a_damaged_variant_is_made_again(tmp_path):
+    binary = binary_for(1000)
+    (file,) = tmp_path.rglob("copy_rows.cubin")
+    file.write_bytes(binary[:-1])
+    assert binary_for(1000) == binary
+
+
+@pytest.mark.parametrize("options", [STOCK, OURS], ids=["stock", "ours"])
+def test_a_read_only_cache_that_would_serve_stock_serves_every_launch(options, tmp_path):
+    with pretended_gpu(options=options):
+        copy_rows[(4,)](*halves(), 1000, 1000, 1000)
+    with (
+        unwritable(tmp_path / "cache", errno.EROFS),
+        pytest.warns(RuntimeWarning, match="cannot be written"),
+    ):
+        assert "2 divides" in remarks_of(copy_rows, (4,), *halves(), 1002, 1002, 1002)
+        assert compile_for(90, OURS, copy_rows, *halves(), 1002, 1002, 1002).asm["cubin"]
+
+
+def test_ttir_that_a_users_hook_made_is_never_taken_for_the_plain_one():
+    def hook(backend=None, stages=None, *rest):
+        if stages is None:
+            return "inclusive", "inclusive"
+        stock = stages["ttir"]
+
+        def make_masks_inclusive(module, metadata):
+            text = _compat.generic_text(stock(module, metadata)).encode()
+            return _compat.parse_module(DAMAGE["one bit"](text), module.context)
+
+        stages["ttir"] = make_masks_inclusive
+
+    def is_inclusive(hook):
+        with pretended_gpu(), triton.knobs.runtime.scope():
+            triton.knobs.runtime.add_stages_inspection_hook = hook
+            kept = copy_rows[(4,)](*halves(), 1000, 1000, 1000)
+            return "cmpi sle" in getattr(kept, "variants", [kept])[0].asm["ttir"]
+
+    assert [is_inclusive(each) for each in (hook, None, hook)] == [True, False, True]
 
 
 def test_launch_hooks_see_the_variant():

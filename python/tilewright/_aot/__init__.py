@@ -17,8 +17,6 @@ from tilewright._aot import package, signature
 from tilewright.backend import compiler
 from tilewright.errors import CompileError
 
-_LEVELS = ["baseline", "avx2", "avx512", "avx512bf16"]
-
 
 def _load_kernel(path: Path, name: str) -> Any:
     """Runs the file as a module that may import its neighbours."""
@@ -98,7 +96,8 @@ def add_commands(commands: Any) -> None:
     add("--signature", required=True, help='a type or a value for each parameter: "*fp32:16,i32,8"')
     add("-o", "--output", required=True, type=Path, metavar="DIR", help="the folder to write to")
     add("--name", help="of the files and the function (default: the kernel's)")
-    add("--cpu", choices=_LEVELS, default="avx2", help="the level to compile for (default: avx2)")
+    level = "the level to compile for (default: avx2)"
+    add("--cpu", choices=compiler.LEVELS, default="avx2", help=level)
     add("--debug", action="store_true", help="keep the kernel's assertions")
 
     summary = "print the folder with the C API's library, header and CMake package"

@@ -13,13 +13,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from triton import knobs
+
 from tilewright._explain import launches, listing, reports
+from tilewright.backend.compiler import LEVELS
 
 _SUMMARY = "run a script, and say what becomes of each line of its kernels"
 
 
 def _target(name: str) -> str:
-    if not re.fullmatch(r"sm_[1-9]\d{1,2}|baseline|avx2|avx512|avx512bf16", name):
+    if name not in LEVELS and not re.fullmatch(r"sm_[1-9]\d{1,2}", name):
         raise argparse.ArgumentTypeError(
             f"'{name}' is neither an NVIDIA GPU, such as sm_90, nor a value of TILEWRIGHT_CPU"
         )
@@ -106,7 +109,7 @@ def _explain(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> 
         parser.error("name the script to run")
     if not Path(words[0]).is_file():
         parser.error(f"there is no file {words[0]}")
-    if os.environ.get("TRITON_INTERPRET", "0") not in ("", "0"):
+    if knobs.runtime.interpret:
         parser.error("TRITON_INTERPRET is set, so no kernel would be compiled")
 
     found: list[reports.Report] = []

@@ -20,7 +20,7 @@ from tilewright import _compat, _gpu, _gpu_launch, _native, _source
 from tilewright._explain.launches import Launch
 from tilewright.backend.driver import CpuDriver
 
-ACCESSES = ("load", "store", "atomic")
+_ACCESSES = ("load", "store", "atomic")
 _H100_MULTIPROCESSORS = 132
 _LAUNCH_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg", "debug", "enable_fp_fusion")
 
@@ -67,7 +67,7 @@ def _parse(remark: str) -> Note:
     cost = re.search(r"\(cost (\d+) -> (\d+)", text)
     note = Note(file, line, "indices", text)
     note.cost = {"before": int(cost[1]), "after": int(cost[2])} if cost else None
-    if access := re.match(rf"({'|'.join(ACCESSES)})([^:]*): ([^:]*): ", text):
+    if access := re.match(rf"({'|'.join(_ACCESSES)})([^:]*): ([^:]*): ", text):
         note.topic, note.verdict, note.text = access[1], access[3], text[access.end() :]
         note.arguments = re.findall("`(.*?)`", access[2])
     elif topic := re.match(r"(loop|dot|transpose): ", text):

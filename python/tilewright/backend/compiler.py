@@ -11,10 +11,13 @@ from typing import Any
 from triton import knobs
 from triton.backends.compiler import BaseBackend, GPUTarget
 
-from tilewright import _compat, _native
-from tilewright.backend import cache, checks
+from tilewright import _cache, _compat, _native
+from tilewright.backend import checks
 from tilewright.backend.language import convert_fp8e4b15, module_map
 from tilewright.errors import CompileError
+
+# The values of TILEWRIGHT_CPU, from the lowest.
+LEVELS = ("baseline", "avx2", "avx512", "avx512bf16")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,7 +107,7 @@ class CpuBackend(BaseBackend):
 
     def __init__(self, target: GPUTarget) -> None:
         super().__init__(target)
-        cache.install()
+        _cache.install()
 
     @staticmethod
     def supports_target(target: GPUTarget) -> bool:

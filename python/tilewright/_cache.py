@@ -1,6 +1,8 @@
-"""Makes Triton's disk cache safe for CPU kernels, whose files run as code in this process.
+"""Makes Triton's disk cache safe for the entries that we add to it.
 
-Triton writes each file atomically, but trusts whatever it reads, and fails if it cannot write.
+Triton writes each file atomically, but trusts whatever it reads, and fails if it cannot write. Our
+files run as code, or are compiled to it. And on a GPU we compile under other keys than stock, and
+for more launches, so a read-only cache that holds all that stock needs may lack what we do.
 """
 
 import atexit
@@ -11,13 +13,13 @@ import os
 import shutil
 import tempfile
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from triton import knobs
 
-_SEAL = "tilewright.sha256"
+from tilewright import _gpu
+
 _is_ours = contextvars.ContextVar("tilewright_cache", default=False)
 
 
@@ -38,16 +40,22 @@ def _warn_once(message: str) -> None:
     warnings.warn(message, RuntimeWarning, 1)
 
 
-class _Entry:
-    """One kernel's files, kept by Triton's cache manager and sealed with a digest.
+def _seal_of(group: str) -> str:
+    return f"{group}.sha256"
 
-    The digest covers the key, and so our build and the processor: files that were damaged, or that
+
+class Entry:
+    """One kernel's files, kept by Triton's cache manager. Each group is sealed with a digest.
+
+    The digest covers the key, and so our build and the target: files that were damaged, or that
     were made for something else, are a miss.
     """
 
-    def __init__(self, key: str, open_manager: Callable[[str], Any]) -> None:
+    def __init__(self, key: str) -> None:
+        from triton.runtime import cache
+
         self.key = key
-        self.manager = functools.cache(lambda: open_manager(key))
+        self.manager = functools.cache(lambda: cache.get_cache_manager(key))
         self.written: dict[str, tuple[str, bytes]] = {}
         self.is_writable = True
 
@@ -59,14 +67,27 @@ class _Entry:
         self.is_writable = False
         _warn_once(f"kernels cannot be written to {knobs.cache.dir}: {error.strerror}")
 
-    def get_group(self, filename: str) -> dict[str, str] | None:
+    def _intact(self, group: str) -> tuple[dict[str, str], dict[str, bytes]]:
+        """The paths and the contents of a group's files. Both are empty after a miss."""
         try:
-            paths = dict(self.manager().get_group(filename) or {})
-            seal = Path(paths.pop(_SEAL)).read_bytes()
+            paths = dict(self.manager().get_group(group) or {})
+            seal = Path(paths.pop(_seal_of(group))).read_bytes()
             files = {name: Path(path).read_bytes() for name, path in paths.items()}
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
-            return None  # a damaged list of files raises any of these
-        return paths if seal == self._digest(files) else None
+            return {}, {}  # a damaged list of files raises any of these
+        return (paths, files) if seal == self._digest(files) else ({}, {})
+
+    def read(self, filename: str) -> bytes | None:
+        """What `write` has kept, if it is intact."""
+        return self._intact(filename)[1].get(filename)
+
+    def write(self, filename: str, contents: bytes) -> None:
+        self.put_group(filename, {filename: self.put(contents, filename)})
+
+    # The rest is what `triton.compile` asks of a cache manager.
+
+    def get_group(self, filename: str) -> dict[str, str] | None:
+        return self._intact(filename)[0] or None
 
     def get_file(self, filename: str) -> str | None:
         return self.written[filename][0] if filename in self.written else None
@@ -91,25 +112,25 @@ class _Entry:
             return
         files = {name: contents for name, (_, contents) in self.written.items() if name in group}
         try:
-            seal = self.manager().put(self._digest(files), _SEAL)
-            self.manager().put_group(filename, {**group, _SEAL: seal})
+            seal = self.manager().put(self._digest(files), _seal_of(filename))
+            self.manager().put_group(filename, {**group, _seal_of(filename): seal})
         except OSError as error:
             self._give_up_writing(error)
 
 
 @functools.cache
 def install() -> None:
-    """`triton.compile` computes a key, and then opens its entry. Those of a GPU stay Triton's."""
+    """`triton.compile` computes a key, and then opens its entry. Stock's stay Triton's own."""
     from triton.compiler import compiler
     from triton.runtime import cache
 
     def get_cache_key(source: Any, backend: Any, *rest: Any, **named: Any) -> Any:
         key = cache.get_cache_key(source, backend, *rest, **named)
-        _is_ours.set(backend.target.backend == "cpu")
+        target = backend.target.backend
+        _is_ours.set(target == "cpu" or (target == "cuda" and _gpu.is_enabled()))
         return key
 
     def get_cache_manager(key: str) -> Any:
-        stock = cache.get_cache_manager
-        return _Entry(key, stock) if _is_ours.get() else stock(key)
+        return Entry(key) if _is_ours.get() else cache.get_cache_manager(key)
 
     compiler.get_cache_key, compiler.get_cache_manager = get_cache_key, get_cache_manager
