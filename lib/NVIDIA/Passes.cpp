@@ -36,6 +36,10 @@ struct OptimizeLayoutsPass : impl::OptimizeLayoutsBase<OptimizeLayoutsPass> {
 struct SpecializeIndicesPass : impl::SpecializeIndicesBase<SpecializeIndicesPass> {
   using Base::Base;
   void runOnOperation() override {
+    if (warps == 0) {
+      emitError(getOperation().getLoc(), "the option 'warps' must be a positive number");
+      return signalPassFailure();
+    }
     nvidia::specializeIndices(getOperation(), {warps, narrow, reciprocals, align});
   }
 };

@@ -88,7 +88,9 @@ static Value gather(Emitter &b, tt::GatherOp op, ArrayRef<int64_t> shape) {
     SmallVector<Value> at = laneIndices(b, shape.size());
     // Indices in masked-off lanes are arbitrary, and must not lead outside the block.
     Value extent = b.index(shapeOf(op.getSrc())[op.getAxis()]);
-    at[op.getAxis()] = arith::RemUIOp::create(b, b.resize(in[0], b.getIndexType()), extent);
+    // As on a GPU, a narrow index is unsigned. No block is long enough for a wider one to tell.
+    Value index = b.resize(in[0], b.getIndexType(), elementBits(in[0].getType()) >= 32);
+    at[op.getAxis()] = arith::RemUIOp::create(b, index, extent);
     return SmallVector<Value>{tensor::ExtractOp::create(b, op.getSrc(), at)};
   })[0];
 }

@@ -24,6 +24,14 @@ tt.func @order(%x: tensor<4x4xi32>) {
 
 // -----
 
+tt.func @along_the_last_axis(%x: tensor<2x4xi32>) {
+  // expected-error @below {{needs a result of shape [4, 4]}}
+  %0 = tt.cat %x, %x : tensor<2x4xi32> -> tensor<2x8xi32>
+  tt.return
+}
+
+// -----
+
 tt.func @combiner(%x: tensor<4xi32>) {
   // expected-error @below {{needs a region that takes ('i32', 'i32')}}
   %0 = "tt.reduce"(%x) <{axis = 0 : i32}> ({

@@ -1,5 +1,8 @@
 // RUN: tilewright-opt %s --tw-specialize-indices 2>/dev/null | FileCheck %s
 // RUN: tilewright-opt %s --tw-specialize-indices=reciprocals=0 2>/dev/null | FileCheck %s --check-prefix=PLAIN
+// RUN: not tilewright-opt %s --tw-specialize-indices=warps=0 2>&1 | FileCheck %s --check-prefix=NONE
+
+// NONE: error: the option 'warps' must be a positive number
 
 // CHECK-LABEL: @wrap_around
 // CHECK-DAG: arith.constant 1073741824 : i64

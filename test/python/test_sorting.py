@@ -49,6 +49,18 @@ def test_butterflies():
     assert torch.equal(apply(walsh_hadamard, x), matrix @ x)
 
 
+@pytest.mark.parametrize(("dtype", "size"), [(torch.uint8, 512), (torch.bool, 8)])
+def test_gather_takes_narrow_indices_as_unsigned(dtype, size):
+    @triton.jit
+    def kernel(indices, out, SIZE: tl.constexpr):
+        i = tl.arange(0, 256)
+        tl.store(out + i, tl.gather(tl.arange(0, SIZE), tl.load(indices + i), 0))
+
+    indices, out = torch.arange(256).to(dtype), torch.zeros(256, dtype=torch.int32)
+    kernel[(1,)](indices, out, size)
+    assert torch.equal(out, indices.int())
+
+
 @triton.jit
 def centre_cube(x):
     cube = tl.reshape(x, [2] * 8)

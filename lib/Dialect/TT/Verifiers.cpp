@@ -170,9 +170,11 @@ LogicalResult TransOp::verify() {
 }
 
 LogicalResult CatOp::verify() {
-  if (getType().getNumElements() != 2 * getLhs().getType().getNumElements())
-    return emitOpError("needs a result that holds both operands");
-  return success();
+  SmallVector<int64_t> shape = shapeOf(getLhs().getType());
+  if (failed(verifyAxis(*this, 0, shape.size())))
+    return failure();
+  shape.front() *= 2;
+  return verifyResultShape(*this, shape);
 }
 
 LogicalResult JoinOp::verify() {
