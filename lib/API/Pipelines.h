@@ -9,17 +9,22 @@ namespace tilewright {
 
 mlir::LogicalResult compileCpuToLlvm(Job &job);
 mlir::LogicalResult compileCpuToObject(Job &job);
+mlir::LogicalResult describeCpuTarget(Job &job);
 /// For `tilewright aot`: the output of "cpu-llvm" to a static library. Options: library (its name)
 /// and parameters, as `addLaunchFunction` takes them.
 mlir::LogicalResult compileCpuToArchive(Job &job);
-mlir::LogicalResult splitNvidiaPipes(Job &job);
-mlir::LogicalResult joinNvidiaPipes(Job &job);
-mlir::LogicalResult describeCpuTarget(Job &job);
+/// For `tilewright explain`: TTIR to remarks alone. Option: cpu.
 mlir::LogicalResult explainCpu(Job &job);
+
 mlir::LogicalResult exportLinalg(Job &job);
 mlir::LogicalResult guardLlvmDivisions(Job &job);
+
+/// TTIR to the `Step`s of its questions, as bytes. It needs the options that "nvidia-ttir" will get
+/// with the answers, among them opaque: the numbers of the arguments not to ask about.
 mlir::LogicalResult askAboutNvidiaLaunches(Job &job);
 mlir::LogicalResult optimizeNvidiaTtir(Job &job);
 mlir::LogicalResult optimizeNvidiaTtgir(Job &job);
+mlir::LogicalResult splitNvidiaPipes(Job &job);
+mlir::LogicalResult joinNvidiaPipes(Job &job);
 
 } // namespace tilewright

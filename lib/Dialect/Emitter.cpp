@@ -8,6 +8,11 @@ using namespace mlir;
 
 namespace tilewright {
 
+Type withElement(Type type, Type element) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor ? tensor.clone(element) : element;
+}
+
 unsigned elementBits(Type type) {
   Type element = getElementTypeOrSelf(type);
   return element.isIndex() ? 64 : element.getIntOrFloatBitWidth();

@@ -57,6 +57,9 @@ public:
                                 Step body);
 };
 
+/// A tensor like `type` but of `element`s, or just `element` if `type` is no tensor.
+mlir::Type withElement(mlir::Type type, mlir::Type element);
+
 /// The width of an integer, index or float type, or of its elements.
 unsigned elementBits(mlir::Type type);
 /// The bytes that an element takes in memory.

@@ -1,5 +1,6 @@
 #include "NVIDIA/GuardMaskedDivisors.h"
 
+#include "Analysis/Views.h"
 #include "Dialect/Emitter.h"
 #include "Dialect/TT/Ops.h"
 #include "NVIDIA/Values.h"
@@ -25,7 +26,7 @@ static bool mayHoldFiller(Value divisor) {
       return matchPattern(filler, m_ConstantInt(&constant)) &&
              !(isUnchanged && constant.isStrictlyPositive());
     };
-    SmallVector<Value> sources = alternativesOf(value);
+    SmallVector<Value> sources = forwardedFrom(value);
     Operation *op = value.getDefiningOp();
     if (auto load = dyn_cast_or_null<tt::LoadOp>(op); load && load.getMask()) {
       if (!load.getOther())

@@ -5,9 +5,8 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
-#include "llvm/ADT/TypeSwitch.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
 
@@ -56,37 +55,6 @@ Operation *quotientOfRemainder(Value value) {
   auto difference = value.getDefiningOp<arith::SubIOp>();
   Operation *quotient = difference ? quotientOfMultiple(difference.getRhs()) : nullptr;
   return quotient && quotient->getOperand(0) == difference.getLhs() ? quotient : nullptr;
-}
-
-bool isAccess(Operation *op) {
-  return isa<tt::LoadOp, tt::StoreOp, tt::AtomicRMWOp, tt::AtomicCASOp>(op);
-}
-
-Value maskOf(Operation *access) {
-  return llvm::TypeSwitch<Operation *, Value>(access)
-      .Case<tt::LoadOp, tt::StoreOp, tt::AtomicRMWOp>([](auto op) { return op.getMask(); })
-      .Default(nullptr);
-}
-
-SmallVector<Value> alternativesOf(Value value) {
-  if (auto select = value.getDefiningOp<arith::SelectOp>())
-    return {select.getTrueValue(), select.getFalseValue()};
-  auto result = dyn_cast<OpResult>(value);
-  auto argument = dyn_cast<BlockArgument>(value);
-  Operation *owner = result ? result.getOwner() : argument.getOwner()->getParentOp();
-  unsigned position = result ? result.getResultNumber() : argument.getArgNumber();
-  if (auto branch = dyn_cast<scf::IfOp>(owner))
-    return {branch.thenYield().getOperand(position), branch.elseYield().getOperand(position)};
-  if (auto loop = dyn_cast<scf::ForOp>(owner); loop && value != loop.getInductionVar()) {
-    position -= result ? 0 : 1;
-    return {loop.getInitArgs()[position], loop.getYieldedValues()[position]};
-  }
-  if (auto loop = dyn_cast<scf::WhileOp>(owner)) {
-    if (argument && argument.getOwner() == loop.getBeforeBody())
-      return {loop.getInits()[position], loop.getYieldedValues()[position]};
-    return {loop.getConditionOp().getArgs()[position]};
-  }
-  return {};
 }
 
 static bool isWideningProduct(Operation *op) {

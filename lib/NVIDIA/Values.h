@@ -24,15 +24,6 @@ mlir::Operation *quotientOfMultiple(mlir::Value value);
 /// The same if `value` is `x - x / d * d`.
 mlir::Operation *quotientOfRemainder(mlir::Value value);
 
-/// A load, a store or an atomic.
-bool isAccess(mlir::Operation *op);
-
-/// The mask of a load, store or atomic, or null. Its pointers are its first operand.
-mlir::Value maskOf(mlir::Operation *access);
-
-/// The values among which a select, a branch or a loop chooses `value`.
-llvm::SmallVector<mlir::Value> alternativesOf(mlir::Value value);
-
 /// The instructions that a thread needs for one element of an elementwise operation.
 double instructionsFor(mlir::Operation *op);
 

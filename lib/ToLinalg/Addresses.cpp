@@ -6,14 +6,9 @@ using namespace mlir;
 
 namespace tilewright {
 
-static bool holdsPointers(Type type) { return isa<tt::PointerType>(getElementTypeOrSelf(type)); }
-
 static Type withAddresses(Type type) {
-  if (!holdsPointers(type))
-    return type;
-  Type address = IntegerType::get(type.getContext(), 64);
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor ? tensor.clone(address) : address;
+  return tt::holdsPointers(type) ? withElement(type, IntegerType::get(type.getContext(), 64))
+                                 : type;
 }
 
 void replacePointersWithAddresses(Operation *root) {
@@ -24,7 +19,7 @@ void replacePointersWithAddresses(Operation *root) {
     if (auto add = dyn_cast<tt::AddPtrOp>(op))
       additions.emplace_back(add, elementBytes(withAddresses(tt::getPointeeType(add.getType()))));
     else if (isa<tt::PtrToIntOp, tt::IntToPtrOp>(op) ||
-             (isa<tt::BitcastOp>(op) && holdsPointers(op->getResult(0).getType())))
+             (isa<tt::BitcastOp>(op) && tt::holdsPointers(op->getResult(0).getType())))
       casts.push_back(op);
   });
 

@@ -1,10 +1,10 @@
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TW/Ops.h"
 #include "ToLinalg/Conversions.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
-#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
@@ -36,14 +36,12 @@ static Value tritonLane(Emitter &b, Operation *op, Type type, ValueRange in) {
 /// The region works on `pack` lanes at once, each on its own: give it one lane `pack` times.
 static SmallVector<Value> mappedLane(Emitter &b, tt::MapElementwiseOp op, ValueRange in) {
   Block &body = op.getScalarOp().front();
-  IRMapping mapping;
-  for (BlockArgument argument : body.getArguments())
-    mapping.map(argument, in[argument.getArgNumber() / op.getPack()]);
-  for (Operation &inner : body.without_terminator())
-    b.clone(inner, mapping);
-  return llvm::map_to_vector(llvm::seq(op.getNumResults()), [&](unsigned result) {
-    return mapping.lookupOrDefault(body.getTerminator()->getOperand(result * op.getPack()));
+  auto arguments = llvm::map_to_vector(body.getArguments(), [&](BlockArgument argument) {
+    return in[argument.getArgNumber() / op.getPack()];
   });
+  SmallVector<Value> packs = cloneBlock(b, body, arguments);
+  return llvm::map_to_vector(llvm::seq(op.getNumResults()),
+                             [&](unsigned result) { return packs[size_t{result} * op.getPack()]; });
 }
 
 static SmallVector<Value> upstreamLane(Emitter &b, Operation *op, ValueRange in) {

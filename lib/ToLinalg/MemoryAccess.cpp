@@ -121,7 +121,7 @@ static SmallVector<Value> ifLive(Emitter &b, Value mask, Value other,
 }
 
 Converted convertMemoryAccess(Emitter &b, Operation *op) {
-  if (!isa<tt::LoadOp, tt::StoreOp, tt::AtomicRMWOp, tt::AtomicCASOp>(op))
+  if (!tt::isAccess(op))
     return std::nullopt;
   Value address = op->getOperand(0);
   ArrayRef<int64_t> shape = shapeOf(address);

@@ -13,8 +13,7 @@ using Predicate = Emitter::Predicate;
 /// A tensor of `shape` whose lanes copy the element of `source` at `position`.
 static Value rearrange(Emitter &b, Value source, ArrayRef<int64_t> shape,
                        ArrayRef<AffineExpr> position) {
-  AffineMap map = AffineMap::get(shape.size(), 0, position, b.getContext());
-  return mapLanes(b, shape, {{source, map}}, [](ValueRange in) { return llvm::to_vector(in); })[0];
+  return viewOf(b, source, AffineMap::get(shape.size(), 0, position, b.getContext()), shape);
 }
 
 /// A tensor of `shape` whose lanes are computed from their position.

@@ -143,7 +143,7 @@ private:
     int32_t next = 0;
     for (auto [slot, join] : llvm::enumerate(joins)) {
       auto count = static_cast<int32_t>(parts.types(join).size());
-      bool isNew = isa<tt::PointerType>(getElementTypeOrSelf(join)) && changes(join);
+      bool isNew = tt::holdsPointers(join.getType()) && changes(join);
       if (isNew || (listed && llvm::is_contained(listed.asArrayRef(), static_cast<int32_t>(slot))))
         llvm::append_range(slots, llvm::seq(next, next + count));
       next += count;

@@ -8,6 +8,7 @@
 #include "Transforms/FlattenHypercubes.h"
 #include "Transforms/FlattenKernel.h"
 #include "Transforms/ImportPipes.h"
+#include "Transforms/NormalizeLinalg.h"
 #include "Transforms/TileLinalg.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"

@@ -1,5 +1,6 @@
 #include "Transforms/PointerParts.h"
 
+#include "Dialect/Emitter.h"
 #include "Dialect/TT/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -9,11 +10,6 @@ using namespace mlir;
 
 namespace tilewright {
 namespace {
-
-Type withElement(Type type, Type element) {
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor ? tensor.clone(element) : element;
-}
 
 size_t blockRank(Value block) {
   return cast<ShapedType>(tt::getPointeeType(block.getType())).getRank();

@@ -26,9 +26,4 @@ tileLinalg(mlir::RewriterBase &rewriter, mlir::linalg::LinalgOp op, const TileOp
 /// Tiles every linalg operation under `root` that is not first fused into a consumer.
 mlir::LogicalResult tileAllLinalg(mlir::Operation *root, const TileOptions &options);
 
-/// MLIR's verifier rejects a linalg operation with both tensors and memrefs. This converts its
-/// inputs to the kind of its outputs, so it is for IR that is not yet verified. Fails with a
-/// diagnostic on an operation that has both kinds of output.
-mlir::LogicalResult normalizeMixedOperands(mlir::Operation *root);
-
 } // namespace tilewright

@@ -1,16 +1,23 @@
 #include "Transforms/Utils.h"
 
 #include "mlir/IR/IRMapping.h"
-#include "mlir/IR/Iterators.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 using namespace mlir;
 
 void tilewright::eraseUnusedOperations(Operation *root) {
-  root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
-    if (op != root && isOpTriviallyDead(op))
-      op->erase();
-  });
+  for (Region &region : llvm::reverse(root->getRegions()))
+    for (Block &block : llvm::reverse(region))
+      eraseUnusedOperations(block);
+}
+
+void tilewright::eraseUnusedOperations(Block &block) {
+  // Users go before what they use. `Block::walk` would not reverse the block's own operations.
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
+    eraseUnusedOperations(&op);
+    if (isOpTriviallyDead(&op))
+      op.erase();
+  }
 }
 
 void tilewright::retypeValues(Operation *root, function_ref<Type(Type)> convert) {

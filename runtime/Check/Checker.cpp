@@ -23,23 +23,19 @@ static bool areAllWithin(std::span<const uint64_t> addresses, const Argument &ar
   return outside >> 63 == 0;
 }
 
-const Argument *Checker::find(int32_t origin) const {
-  return origin >= 0 && origin < std::ssize(arguments) ? &arguments[origin] : nullptr;
-}
-
 bool Checker::isInBounds(const Access &access, size_t lane) {
   uint64_t address = access.addresses[lane], bytes = access.site().elementBytes;
   if (address == kDeadLane)
     return true;
   auto holds = [&](const Argument &argument) { return argument.holds(address, bytes); };
-  if (const Argument *origin = find(access.originOf(lane)); origin && origin->hasStorage())
+  if (const Argument *origin = access.originOf(lane, arguments); origin && origin->hasStorage())
     return holds(*origin);
   return std::ranges::any_of(arguments, holds) ||
          mappings.allows(address, bytes, access.site().action != Action::Load);
 }
 
 bool Checker::checkBounds(const Access &access) {
-  const Argument *sole = access.origins ? nullptr : find(access.site().origin);
+  const Argument *sole = access.origins ? nullptr : access.originOf(0, arguments);
   if (sole && sole->hasStorage() &&
       areAllWithin(access.addresses, *sole, access.site().elementBytes))
     return true;

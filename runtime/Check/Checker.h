@@ -29,7 +29,11 @@ struct Access {
   const int32_t *origins;
 
   const Site &site() const { return (*program.sites)[siteNumber]; }
-  int32_t originOf(size_t lane) const { return origins ? origins[lane] : site().origin; }
+  /// The one of `arguments` that the lane's address was computed from, or null if that is unknown.
+  const Argument *originOf(size_t lane, std::span<const Argument> arguments) const {
+    int32_t origin = origins ? origins[lane] : site().origin;
+    return origin >= 0 && origin < std::ssize(arguments) ? &arguments[origin] : nullptr;
+  }
 };
 
 /// Watches one launch, from all of its threads.
@@ -46,7 +50,6 @@ public:
   const std::string &report() const { return fault; }
 
 private:
-  const Argument *find(int32_t origin) const;
   bool isInBounds(const Access &access, size_t lane);
   bool checkBounds(const Access &access);
   bool checkRaces(const Access &access);

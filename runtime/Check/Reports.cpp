@@ -62,12 +62,6 @@ static string describeAddress(const Argument *argument, uint64_t address, int64_
                                                     : " at byte offset " + to_string(distance));
 }
 
-static const Argument *originOf(const Access &access, size_t lane,
-                                std::span<const Argument> arguments) {
-  int32_t origin = access.originOf(lane);
-  return origin >= 0 && origin < std::ssize(arguments) ? &arguments[origin] : nullptr;
-}
-
 static const Argument *ownerOf(uint64_t address, uint64_t bytes,
                                std::span<const Argument> arguments) {
   auto owner = std::ranges::find_if(
@@ -88,7 +82,7 @@ string describeStray(const Access &access, size_t lane, size_t strays,
                      std::span<const Argument> arguments) {
   const Site &site = access.site();
   uint64_t address = access.addresses[lane];
-  const Argument *origin = originOf(access, lane, arguments);
+  const Argument *origin = access.originOf(lane, arguments);
   string remark = string("This process has no ") +
                   (site.action == Action::Load ? "readable" : "writable") + " memory there.";
   if (origin && origin->hasStorage())
@@ -112,7 +106,7 @@ string describeRace(const Access &access, size_t lane, const Writer &rival,
                     std::span<const Argument> arguments) {
   const Site &site = access.site();
   uint64_t address = access.addresses[lane];
-  const Argument *origin = originOf(access, lane, arguments);
+  const Argument *origin = access.originOf(lane, arguments);
   if (!origin)
     origin = ownerOf(address, site.elementBytes, arguments);
   return compose(access.program, site,

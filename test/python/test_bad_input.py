@@ -54,6 +54,16 @@ def test_a_failed_assertion_raises_and_the_next_launch_works():
     assert (x == 1).all()
 
 
+def test_an_overflow_in_a_function_of_tritons_names_the_line_that_calls_it():
+    @triton.jit
+    def kernel(x):
+        tl.store(x, tl.cdiv(tl.load(x), 128))
+
+    with pytest.raises(tilewright.KernelError, match="overflow") as caught:
+        kernel[(1,)](torch.tensor([2**31 - 1], dtype=torch.int32), debug=True)
+    assert str(caught.value).startswith(line_of(kernel, "cdiv"))
+
+
 def test_an_assertion_sees_every_lane_of_a_tile():
     @triton.jit
     def kernel(x):

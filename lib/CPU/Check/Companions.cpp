@@ -6,13 +6,8 @@ using namespace mlir;
 
 namespace tilewright {
 
-Type withElementType(Type shape, Type element) {
-  auto tensor = dyn_cast<RankedTensorType>(shape);
-  return tensor ? tensor.clone(element) : element;
-}
-
 Type Companions::typeFor(Value value) {
-  return withElementType(value.getType(), IntegerType::get(value.getContext(), 32));
+  return withElement(value.getType(), IntegerType::get(value.getContext(), 32));
 }
 
 Companions::Companions(Operation *root, function_ref<bool(Value)> needsOne) {

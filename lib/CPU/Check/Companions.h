@@ -42,7 +42,4 @@ private:
   llvm::DenseMap<mlir::Value, mlir::Value> known;
 };
 
-/// The type of `shape`'s lanes, or of a scalar, with another element.
-mlir::Type withElementType(mlir::Type shape, mlir::Type element);
-
 } // namespace tilewright

@@ -66,7 +66,7 @@ public:
     uint32_t number = probes.addSite(site, op, shapeOf(access.pointers));
 
     Emitter b(op);
-    Type type = withElementType(access.pointers.getType(), b.getI64Type());
+    Type type = withElement(access.pointers.getType(), b.getI64Type());
     Value addresses = tt::PtrToIntOp::create(b, type, access.pointers);
     if (access.mask)
       addresses =
@@ -144,7 +144,7 @@ LogicalResult checkKernel(tt::FuncOp kernel, uint32_t checks) {
   kernel.walk([&](Operation *op) {
     bool isWanted = (checks & check::Bounds) || acquires(op) ||
                     ((checks & check::Races) && !isa<tt::LoadOp>(op));
-    if (isWanted && MemoryOperands::of(op) && !toBuffers.contains(op))
+    if (isWanted && tt::isAccess(op) && !toBuffers.contains(op))
       accesses.push_back(op);
   });
 

@@ -1,6 +1,7 @@
 #include "CPU/Check/Probes.h"
 
 #include "Analysis/Places.h"
+#include "CPU/Lowering/RuntimeCalls.h"
 #include "Dialect/TW/Ops.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -27,10 +28,6 @@ static void appendBytes(std::string &to, const T &value) {
   to.append(reinterpret_cast<const char *>(&value), sizeof value);
 }
 
-static std::string describe(FileLineColLoc line) {
-  return (line.getFilename().getValue() + ":" + Twine(line.getLine())).str();
-}
-
 Probes::Probes(tt::FuncOp kernel, uint32_t checks, uint32_t stores)
     : scratch(kernel), kernel(kernel), header{checks, 0, stores, sizeof(uint64_t)} {
   Emitter b(kernel);
@@ -51,10 +48,10 @@ uint32_t Probes::addSite(check::Site site, Operation *op, ArrayRef<int64_t> shap
 
   SmallVector<FileLineColLoc> lines = userLines(op->getLoc());
   site.place = pool.size();
-  pool += (lines.empty() ? kernel.getName().str() : describe(lines.front())) + '\0';
+  pool += (lines.empty() ? kernel.getName().str() : fileAndLine(lines.front())) + '\0';
   site.callers = pool.size();
   for (size_t caller = 1; caller < lines.size(); ++caller)
-    pool += "\n" + describe(lines[caller]) + ": called from here";
+    pool += "\n" + fileAndLine(lines[caller]) + ": called from here";
   pool += '\0';
 
   if (site.action == check::Action::Store && site.elementBytes != 0)
@@ -63,22 +60,10 @@ uint32_t Probes::addSite(check::Site site, Operation *op, ArrayRef<int64_t> shap
   return header.count++;
 }
 
-Operation *Probes::call(Emitter &b, StringRef name, ValueRange arguments, Type result) {
-  auto module = kernel->getParentOfType<ModuleOp>();
-  auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
-  if (!function) {
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(module.getBody());
-    function = LLVM::LLVMFuncOp::create(
-        b, name, LLVM::LLVMFunctionType::get(result, llvm::to_vector(arguments.getTypes())));
-  }
-  return LLVM::CallOp::create(b, function, arguments);
-}
-
 void Probes::ask(Emitter &b, StringRef function, uint32_t site, ValueRange arguments) {
   SmallVector<Value> all{program, b.integer(b.getI32Type(), site)};
   llvm::append_range(all, arguments);
-  Value answer = call(b, function, all, b.getI32Type())->getResult(0);
+  Value answer = callRuntime(b, function, all, b.getI32Type());
   // The checker keeps the message that the user gets.
   tt::AssertOp::create(b, b.compare(Emitter::Predicate::ne, answer, 0), "a check failed");
 }
@@ -103,7 +88,7 @@ void Probes::finish() {
   SmallVector<Value> arguments{program, checker, LLVM::AddressOfOp::create(b, global)};
   for (int axis = 0; axis < 3; ++axis)
     arguments.push_back(tt::GetProgramIdOp::create(b, axis));
-  call(b, "tw_check_begin", arguments, LLVM::LLVMVoidType::get(b.getContext()));
+  callRuntime(b, "tw_check_begin", arguments);
   start->erase();
 }
 

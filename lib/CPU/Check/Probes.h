@@ -35,9 +35,6 @@ public:
   Scratch scratch;
 
 private:
-  mlir::Operation *call(Emitter &b, llvm::StringRef name, mlir::ValueRange arguments,
-                        mlir::Type result);
-
   tt::FuncOp kernel;
   mlir::Value program, checker;
   /// Holds the place where a program starts.

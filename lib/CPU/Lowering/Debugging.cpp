@@ -1,5 +1,5 @@
+#include "CPU/Lowering/RuntimeCalls.h"
 #include "CPU/Lowering/Steps.h"
-#include "Dialect/Emitter.h"
 #include "Dialect/TW/PipeOps.h"
 #include "KernelAbi.h"
 
@@ -11,21 +11,18 @@ using namespace mlir;
 namespace tilewright {
 namespace {
 
-class RuntimeCalls {
+class DebuggingLowering {
 public:
-  explicit RuntimeCalls(func::FuncOp entry)
-      : b(entry), entry(entry), module(entry->getParentOfType<ModuleOp>()),
-        pointer(LLVM::LLVMPointerType::get(entry.getContext())) {}
+  explicit DebuggingLowering(func::FuncOp entry)
+      : b(entry), entry(entry), pointer(LLVM::LLVMPointerType::get(entry.getContext())) {}
 
   void lower(tw::AssertOp op) {
     b.setLoc(op.getLoc());
     Block *before = op->getBlock();
     Block *after = before->splitBlock(op);
     Block *failing = b.createBlock(after);
-    std::string message = ("assertion failed: " + op.getMessage()).str();
-    if (auto at = op.getLoc()->findInstanceOf<FileLineColLoc>())
-      message = (at.getFilename().getValue() + ":" + Twine(at.getLine()) + ": " + message).str();
-    call("tw_runtime_fail", {entry.getArguments().back(), string(message)});
+    std::string message = atLineOf(op, "assertion failed: " + op.getMessage());
+    callRuntime(b, "tw_runtime_fail", {entry.getArguments().back(), string(message)});
     func::ReturnOp::create(b, b.integer(b.getI32Type(), 1));
     b.setInsertionPointToEnd(before);
     cf::CondBranchOp::create(b, op.getCondition(), after, failing);
@@ -38,8 +35,8 @@ public:
     std::string lines;
     for (StringRef line : op.getLines().getAsValueRange<StringAttr>())
       lines += line.str() + '\0';
-    call("tw_runtime_fail_with",
-         {entry.getArguments().back(), string(lines), array(op.getNumbers())});
+    callRuntime(b, "tw_runtime_fail_with",
+                {entry.getArguments().back(), string(lines), array(op.getNumbers())});
     func::ReturnOp::create(b, b.integer(b.getI32Type(), 1));
     // The rest of the block, which is at least its branch, is never reached.
     for (Block *block = op->getBlock(); !isa<func::ReturnOp>(block->back());)
@@ -52,8 +49,9 @@ public:
     auto [kind, bits] = describe(op);
     auto i32 = [&](auto number) { return b.integer(b.getI32Type(), static_cast<int64_t>(number)); };
     unsigned width = op.getValue() ? elementBits(op.getValue().getType()) : 0;
-    call("tw_runtime_print", {string(op.getPrefix()), array(op.getProgram()), array(op.getLane()),
-                              i32(op.getLane().size()), i32(kind), i32(width), bits});
+    callRuntime(b, "tw_runtime_print",
+                {string(op.getPrefix()), array(op.getProgram()), array(op.getLane()),
+                 i32(op.getLane().size()), i32(kind), i32(width), bits});
     op.erase();
   }
 
@@ -92,22 +90,8 @@ private:
     return LLVM::createGlobalString(b.getLoc(), b, name, text.str() + '\0', LLVM::Linkage::Private);
   }
 
-  void call(StringRef name, ArrayRef<Value> arguments) {
-    auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
-    if (!function) {
-      OpBuilder::InsertionGuard guard(b);
-      b.setInsertionPointToStart(module.getBody());
-      function = LLVM::LLVMFuncOp::create(
-          b, name,
-          LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(b.getContext()),
-                                      llvm::to_vector(ValueRange(arguments).getTypes())));
-    }
-    LLVM::CallOp::create(b, function, arguments);
-  }
-
   Emitter b;
   func::FuncOp entry;
-  ModuleOp module;
   Type pointer;
   unsigned strings = 0;
 };
@@ -115,16 +99,16 @@ private:
 } // namespace
 
 void lowerDebugging(func::FuncOp entry) {
-  RuntimeCalls calls(entry);
+  DebuggingLowering lowering(entry);
   SmallVector<tw::AssertOp> checks;
   entry.walk([&](tw::AssertOp op) { checks.push_back(op); });
   for (tw::AssertOp op : checks)
-    calls.lower(op);
+    lowering.lower(op);
   SmallVector<tw::FailOp> failures;
   entry.walk([&](tw::FailOp op) { failures.push_back(op); });
   for (tw::FailOp op : failures)
-    calls.lower(op);
-  entry.walk([&](tw::PrintOp op) { calls.lower(op); });
+    lowering.lower(op);
+  entry.walk([&](tw::PrintOp op) { lowering.lower(op); });
 }
 
 } // namespace tilewright

@@ -23,8 +23,6 @@ namespace tilewright {
 static ConversionConfig withoutRollback() {
   ConversionConfig config;
   config.allowPatternRollback = false;
-  // Folding would make new constants of the float types that are being converted away.
-  config.foldingMode = DialectConversionFoldingMode::Never;
   // A converted bfloat constant is an integer with a float's attribute, which folders misread.
   config.foldingMode = DialectConversionFoldingMode::AfterPatterns;
   return config;

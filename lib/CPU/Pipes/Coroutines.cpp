@@ -32,8 +32,9 @@ bool pollsMemory(Operation *op) {
          op->getParentOfType<scf::WhileOp>();
 }
 
+/// The combiner of a reduction or scan runs to its end, whatever it holds.
 bool maySuspend(Operation *op) {
-  return op->getNumRegions() != 0 &&
+  return isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op) &&
          op->walk([](Operation *inner) {
              return WalkResult(failure(inner->hasAttr(kSuspends) || pollsMemory(inner)));
            }).wasInterrupted();

@@ -6,12 +6,11 @@
 
 #include "Analysis/DescriptorBoundary.h"
 #include "Analysis/Views.h"
+#include "CPU/Lowering/RuntimeCalls.h"
 #include "CPU/Pipes/Coroutines.h"
 #include "ToLinalg/BlockPointers.h"
 #include "Transforms/DecouplePointers.h"
 #include "Transforms/Utils.h"
-
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -23,11 +22,6 @@ using Party = std::optional<uint32_t>;
 
 constexpr int64_t kWordBytes = 4;
 
-std::string placeOf(Operation *op) {
-  auto at = op->getLoc()->findInstanceOf<FileLineColLoc>();
-  return at ? (at.getFilename().getValue() + ":" + Twine(at.getLine()) + ": ").str() : "";
-}
-
 /// A line of a `tw.fail`, such as "file:7: deadlock: the writer acquires stage {} of pipe 'a'...".
 std::string describe(Operation *op, tw::Slot slot, StringRef fault, StringRef verb,
                      StringRef rest) {
@@ -35,9 +29,8 @@ std::string describe(Operation *op, tw::Slot slot, StringRef fault, StringRef ve
   if (slot.reader)
     if (auto name = cast<StringAttr>(slot.pipe.getReaders()[*slot.reader]); !name.empty())
       party = "reader '" + name.str() + "'";
-  return (placeOf(op) + fault + ": " + party + " " + verb + " stage {} of pipe '" +
-          slot.pipe.getLabel() + "'" + rest)
-      .str();
+  return atLineOf(op, fault + ": " + party + " " + verb + " stage {} of pipe '" +
+                          slot.pipe.getLabel() + "'" + rest);
 }
 
 void failIf(Emitter &b, Value condition, ArrayRef<StringRef> lines, ValueRange numbers) {
@@ -180,8 +173,7 @@ private:
 
   void step(Operation *op, tw::Slot slot) {
     require(b.compare(Predicate::ult, slot.stage, slot.pipe.getCapacity()),
-            placeOf(op) + "negative position in pipe '" + slot.pipe.getLabel().str() + "'",
-            number(0));
+            atLineOf(op, "negative position in pipe '" + slot.pipe.getLabel() + "'"), number(0));
     bool takes = isa<tw::AcquireOp, tw::WaitOp>(op);
     if (takes)
       block(op, slot);
@@ -213,7 +205,7 @@ private:
               slot->stage);
     } else if (view.getStage()) {
       require(b.compare(Predicate::ult, view.getStage(), view.getAlloc().getTensor().getDimSize(0)),
-              placeOf(op) + "the buffer has no such slot", number(0));
+              atLineOf(op, "the buffer has no such slot"), number(0));
     }
     if (!blockOrigin(pointers))
       checkBounds(op, view);
@@ -221,18 +213,13 @@ private:
 
   void checkBounds(Operation *op, tw::ViewOp view) {
     Value pointers = op->getOperand(0);
-    Type addresses = b.getI64Type();
-    Value first = tt::PtrToIntOp::create(b, addresses, view);
-    if (auto tensor = dyn_cast<RankedTensorType>(pointers.getType())) {
-      addresses = tensor.clone(addresses);
+    Type addresses = withElement(pointers.getType(), b.getI64Type());
+    Value first = tt::PtrToIntOp::create(b, b.getI64Type(), view);
+    if (isa<RankedTensorType>(addresses))
       first = tt::SplatOp::create(b, addresses, first);
-    }
     Value offsets = b.sub(tt::PtrToIntOp::create(b, addresses, pointers), first);
     Value isFine = b.compare(Predicate::ult, offsets, bytesOf(view));
-    Value mask = llvm::TypeSwitch<Operation *, Value>(op)
-                     .Case<tt::LoadOp, tt::StoreOp, tt::AtomicRMWOp>(
-                         [](auto access) { return access.getMask(); })
-                     .Default(Value());
+    Value mask = tt::maskOf(op);
     tt::AssertOp::create(b, mask ? b.either(isFine, b.negate(mask)) : isFine,
                          "an index of local_ptr lies outside its buffer");
   }

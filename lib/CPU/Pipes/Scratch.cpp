@@ -7,11 +7,6 @@ using namespace mlir;
 
 namespace tilewright {
 
-static Type withElement(Type type, Type element) {
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor ? tensor.clone(element) : element;
-}
-
 /// How a value of `type` lies in memory.
 static Type storedType(Type type) {
   Type element = getElementTypeOrSelf(type);
@@ -19,8 +14,6 @@ static Type storedType(Type type) {
     return type;
   return withElement(type, IntegerType::get(type.getContext(), element.isInteger(1) ? 8 : 64));
 }
-
-static bool holdsPointers(Type type) { return isa<tt::PointerType>(getElementTypeOrSelf(type)); }
 
 /// Pointers to the elements of a row-major `type` at `address`.
 static Value pointersTo(Emitter &b, Value address, Type type) {
@@ -65,13 +58,13 @@ int64_t Scratch::reserve(Type type) {
 
 Value Scratch::load(Emitter &b, Value address, Type type) {
   Value value = tt::LoadOp::create(b, pointersTo(b, address, storedType(type)));
-  return holdsPointers(type) ? tt::IntToPtrOp::create(b, type, value) : b.resize(value, type);
+  return tt::holdsPointers(type) ? tt::IntToPtrOp::create(b, type, value) : b.resize(value, type);
 }
 
 void Scratch::store(Emitter &b, Value address, Value value) {
   Type type = storedType(value.getType());
-  value = holdsPointers(value.getType()) ? tt::PtrToIntOp::create(b, type, value)
-                                         : b.resize(value, type, /*isSigned=*/false);
+  value = tt::holdsPointers(value.getType()) ? tt::PtrToIntOp::create(b, type, value)
+                                             : b.resize(value, type, /*isSigned=*/false);
   tt::StoreOp::create(b, pointersTo(b, address, type), value, Value());
 }
 

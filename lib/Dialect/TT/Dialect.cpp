@@ -2,6 +2,8 @@
 
 #include "Dialect/TT/Ops.h"
 
+#include "Dialect/Emitter.h"
+
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Interfaces/FunctionImplementation.h"
@@ -121,6 +123,8 @@ bool isBlockPointer(Type type) {
   return block && block.hasStaticShape() && isScalar(block.getElementType());
 }
 
+bool holdsPointers(Type type) { return isa<PointerType>(getElementTypeOrSelf(type)); }
+
 Type getPointeeType(Type type) {
   if (auto tensor = dyn_cast<RankedTensorType>(type))
     return tensor.clone(getPointeeType(tensor.getElementType()));
@@ -128,16 +132,20 @@ Type getPointeeType(Type type) {
   return pointer ? pointer.getPointeeType() : type;
 }
 
-Type getI1SameShape(Type type) {
-  Type i1 = IntegerType::get(type.getContext(), 1);
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor ? tensor.clone(i1) : i1;
-}
+Type getI1SameShape(Type type) { return withElement(type, IntegerType::get(type.getContext(), 1)); }
 
 Type getBlockBaseType(Type blockPointer) {
   auto pointer = cast<PointerType>(blockPointer);
   return PointerType::get(getElementTypeOrSelf(pointer.getPointeeType()),
                           pointer.getAddressSpace());
+}
+
+bool isAccess(Operation *op) { return isa<LoadOp, StoreOp, AtomicRMWOp, AtomicCASOp>(op); }
+
+Value maskOf(Operation *op) {
+  return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case<LoadOp, StoreOp, AtomicRMWOp>([](auto access) { return access.getMask(); })
+      .Default(nullptr);
 }
 
 ParseResult FuncOp::parse(OpAsmParser &parser, OperationState &state) {

@@ -27,6 +27,9 @@ bool isScalarPointer(mlir::Type type);
 /// Whether `type` points to a whole tensor, as the result of `tl.make_block_ptr` does.
 bool isBlockPointer(mlir::Type type);
 
+/// Whether `type` is a pointer of either kind, or a tensor of pointers.
+bool holdsPointers(mlir::Type type);
+
 /// What a load through a pointer, a tensor of pointers or a block pointer gives.
 mlir::Type getPointeeType(mlir::Type type);
 
@@ -35,6 +38,12 @@ mlir::Type getI1SameShape(mlir::Type type);
 
 /// The pointer to one element of a block pointer's tensor.
 mlir::Type getBlockBaseType(mlir::Type blockPointer);
+
+/// Whether `op` is a load, a store or an atomic. Its pointers are then its first operand.
+bool isAccess(mlir::Operation *op);
+
+/// Null if `op` is no access, or has no mask.
+mlir::Value maskOf(mlir::Operation *op);
 
 } // namespace tilewright::tt
 

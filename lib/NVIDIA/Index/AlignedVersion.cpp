@@ -7,6 +7,7 @@
 #include "NVIDIA/Index/SpecializeIndices.h"
 #include "NVIDIA/Index/Versions.h"
 #include "NVIDIA/Values.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -69,7 +70,7 @@ bool addAlignedVersion(Operation *kernel, const IndexOptions &options) {
 
   SmallVector<Operation *> widened;
   kernel->walk([&](Operation *op) {
-    if (isAccess(op) && cost.savingOf(op, best) > 0)
+    if (tt::isAccess(op) && cost.savingOf(op, best) > 0)
       widened.push_back(op);
   });
   // Test no more than the loads need, so that the test passes as often as it can.
@@ -99,7 +100,7 @@ bool addAlignedVersion(Operation *kernel, const IndexOptions &options) {
     Value rest = builder.both(argument, builder.integer(argument.getType(), divisor - 1));
     isAligned = builder.both(builder.compare(arith::CmpIPredicate::eq, rest, 0), isAligned);
   }
-  eraseDeadCode(addVersion(first, isAligned, [&](OpBuilder &inside, IRMapping &copies) {
+  Block *fast = addVersion(first, isAligned, [&](OpBuilder &inside, IRMapping &copies) {
     // The same value, spelled so that Triton sees its factor.
     builder.setInsertionPointToEnd(inside.getBlock());
     for (Value argument : tested) {
@@ -109,7 +110,8 @@ bool addAlignedVersion(Operation *kernel, const IndexOptions &options) {
       Value quotient = arith::ShRSIOp::create(builder, argument, shift);
       copies.map(argument, builder.mul(quotient, divisor));
     }
-  }));
+  });
+  eraseUnusedOperations(*fast);
   return true;
 }
 

@@ -78,7 +78,7 @@ Operation *accessThatMightRace(Operation *kernel, const ThreadCost &cost, const 
   DenseMap<Value, SmallVector<Operation *>> accesses;
   Operation *found = nullptr;
   kernel->walk([&](Operation *op) {
-    if (!isAccess(op))
+    if (!tt::isAccess(op))
       return;
     SmallVector<Operation *> &earlier = accesses[bufferOf(op->getOperand(0))];
     if (!found && llvm::any_of(earlier, [&](Operation *first) { return conflict(first, op); }))

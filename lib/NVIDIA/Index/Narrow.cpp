@@ -35,10 +35,7 @@ public:
 private:
   static bool isWide(Value value) { return getElementTypeOrSelf(value).isInteger(64); }
 
-  Type narrowType(Value value) {
-    auto tensor = dyn_cast<RankedTensorType>(value.getType());
-    return tensor ? Type(tensor.clone(builder.getI32Type())) : builder.getI32Type();
-  }
+  Type narrowType(Value value) { return withElement(value.getType(), builder.getI32Type()); }
   bool canNarrow(Operation *op);
   Value narrow(Value value);
   Value highProduct(Value a, Value b);
@@ -95,8 +92,7 @@ Value Narrower::narrow(Value value) {
 
 /// Not `tt.mulhiui`, for which Triton links libdevice and so takes half as long again to compile.
 Value Narrower::highProduct(Value a, Value b) {
-  auto tensor = dyn_cast<RankedTensorType>(a.getType());
-  Type wide = tensor ? Type(tensor.clone(builder.getI64Type())) : builder.getI64Type();
+  Type wide = withElement(a.getType(), builder.getI64Type());
   Value product = builder.mul(arith::ExtUIOp::create(builder, wide, a),
                               arith::ExtUIOp::create(builder, wide, b));
   Value high = arith::ShRUIOp::create(builder, product, builder.integer(wide, 32));

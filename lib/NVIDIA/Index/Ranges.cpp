@@ -105,8 +105,7 @@ ConstantIntRanges Ranges::compute(Value value) {
     return range;
   auto operands =
       llvm::map_to_vector(op->getOperands(), [&](Value operand) { return of(operand); });
-  if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op) &&
-      !operands[1].smin().isStrictlyPositive())
+  if (isDivision(op) && !operands[1].smin().isStrictlyPositive())
     return range;
   cast<InferIntRangeInterface>(op).inferResultRanges(
       operands, [&](Value, const ConstantIntRanges &result) { range = result; });

@@ -13,6 +13,7 @@
 #include "NVIDIA/Index/Versions.h"
 #include "NVIDIA/Launch/Topics.h"
 #include "NVIDIA/Values.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -115,7 +116,7 @@ void SmallVersion::findParameters() {
   }
   block->walk([&](Operation *op) {
     if (isa<tt::LoadOp, tt::StoreOp, tt::AtomicRMWOp>(op))
-      roots.append({op->getOperand(0), maskOf(op)});
+      roots.append({op->getOperand(0), tt::maskOf(op)});
   });
   DenseSet<Value> sources = sourcesOf(roots);
   DenseSet<Value> dividing = sourcesOf(ArrayRef(roots).take_front(2 * divisions.size()));
@@ -262,7 +263,7 @@ void SmallVersion::addBehindTest() {
   });
   ranges.analyze(*fast);
   narrow(*fast, ranges);
-  eraseDeadCode(fast);
+  eraseUnusedOperations(*fast);
 }
 
 void SmallVersion::narrow(Block &part, Ranges &ranges) const {
@@ -309,8 +310,7 @@ void askAboutSmallIndices(Operation *kernel, const IndexOptions &options, Survey
       version.addBehindTest();
     } else {
       version.rewriteInPlace();
-      for (Block &part : llvm::reverse(kernel->getRegion(0)))
-        eraseDeadCode(&part);
+      eraseUnusedOperations(kernel);
     }
     return true;
   });

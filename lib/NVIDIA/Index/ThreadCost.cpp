@@ -47,7 +47,7 @@ int64_t ThreadCost::widthOf(Operation *access, const AxisInfo &facts) const {
     return 1;
   int64_t width = 1;
   for (unsigned axis = 0; axis < type.getRank(); ++axis)
-    width = std::max(width, facts.vectorWidth(pointers, maskOf(access), axis));
+    width = std::max(width, facts.vectorWidth(pointers, tt::maskOf(access), axis));
   return std::clamp<int64_t>(type.getNumElements() / (int64_t{32} * warps), 1, width);
 }
 

@@ -1,11 +1,10 @@
 #include "NVIDIA/Index/Versions.h"
 
+#include "Analysis/Views.h"
 #include "Dialect/TT/Ops.h"
-#include "NVIDIA/Values.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Dominance.h"
-#include "mlir/IR/Iterators.h"
 
 using namespace mlir;
 
@@ -64,13 +63,6 @@ Block *addVersion(Operation *first, Value condition,
   return fast;
 }
 
-void eraseDeadCode(Block *block) {
-  block->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op))
-      op->erase();
-  });
-}
-
 DenseSet<Value> sourcesOf(ArrayRef<Value> roots, function_ref<bool(Value)> follows) {
   DenseSet<Value> sources;
   SmallVector<Value> pending(roots);
@@ -78,7 +70,7 @@ DenseSet<Value> sourcesOf(ArrayRef<Value> roots, function_ref<bool(Value)> follo
     Value value = pending.pop_back_val();
     if (!value || (follows && !follows(value)) || !sources.insert(value).second)
       continue;
-    llvm::append_range(pending, alternativesOf(value));
+    llvm::append_range(pending, forwardedFrom(value));
     if (Operation *op = value.getDefiningOp();
         op && op->getNumRegions() == 0 && isMemoryEffectFree(op))
       llvm::append_range(pending, op->getOperands());

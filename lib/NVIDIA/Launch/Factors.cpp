@@ -25,7 +25,7 @@ static SmallVector<BlockArgument> decisiveArguments(Operation *kernel, const Thr
                                                     ArrayRef<Operation *> accesses) {
   SmallVector<Value> addresses;
   for (Operation *access : accesses)
-    addresses.append({access->getOperand(0), maskOf(access)});
+    addresses.append({access->getOperand(0), tt::maskOf(access)});
   DenseSet<Value> sources = sourcesOf(addresses);
   // With the least divisor, no factor of a product can make up for another.
   AxisInfo with = assuming(kernel, arguments, 2);

@@ -35,7 +35,7 @@ void askAboutMasks(Operation *kernel, const IndexOptions &options, Survey &surve
   ThreadCost cost(axes, options.warps);
   llvm::MapVector<Operation *, double> prices;
   DenseSet<Value> seen;
-  kernel->walk([&](Operation *op) { priceConjuncts(maskOf(op), 0, cost, prices, seen); });
+  kernel->walk([&](Operation *op) { priceConjuncts(tt::maskOf(op), 0, cost, prices, seen); });
 
   double total = cost.totalOf(kernel);
   for (auto [comparison, saving] : prices) {

@@ -1,5 +1,6 @@
 #include "NVIDIA/Launch/Survey.h"
 
+#include "Analysis/Views.h"
 #include "Dialect/TT/Ops.h"
 #include "NVIDIA/Values.h"
 
@@ -129,7 +130,7 @@ Term Survey::derive(Value value, int32_t bits, bool isFirstProgram) {
     return make(Step::Add, base, make(Step::Multiply, elements, constant(pointeeBytes(value))));
   }
   if (isa<arith::SelectOp, scf::IfOp>(op)) {
-    SmallVector<Value> sides = alternativesOf(value);
+    SmallVector<Value> sides = forwardedFrom(value);
     Term condition = of(op->getOperand(0)), yes = of(sides[0]), no = of(sides[1]);
     return condition ? make(Step::Select, condition, yes, no) : make(Step::Either, yes, no);
   }

@@ -125,13 +125,13 @@ Traffic CostModel::trafficOf(const Node &access, const Encoding *encoding) {
   for (unsigned axis = 0; axis < shape.size(); ++axis)
     result.width = std::max<unsigned>(
         result.width, std::min<int64_t>(layout->runLength(axisBits(shape, axis)),
-                                        axes.vectorWidth(pointers, maskOf(access.op), axis)));
+                                        axes.vectorWidth(pointers, tt::maskOf(access.op), axis)));
   // Of the warps that hold an element, all load it, but only one writes it.
   result.instructions = warps * layout->valuesPerThread() / result.width;
   double active = result.instructions / (access.kind == Kind::Write ? layout->warpCopies() : 1);
 
   // Where the register decides the mask, LLVM drops the instructions that it turns off.
-  uint32_t deciding = addresses.decidingBits(maskOf(access.op));
+  uint32_t deciding = addresses.decidingBits(tt::maskOf(access.op));
   result.instructions /= 1U << countAlong(layout->registers, deciding);
 
   AddressGuess::Samples samples = addresses.of(pointers);
@@ -140,7 +140,7 @@ Traffic CostModel::trafficOf(const Node &access, const Encoding *encoding) {
   for (uint32_t basis : layout->registers)
     if (basis && isAcrossRows(samples, shape, basis))
       result.addresses *= 2;
-  double density = addresses.densityOf(maskOf(access.op));
+  double density = addresses.densityOf(tt::maskOf(access.op));
   int64_t sparsity = std::max<int64_t>(1, shortestStride(samples) / (2 * pointeeBytes(pointers)));
   // The first instruction of the first warp, and the last of the last.
   for (uint32_t which : {0U, ~0U}) {
@@ -172,7 +172,7 @@ Work CostModel::floorOf(const Node &node) {
   Value pointers = node.op->getOperand(0);
   int64_t distinct = node.type.getNumElements() >> llvm::popcount(constantBits(pointers));
   auto bytes = static_cast<double>(distinct * pointeeBytes(pointers));
-  work[Work::MemorySector] = addresses.densityOf(maskOf(node.op)) * bytes / kSectorBytes;
+  work[Work::MemorySector] = addresses.densityOf(tt::maskOf(node.op)) * bytes / kSectorBytes;
   return work;
 }
 

@@ -44,9 +44,9 @@ static std::string list(ArrayRef<int64_t> values) {
 }
 
 std::string Encoding::describe() const {
-  if (kind == Encoding::Kind::Slice)
+  if (kind == Kind::Slice)
     return llvm::formatv("slice {0} of {1}", slicedAxis, parent->describe());
-  if (kind == Encoding::Kind::Blocked)
+  if (kind == Kind::Blocked)
     return llvm::formatv("blocked {0} x {1} x {2} order {3}", list(blocked.sizePerThread),
                          list(blocked.threadsPerWarp), list(blocked.warpsPerCTA),
                          list(blocked.order));
@@ -162,17 +162,18 @@ static std::optional<LinearLayout> tensorCoreLayout(DictionaryAttr mma, ArrayRef
 }
 
 static std::optional<LinearLayout> toLinear(const Encoding &encoding, ArrayRef<int64_t> shape) {
+  using enum Encoding::Kind;
   switch (encoding.kind) {
-  case Encoding::Kind::Blocked:
+  case Blocked:
     return blockedLayout(encoding.blocked, shape);
-  case Encoding::Kind::Linear:
+  case Linear:
     return explicitLayout(encoding.fields, shape);
-  case Encoding::Kind::Mma:
+  case Mma:
     return tensorCoreLayout(encoding.fields, shape, std::nullopt, 2);
-  case Encoding::Kind::DotOperand:
+  case DotOperand:
     return tensorCoreLayout(encoding.parent->fields, shape, integer(encoding.fields, "opIdx"),
                             integer(encoding.fields, "kWidth"));
-  case Encoding::Kind::Slice: {
+  case Slice: {
     if (encoding.slicedAxis > shape.size())
       return std::nullopt;
     PerAxis parentShape(shape);
@@ -182,7 +183,7 @@ static std::optional<LinearLayout> toLinear(const Encoding &encoding, ArrayRef<i
       llvm::erase(layout->registers, 0U);
     return layout;
   }
-  case Encoding::Kind::Unknown:
+  case Unknown:
     break;
   }
   return std::nullopt;
@@ -199,14 +200,15 @@ const Encoding *Encodings::get(Attribute attribute) {
   if (!opaque || opaque.getDialectNamespace() != "ttg")
     return &encoding;
   auto [name, body] = opaque.getAttrData().split('<');
+  using enum Encoding::Kind;
   Encoding::Kind kind = llvm::StringSwitch<Encoding::Kind>(name)
-                            .Case("blocked", Encoding::Kind::Blocked)
-                            .Case("slice", Encoding::Kind::Slice)
-                            .Case("linear", Encoding::Kind::Linear)
-                            .Case("nvidia_mma", Encoding::Kind::Mma)
-                            .Case("dot_op", Encoding::Kind::DotOperand)
-                            .Default(Encoding::Kind::Unknown);
-  if (kind == Encoding::Kind::Unknown || !body.consume_back(">"))
+                            .Case("blocked", Blocked)
+                            .Case("slice", Slice)
+                            .Case("linear", Linear)
+                            .Case("nvidia_mma", Mma)
+                            .Case("dot_op", DotOperand)
+                            .Default(Unknown);
+  if (kind == Unknown || !body.consume_back(">"))
     return &encoding;
   ScopedDiagnosticHandler silence(context, [](Diagnostic &) {});
   auto fields = dyn_cast_or_null<DictionaryAttr>(parseAttribute(body, context));
@@ -216,16 +218,14 @@ const Encoding *Encodings::get(Attribute attribute) {
   encoding.fields = fields;
   encoding.blocked = {integers(fields.get("sizePerThread")), integers(fields.get("threadsPerWarp")),
                       integers(fields.get("warpsPerCTA")), integers(fields.get("order"))};
-  if (kind == Encoding::Kind::Slice || kind == Encoding::Kind::DotOperand)
+  if (kind == Slice || kind == DotOperand)
     encoding.parent = get(fields.get("parent"));
   encoding.slicedAxis = integer(fields, "dim");
   // A further field of a blocked encoding spreads it over a cluster, or is new to us.
-  bool isStrange =
-      (kind == Encoding::Kind::Blocked &&
-       (fields.size() != 4 || !isWellFormed(encoding.blocked))) ||
-      (kind == Encoding::Kind::DotOperand && encoding.parent->kind != Encoding::Kind::Mma);
-  encoding.kind = isStrange ? Encoding::Kind::Unknown : kind;
-  if (kind == Encoding::Kind::Slice)
+  bool isStrange = (kind == Blocked && (fields.size() != 4 || !isWellFormed(encoding.blocked))) ||
+                   (kind == DotOperand && encoding.parent->kind != Mma);
+  encoding.kind = isStrange ? Unknown : kind;
+  if (kind == Slice)
     slices.try_emplace({encoding.parent, encoding.slicedAxis}, &encoding);
   return &encoding;
 }

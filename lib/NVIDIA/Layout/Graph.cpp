@@ -38,8 +38,7 @@ static bool isLayoutBlind(Operation *op) {
 
 static Kind classify(Operation *op) {
   auto isForeignPointer = [](Value value) {
-    return isa<tt::PointerType>(getElementTypeOrSelf(value)) && isTensor(value) &&
-           !pointsToGlobalMemory(value);
+    return tt::holdsPointers(value.getType()) && isTensor(value) && !pointsToGlobalMemory(value);
   };
   if (llvm::any_of(op->getOperands(), isForeignPointer) ||
       llvm::any_of(op->getResults(), isForeignPointer))
@@ -252,7 +251,7 @@ void GraphBuilder::addOperation(Kind kind, Operation *op, Frequency frequency) {
     if (!isTensor(operand.get()))
       continue;
     bool isAddress =
-        node.isAccess() && (operand.getOperandNumber() == 0 || operand.get() == maskOf(op));
+        node.isAccess() && (operand.getOperandNumber() == 0 || operand.get() == tt::maskOf(op));
     node.inputs.push_back(
         {&operand, isa<tt::ExpandDimsOp>(op) ? Port::Sliced : Port::Same, nullptr, isAddress});
     node.followsConversion |= index && graph.tensorOf(operand.get())->producer->followsConversion;

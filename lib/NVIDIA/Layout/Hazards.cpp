@@ -5,14 +5,14 @@
 #include "NVIDIA/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
 
 namespace tilewright::nvidia {
 
 static bool isTensorAccess(Operation *op) {
-  return isAccess(op) && isa<RankedTensorType>(op->getOperand(0).getType());
+  return tt::isAccess(op) && isa<RankedTensorType>(op->getOperand(0).getType());
 }
 
 /// Finds a load and a write, of one buffer at other addresses, with only a conversion between them.

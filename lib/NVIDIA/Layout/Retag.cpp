@@ -1,6 +1,5 @@
 #include "NVIDIA/Layout/Retag.h"
 
-#include "Dialect/TT/Ops.h"
 #include "Dialect/TTG/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -25,8 +25,8 @@ public:
   mlir::Value owe(tw::ReleaseOp release) const;
   /// `b` inserts into the partition of `near`.
   static void pay(Emitter &b, mlir::Operation *near, mlir::Value owed);
-  /// If the acquire or wait `step` would block, waits for all `wgmma`s and pays. Gives what is
-  /// left.
+  /// If the acquire or wait `step` would block, waits for all `wgmma`s and pays. Gives the debt
+  /// that remains.
   mlir::Value payUnlessReady(mlir::Operation *step, mlir::Value owed) const;
 
 private:

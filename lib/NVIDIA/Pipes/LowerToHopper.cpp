@@ -97,12 +97,9 @@ void orderAccesses(tw::AllocOp buffer, const InPlaceReads &reads) {
 /// An indexed load if `value` is null, and otherwise a store.
 Value accessLanes(Emitter &b, const SharedMemory &memory, Value stage, ValueRange lanes, Type type,
                   Value value) {
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  auto integers = [&](unsigned bits) -> Type {
-    return tensor ? tensor.clone(b.getIntegerType(bits)) : Type(b.getIntegerType(bits));
-  };
+  auto integers = [&](unsigned bits) { return withElement(type, b.getIntegerType(bits)); };
   Value first = memory.address(b, stage);
-  if (tensor)
+  if (isa<RankedTensorType>(type))
     first = tt::SplatOp::create(b, integers(32), first);
   SmallVector<Value> operands{b.add(first, memory.layout().permute(b, lanes[0])),
                               b.resize(lanes[1], integers(32), /*isSigned=*/false)};

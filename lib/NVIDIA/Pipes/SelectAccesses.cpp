@@ -22,10 +22,9 @@ static DenseI64ArrayAttr findBlock(Value pointers) {
 }
 
 static SmallVector<Value> buildLanes(Emitter &b, Value pointers, Value mask) {
-  auto tensor = dyn_cast<RankedTensorType>(pointers.getType());
-  auto like = [&](Type element) { return tensor ? tensor.clone(element) : element; };
+  auto like = [&](Type element) { return withElement(pointers.getType(), element); };
   Value first = viewOf(pointers);
-  if (tensor)
+  if (isa<RankedTensorType>(pointers.getType()))
     first = tt::SplatOp::create(b, like(first.getType()), first);
   auto address = [&](Value value) {
     return b.resize(tt::PtrToIntOp::create(b, like(b.getI64Type()), value), like(b.getI32Type()));

@@ -1,8 +1,9 @@
 #include "ToLinalg/Portable/Buffers.h"
 
+#include "Analysis/Views.h"
+
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -12,36 +13,19 @@ namespace tilewright {
 /// The values that `address` is an offset from, one step back. None if that is unknown.
 static SmallVector<Value> sourcesOf(Value address) {
   if (auto argument = dyn_cast<BlockArgument>(address)) {
-    Operation *parent = argument.getOwner()->getParentOp();
-    unsigned slot = argument.getArgNumber();
-    if (auto generic = dyn_cast<linalg::GenericOp>(parent))
-      return {generic.getOperand(slot)};
-    if (auto loop = dyn_cast<scf::ForOp>(parent); loop && argument != loop.getInductionVar())
-      return {loop.getTiedLoopResult(argument)};
-    if (auto loop = dyn_cast<scf::WhileOp>(parent)) {
-      if (argument.getOwner() == loop.getAfterBody())
-        return {loop.getResult(slot)};
-      return {loop.getInits()[slot], loop.getYieldOp().getOperand(slot)};
-    }
-    return {};
+    if (auto generic = dyn_cast<linalg::GenericOp>(argument.getOwner()->getParentOp()))
+      return {generic.getOperand(argument.getArgNumber())};
+    return forwardedFrom(address);
   }
   Operation *op = address.getDefiningOp();
-  unsigned slot = cast<OpResult>(address).getResultNumber();
   if (isa<arith::AddIOp, tensor::ExtractOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
     return {op->getOperand(0)};
   if (auto fill = dyn_cast<linalg::FillOp>(op))
     return {fill.value()};
-  if (auto select = dyn_cast<arith::SelectOp>(op))
-    return {select.getTrueValue(), select.getFalseValue()};
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
-    return {generic.getBody()->getTerminator()->getOperand(slot)};
-  if (auto loop = dyn_cast<scf::ForOp>(op))
-    return {loop.getInitArgs()[slot], loop.getYieldedValues()[slot]};
-  if (auto loop = dyn_cast<scf::WhileOp>(op))
-    return {loop.getConditionOp().getArgs()[slot]};
-  if (auto branch = dyn_cast<scf::IfOp>(op))
-    return {branch.thenYield().getOperand(slot), branch.elseYield().getOperand(slot)};
-  return {};
+    return {
+        generic.getBody()->getTerminator()->getOperand(cast<OpResult>(address).getResultNumber())};
+  return forwardedFrom(address);
 }
 
 /// `address - base`, without mention of `base` if `address` is plainly a sum that starts with it.

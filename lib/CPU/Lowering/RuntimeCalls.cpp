@@ -1,0 +1,34 @@
+#include "CPU/Lowering/RuntimeCalls.h"
+
+#include "Analysis/Places.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/BuiltinOps.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+Value callRuntime(Emitter &b, StringRef name, ValueRange arguments, Type result) {
+  auto module = b.getBlock()->getParent()->getParentOfType<ModuleOp>();
+  auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
+  if (!function) {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(module.getBody());
+    Type returned = result ? result : LLVM::LLVMVoidType::get(b.getContext());
+    function = LLVM::LLVMFuncOp::create(
+        b, name, LLVM::LLVMFunctionType::get(returned, llvm::to_vector(arguments.getTypes())));
+  }
+  return LLVM::CallOp::create(b, function, arguments).getResult();
+}
+
+std::string fileAndLine(FileLineColLoc line) {
+  return (line.getFilename().getValue() + ":" + Twine(line.getLine())).str();
+}
+
+std::string atLineOf(Operation *op, const Twine &message) {
+  FileLineColLoc line = userLine(op->getLoc());
+  return ((line ? fileAndLine(line) + ": " : "") + message).str();
+}
+
+} // namespace tilewright
