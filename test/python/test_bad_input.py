@@ -1,7 +1,6 @@
 """Kernels that cannot be compiled or that fail, and lanes that must have no effect."""
 
 import ctypes
-import inspect
 import mmap
 
 import numpy as np
@@ -11,13 +10,9 @@ import triton
 import triton.language as tl
 
 import tilewright
+from places import line_of
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
-
-
-def line_of(kernel, text):
-    lines, first = inspect.getsourcelines(kernel.fn)
-    return f"{__file__}:{first + next(i for i, line in enumerate(lines) if text in line)}"
 
 
 def test_inline_ptx_is_refused_with_its_line_and_its_caller():

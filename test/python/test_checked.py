@@ -13,6 +13,7 @@ import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 import tilewright
+from places import line_of
 from tilewright import KernelError, _compat, tle, wrap
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
@@ -21,12 +22,6 @@ pytestmark = pytest.mark.usefixtures("on_cpu")
 @pytest.fixture(autouse=True)
 def checked(monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_CHECK", "1")
-
-
-def place(kernel, text):
-    """The file and line where `kernel` has `text`."""
-    lines, first = inspect.getsourcelines(kernel.fn)
-    return f"{__file__}:{first + next(i for i, line in enumerate(lines) if text in line)}"
 
 
 def fault(text):
@@ -50,7 +45,7 @@ def test_a_stray_load_is_reported_in_full():
     with pytest.raises(KernelError) as caught:
         copy[(4,)](torch.ones(100), torch.zeros(128), 128, 1, 32)
     assert str(caught.value).splitlines() == [
-        f"{place(copy, 'tl.load')}: out-of-bounds load from `x` at offset 100, "
+        f"{line_of(copy, 'tl.load')}: out-of-bounds load from `x` at offset 100, "
         "in lane 4 of program (3, 0, 0) of `copy`",
         "    values = tl.load(x + i * step, i < n)",
         "The storage of `x` has offsets 0 to 99. Of the 32 lanes, 28 are out of bounds.",
@@ -156,7 +151,7 @@ def test_a_pointer_belongs_to_the_argument_that_it_was_chosen_from(how):
     a, b = map(wrap, neighbours(8))
     choose[(1,)](a, b, 2, 7, how)
     choose[(1,)](a, b, 3, 7, how)
-    with fault(f"{place(poke, 'tl.store')}: out-of-bounds store to `a` at offset 8") as caught:
+    with fault(f"{line_of(poke, 'tl.store')}: out-of-bounds store to `a` at offset 8") as caught:
         choose[(1,)](a, b, 2, 8, how)
     assert str(caught.value).endswith(": called from here")
     with fault("store to `b` at offset -2"):
@@ -263,7 +258,7 @@ def test_pipes():
     x, out = torch.arange(480.0), torch.zeros(480)
     relay[(6,)](x, out, 5)
     assert torch.equal(x, out)
-    with fault(f"{place(produce, 'tl.load')}: out-of-bounds load from `x` at offset 470"):
+    with fault(f"{line_of(produce, 'tl.load')}: out-of-bounds load from `x` at offset 470"):
         relay[(6,)](torch.ones(470), out, 5)
 
 
@@ -335,7 +330,7 @@ def test_only_a_live_lane_divides_by_zero(how):
     divide[(1,)](a, b, out, 10, how)
     assert out[0] != 0
     b[7] = 0
-    with fault(f"{place(divide, '//')}: division by zero, in lane 7 of program (0, 0, 0)"):
+    with fault(f"{line_of(divide, '//')}: division by zero, in lane 7 of program (0, 0, 0)"):
         divide[(1,)](a, b, out, 10, how)
 
 
@@ -357,6 +352,24 @@ def test_a_load_inside_map_elementwise():
         lookup[(1,)](torch.ones(7), out)
 
 
+@triton.jit
+def divide_two(a0, a1, b0, b1):
+    return a0 // b0, a1 // b1, a0 % b0, a1 % b1
+
+
+def test_map_elementwise_in_packs():
+    @triton.jit
+    def kernel(a, b, out):
+        i = tl.arange(0, 16)
+        quotients, rests = tl.map_elementwise(divide_two, tl.load(a + i), tl.load(b + i), pack=2)
+        tl.store(out + i, quotients)
+        tl.store(out + 16 + i, rests)
+
+    a, b, out = torch.arange(100, 116), torch.arange(1, 17), torch.zeros(2, 16, dtype=torch.int64)
+    kernel[(1,)](a, b, out)
+    assert torch.equal(out, torch.stack([a // b, a % b]))
+
+
 def test_a_scalar_divisor():
     @triton.jit
     def wrap_around(out, n, period):
@@ -364,7 +377,7 @@ def test_a_scalar_divisor():
         tl.store(out + i, i % period, i < n)
 
     wrap_around[(1,)](torch.zeros(8), 0, 0)
-    with fault(f"The result reaches the store at {place(wrap_around, 'tl.store')}."):
+    with fault(f"The result reaches the store at {line_of(wrap_around, 'tl.store')}."):
         wrap_around[(1,)](torch.zeros(8), 8, 0)
 
 

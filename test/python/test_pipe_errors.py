@@ -1,13 +1,12 @@
 """A kernel that misuses pipes gets an error that names its line."""
 
-import inspect
-
 import pytest
 import torch
 import triton
 import triton.language as tl
 
 import tilewright
+from places import line_of
 from tilewright import tle
 from tilewright.tle import gpu
 
@@ -15,9 +14,7 @@ pytestmark = pytest.mark.usefixtures("on_cpu")
 
 
 def place_of(function, comment):
-    lines, first = inspect.getsourcelines(function.fn)
-    (index,) = (i for i, line in enumerate(lines) if line.rstrip().endswith(f"# {comment}"))
-    return f"{__file__}:{first + index}:"
+    return line_of(function, f"# {comment}") + ":"
 
 
 @triton.jit

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pytest
 import torch
+import triton
+import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 import pipe_kernels as kernels
 import tilewright
-from tilewright import _compat
+from tilewright import _compat, tle
 
 has_hopper = torch.cuda.is_available() and torch.cuda.get_device_capability() == (9, 0)
 needs_hopper = pytest.mark.skipif(
@@ -142,3 +144,30 @@ def test_block_pointers_and_a_spin_lock():
     x, out = integers(6, 8, 16, dtype=torch.float32), torch.empty(8, 16)
     kernels.spins_on_a_flag[(1,)](x, torch.zeros(1, dtype=torch.int32), out, 6)
     assert torch.equal(out, x[0::2].sum(0) - x[1::2].sum(0))
+
+
+@triton.jit
+def add_with_flag(total, flag, value, _):
+    return total + value + tl.load(flag.to(tl.pointer_type(tl.int32)), volatile=True), flag
+
+
+@triton.jit
+def sum_flags(out, flag, n):
+    i = tl.arange(0, 8)
+    while n > 0:
+        total, _ = tl.reduce((i, flag.to(tl.int64) + 0 * i), 0, add_with_flag)
+        tl.store(out, tl.load(out) + total)
+        n -= 1
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_a_partition_may_poll_inside_a_reduction():
+    @triton.jit
+    def kernel(out, flag, n):
+        tle.gpu.warp_specialize(
+            [(sum_flags, (out, flag, n)), (sum_flags, (out + 1, flag, n + 1))], [1], [24]
+        )
+
+    out = torch.zeros(2, dtype=torch.int32)
+    kernel[(1,)](out, torch.full((1,), 5, dtype=torch.int32), 2)
+    assert out.tolist() == [turns * (28 + 7 * 5) for turns in (2, 3)]

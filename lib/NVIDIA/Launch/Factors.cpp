@@ -2,7 +2,6 @@
 #include "NVIDIA/Index/Alignment.h"
 #include "NVIDIA/Index/Versions.h"
 #include "NVIDIA/Launch/Topics.h"
-#include "NVIDIA/Values.h"
 
 using namespace mlir;
 

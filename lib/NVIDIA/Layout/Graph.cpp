@@ -2,7 +2,6 @@
 
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TTG/Ops.h"
-#include "NVIDIA/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
