@@ -22,6 +22,10 @@ unsigned reductionAxis(linalg::GenericOp op) {
   return axes.front();
 }
 
+bool isProduct(Operation *op) {
+  return isa<linalg::MatmulOp, linalg::BatchMatmulOp, linalg::ContractOp>(op);
+}
+
 static bool isArithmetic(Operation &op) {
   return isa<arith::ConstantOp>(op) || OpTrait::hasElementwiseMappableTraits(&op);
 }
@@ -68,6 +72,20 @@ bool isComputedFromIndices(Value tensor) {
     if (!producer || firstInBody<tw::ReadOp>(producer))
       return false;
     cone.insert_range(sourceTensors(producer));
+  }
+  return true;
+}
+
+bool isIndexArithmetic(linalg::GenericOp op, Value value) {
+  llvm::SmallSetVector<Value, 16> cone;
+  cone.insert(value);
+  for (size_t next = 0; next < cone.size(); ++next) {
+    if (Value(cone[next]).getParentBlock() != op.getBody())
+      continue;
+    Operation *source = cone[next].getDefiningOp();
+    if (!source || !(isArithmetic(*source) || isa<linalg::IndexOp>(source)))
+      return false;
+    cone.insert_range(source->getOperands());
   }
   return true;
 }

@@ -12,6 +12,11 @@ unsigned innermostAxis(llvm::ArrayRef<int64_t> shape);
 /// The loop that a reduction or scan runs along.
 unsigned reductionAxis(mlir::linalg::GenericOp op);
 
+/// Whether `op` multiplies matrices, or batches of them. Its last three loops are the rows, the
+/// columns and the inner dimension. A `linalg.contract` has factors with one more axis, of two
+/// neighbours in the inner dimension, and its first loop runs over those.
+bool isProduct(mlir::Operation *op);
+
 /// Whether the body can run on several lanes at once: it has no atomics, branches or output.
 bool isVectorizable(mlir::linalg::GenericOp op);
 
@@ -29,6 +34,9 @@ llvm::SmallVector<mlir::Value> sourceTensors(mlir::linalg::GenericOp op);
 
 /// Whether `tensor` depends on positions and scalars alone.
 bool isComputedFromIndices(mlir::Value tensor);
+
+/// Whether `value`, of the body of `op`, depends on the lane's position and on scalars alone.
+bool isIndexArithmetic(mlir::linalg::GenericOp op, mlir::Value value);
 
 /// Whether `op`, or anything in it, may change the user's memory.
 bool mayWriteMemory(mlir::Operation *op);

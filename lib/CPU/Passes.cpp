@@ -19,6 +19,7 @@
 #include "CPU/Math/ExpandMath.h"
 #include "CPU/Pipeline.h"
 #include "CPU/Pipes/LowerPipes.h"
+#include "CPU/Products/Borrow.h"
 #include "CPU/Products/TileProducts.h"
 #include "CPU/Tiles.h"
 #include "CPU/Vector/Vectorize.h"
@@ -98,6 +99,7 @@ struct FusePass : impl::FusePassBase<FusePass> {
     specializeSingleTrips(getOperation());
     narrowFactors(getOperation(), *target);
     orientLoops(getOperation());
+    pairFactors(getOperation());
     // Above all, this hoists the conversion and transposition of a product's invariant factor.
     getOperation().walk([](LoopLikeOpInterface loop) { moveLoopInvariantCode(loop); });
     prefetchGatheredRows(getOperation());
@@ -114,10 +116,18 @@ struct TileForCpuPass : impl::TileForCpuPassBase<TileForCpuPass> {
     FailureOr<Target> target = findTarget(getOperation(), cpu);
     if (failed(target) || failed(checkLoopDepth(getOperation())))
       return signalPassFailure();
+    DenseSet<Operation *> factors;
+    getOperation().walk([&](linalg::GenericOp op) {
+      if (isWorthBorrowing(op, *target))
+        factors.insert(op);
+    });
     assignDestinations(getOperation());
     if (failed(tileProducts(getOperation(), *target)))
       return signalPassFailure();
-    getOperation().walk(specializeInterior);
+    getOperation().walk([&](linalg::GenericOp op) {
+      if (!factors.erase(op) || failed(borrow(op)))
+        specializeInterior(op);
+    });
     if (failed(tileForTarget(getOperation(), *target)))
       signalPassFailure();
   }

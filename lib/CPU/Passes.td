@@ -39,7 +39,8 @@ def FusePass : Pass<"tw-fuse", "mlir::func::FuncOp"> {
   let summary = "Fuse loads and arithmetic into the stores and reductions that use them";
   let description = [{
     Takes the output of `--tw-triton-to-linalg`. Loops are first ordered so that memory is
-    contiguous along the last, with a `linalg.transpose` where two orders meet. Each store,
+    contiguous along the last, with a `linalg.transpose` where two orders meet. A product of
+    16-bit factors becomes a `linalg.contract` over pairs, if the target has one. Each store,
     reduction and scan then becomes one `linalg.generic` that includes its producers. A value stays
     a tensor if it is costly and needed twice, or if it is loaded before memory changes. A loop that
     loads and stores tests at run time whether the two overlap.
@@ -56,14 +57,16 @@ def TileForCpuPass : Pass<"tw-tile-for-cpu", "mlir::func::FuncOp"> {
   let description = [{
     Takes the output of `--tw-fuse`. Every result gets a destination that it may overwrite, and
     loop-carried tensors are updated in place where their old value is dead. A loop over short rows
-    gets a version without masks, for tiles inside their tensors. Then, with the mechanism of
+    gets a version without masks, for tiles inside their tensors, and a product may read such a
+    tile in place, through a `tw.borrow`. Then, with the mechanism of
     `--tw-tile-linalg`, a generic is tiled to one strip, a transposition to a few cache lines and a
     matrix product to a block of accumulators.
   }];
   let options = [CpuOption];
   let dependentDialects = ["mlir::affine::AffineDialect", "mlir::arith::ArithDialect",
                            "mlir::bufferization::BufferizationDialect", "mlir::LLVM::LLVMDialect",
-                           "mlir::scf::SCFDialect", "mlir::tensor::TensorDialect"];
+                           "mlir::scf::SCFDialect", "mlir::tensor::TensorDialect",
+                           "tilewright::tw::TWDialect"];
 }
 
 def VectorizePass : Pass<"tw-vectorize", "mlir::ModuleOp"> {

@@ -41,26 +41,35 @@ static LogicalResult tileGeneric(IRRewriter &rewriter, linalg::GenericOp op, con
   return tileAxes(rewriter, op, {{axis, extents[axis]}});
 }
 
+Crossing::Crossing(linalg::TransposeOp op)
+    : columns(innermostAxis(shapeOf(op.getInit()))), bytes(elementBytes(op.getInit().getType())) {
+  while (op.getPermutation()[columns] == columns)
+    bytes *= shapeOf(op.getInit())[columns--];
+  rows = op.getPermutation()[columns];
+}
+
 static LogicalResult tileTranspose(IRRewriter &rewriter, linalg::TransposeOp op,
                                    const Target &target) {
-  ArrayRef<int64_t> shape = shapeOf(op.getInit());
-  unsigned columns = innermostAxis(shape), rows = op.getPermutation()[columns];
-  int64_t bytes = elementBytes(op.getInit().getType());
-  return tileAxes(
-      rewriter, op,
-      {{rows, Target::kCacheLineBytes / bytes}, {columns, target.vectorBits / 8 / bytes}});
+  auto [rows, columns, bytes] = Crossing(op);
+  SmallVector<std::pair<unsigned, int64_t>> sizes{{rows, Target::kCacheLineBytes / bytes},
+                                                  {columns, target.vectorBits / 8 / bytes}};
+  for (unsigned axis : llvm::seq(columns + 1, op.getNumLoops()))
+    sizes.emplace_back(axis, shapeOf(op.getInit())[axis]);
+  return tileAxes(rewriter, op, sizes);
 }
 
 LogicalResult tileForTarget(func::FuncOp kernel, const Target &target) {
   SmallVector<linalg::LinalgOp> operations;
-  kernel.walk([&](linalg::LinalgOp op) { operations.push_back(op); });
+  kernel.walk([&](linalg::LinalgOp op) {
+    if (!isProduct(op))
+      operations.push_back(op);
+  });
   IRRewriter rewriter(kernel.getContext());
   for (linalg::LinalgOp op : operations) {
     LogicalResult tiled =
         llvm::TypeSwitch<Operation *, LogicalResult>(op)
             .Case([&](linalg::GenericOp generic) { return tileGeneric(rewriter, generic, target); })
             .Case([&](linalg::TransposeOp swap) { return tileTranspose(rewriter, swap, target); })
-            .Case<linalg::MatmulOp, linalg::BatchMatmulOp>([](auto) { return success(); })
             .Default([](Operation *other) { return other->emitOpError("has no CPU tiling"); });
     if (failed(tiled))
       return failure();

@@ -15,6 +15,16 @@ tileAxes(mlir::RewriterBase &rewriter, mlir::linalg::LinalgOp op,
          llvm::ArrayRef<std::pair<unsigned, int64_t>> sizes,
          llvm::ArrayRef<int64_t> interchange = {});
 
+/// The two axes that a transposition exchanges. Whole rows that it leaves alone count as elements.
+struct Crossing {
+  explicit Crossing(mlir::linalg::TransposeOp op);
+
+  /// Elements are adjacent along `rows` in the input, and along `columns` in the output. Both
+  /// number the axes of the output.
+  unsigned rows, columns;
+  int64_t bytes;
+};
+
 /// Tiles to the piece that the vectorizer handles at once: a generic to a strip along one axis, and
 /// a transposition to a few cache lines. Matrix products must be tiled already.
 mlir::LogicalResult tileForTarget(mlir::func::FuncOp kernel, const Target &target);

@@ -6,6 +6,19 @@ using namespace mlir;
 
 namespace tilewright {
 
+Value valueAtLane(Emitter &b, Value value, ValueRange position, IRMapping &copies,
+                  function_ref<bool(Value)> isAtHand) {
+  if (copies.contains(value) || isAtHand(value))
+    return copies.lookupOrDefault(value);
+  Operation *source = value.getDefiningOp();
+  if (auto index = dyn_cast<linalg::IndexOp>(source))
+    return position[index.getDim()];
+  for (Value operand : source->getOperands())
+    copies.map(operand, valueAtLane(b, operand, position, copies, isAtHand));
+  b.clone(*source, copies);
+  return copies.lookup(value);
+}
+
 ArrayRef<int64_t> shapeOf(Value value) {
   auto shaped = dyn_cast<ShapedType>(value.getType());
   return shaped ? shaped.getShape() : ArrayRef<int64_t>();
@@ -21,6 +34,20 @@ Value splatTensor(Emitter &b, ArrayRef<int64_t> shape, Value scalar) {
 
 Value viewOf(Emitter &b, Value source, AffineMap map, ArrayRef<int64_t> shape) {
   return mapLanes(b, shape, {{source, map}}, [](ValueRange in) { return llvm::to_vector(in); })[0];
+}
+
+SmallVector<int64_t> swapping(size_t rank, int64_t first, int64_t second) {
+  auto order = llvm::to_vector(llvm::seq(static_cast<int64_t>(rank)));
+  std::swap(order[first], order[second]);
+  return order;
+}
+
+Value swapAxes(Emitter &b, Value source, int64_t first, int64_t second) {
+  SmallVector<int64_t> shape(shapeOf(source));
+  std::swap(shape[first], shape[second]);
+  Value output = emptyTensor(b, shape, getElementTypeOrSelf(source));
+  return linalg::TransposeOp::create(b, source, output, swapping(shape.size(), first, second))
+      ->getResult(0);
 }
 
 Value matrixProduct(Emitter &b, ValueRange factors, Value accumulator) {

@@ -40,6 +40,12 @@ mlir::Value splatTensor(Emitter &b, llvm::ArrayRef<int64_t> shape, mlir::Value s
 mlir::Value viewOf(Emitter &b, mlir::Value source, mlir::AffineMap map,
                    llvm::ArrayRef<int64_t> shape);
 
+/// The order of `rank` axes in which two have changed places.
+llvm::SmallVector<int64_t> swapping(size_t rank, int64_t first, int64_t second);
+
+/// A `linalg.transpose` of `source` that exchanges two axes.
+mlir::Value swapAxes(Emitter &b, mlir::Value source, int64_t first, int64_t second);
+
 /// `accumulator` plus the product of two matrices, or of two batches of them.
 mlir::Value matrixProduct(Emitter &b, mlir::ValueRange factors, mlir::Value accumulator);
 
@@ -48,6 +54,11 @@ mlir::Value splatValue(mlir::Value tensor);
 
 /// The position of the current lane, inside a generic with `rank` loops.
 llvm::SmallVector<mlir::Value> laneIndices(Emitter &b, unsigned rank);
+
+/// Recomputes `value`, of a generic's body, for the lane at `position`, from the values that are
+/// `isAtHand` where `b` stands. It must not depend on the body's arguments.
+mlir::Value valueAtLane(Emitter &b, mlir::Value value, mlir::ValueRange position,
+                        mlir::IRMapping &copies, llvm::function_ref<bool(mlir::Value)> isAtHand);
 
 /// The shape of a tensor or buffer; empty for a scalar.
 llvm::ArrayRef<int64_t> shapeOf(mlir::Value value);

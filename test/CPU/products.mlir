@@ -1,15 +1,20 @@
 // RUN: tilewright-opt %s --tw-triton-to-linalg=lane-wise --tw-fuse --tw-tile-for-cpu | FileCheck %s
 
 // The store's mask is tried on each row once, and ends the loop over blocks of rows. Each block
-// prefetches a share of the rows that the next iteration loads.
+// prefetches a share of the rows that the next iteration loads. The factors are copied only where
+// their offsets wrap.
 // CHECK-LABEL: func.func @thin
 // CHECK:       %[[LIVE:.*]] = scf.for {{.*}} -> (index)
 // CHECK:         arith.cmpi slt, %{{.*}}, %arg2
 // CHECK:       scf.for %{{.*}} to %arg3
-// CHECK:         tw.read
+// CHECK:         scf.if %[[INSIDE:.*]] -> (tensor<16x16xf32>)
+// CHECK:         else
+// CHECK:           tw.read
+// CHECK:         tw.borrow {{.*}} if %[[INSIDE]] else
 // CHECK:         %[[END:.*]] = arith.minsi %[[LIVE]]
 // CHECK:         scf.for %{{.*}} to %[[END]]
 // CHECK:           llvm.intr.prefetch
+// CHECK:           } {tw.prefetches}
 // CHECK:           linalg.matmul ins({{.*}} : tensor<6x16xf32>, tensor<16x16xf32>)
 tt.func @thin(%x: !tt.ptr<f32>, %y: !tt.ptr<f32>, %rows: i32, %steps: i32) {
   %zero = arith.constant 0 : i32

@@ -7,6 +7,8 @@
 // UNKNOWN: unknown cpu 'z80'
 
 #lanes = affine_map<(i) -> (i)>
+#pairs = {indexing_maps = [affine_map<(i, j, p) -> (i, j, p)>],
+          iterator_types = ["parallel", "parallel", "parallel"]}
 #fill = {indexing_maps = [affine_map<(i, j) -> (i, j)>], iterator_types = ["parallel", "parallel"]}
 
 // The run of live lanes has no masks, and one step with a mask ends it.
@@ -43,7 +45,7 @@ func.func @masked_fill(%base: i64, %count: i64, %value: f32) {
 // TILE:       scf.for %{{.*}} to %arg0 step %{{.*}} iter_args(%[[SUM:.*]] = %{{.*}}) -> (tensor<12x64xi32>)
 // TILE-NOT:     alloc_tensor
 // TILE:         scf.for {{.*}} iter_args(%{{.*}} = %[[SUM]])
-// TILE:           linalg.matmul ins({{.*}} : tensor<6x8xi16>, tensor<8x16xi16>)
+// TILE:           linalg.contract {{.*}} : tensor<6x4x2xi16>, tensor<4x16x2xi16>)
 // AVX2-LABEL:    func.func @accumulate
 // AVX2-SAME:     memref<{{[0-9]+}}xi8>
 // AVX2-NOT:      memref.alloc
@@ -54,23 +56,26 @@ func.func @masked_fill(%base: i64, %count: i64, %value: f32) {
 func.func @accumulate(%steps: index, %x: i16, %zero: i32) -> i32 {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
-  %empty_a = tensor.empty() : tensor<12x8xi16>
-  %a = linalg.generic #fill outs(%empty_a : tensor<12x8xi16>) {
+  %empty_a = tensor.empty() : tensor<12x4x2xi16>
+  %a = linalg.generic #pairs outs(%empty_a : tensor<12x4x2xi16>) {
   ^bb0(%unused: i16):
     linalg.yield %x : i16
-  } -> tensor<12x8xi16>
-  %empty_b = tensor.empty() : tensor<8x64xi16>
-  %b = linalg.generic #fill outs(%empty_b : tensor<8x64xi16>) {
+  } -> tensor<12x4x2xi16>
+  %empty_b = tensor.empty() : tensor<4x64x2xi16>
+  %b = linalg.generic #pairs outs(%empty_b : tensor<4x64x2xi16>) {
   ^bb0(%unused: i16):
     linalg.yield %x : i16
-  } -> tensor<8x64xi16>
+  } -> tensor<4x64x2xi16>
   %empty_c = tensor.empty() : tensor<12x64xi32>
   %c = linalg.generic #fill outs(%empty_c : tensor<12x64xi32>) {
   ^bb0(%unused: i32):
     linalg.yield %zero : i32
   } -> tensor<12x64xi32>
   %sum = scf.for %step = %c0 to %steps step %c1 iter_args(%before = %c) -> tensor<12x64xi32> {
-    %after = linalg.matmul ins(%a, %b : tensor<12x8xi16>, tensor<8x64xi16>) outs(%before : tensor<12x64xi32>) -> tensor<12x64xi32>
+    %after = linalg.contract indexing_maps = [
+      affine_map<(p, m, n, k) -> (m, k, p)>, affine_map<(p, m, n, k) -> (k, n, p)>,
+      affine_map<(p, m, n, k) -> (m, n)>
+    ] ins(%a, %b : tensor<12x4x2xi16>, tensor<4x64x2xi16>) outs(%before : tensor<12x64xi32>) -> tensor<12x64xi32>
     scf.yield %after : tensor<12x64xi32>
   }
   %first = tensor.extract %sum[%c0, %c0] : tensor<12x64xi32>

@@ -125,3 +125,53 @@ def test_only_rows_that_no_store_needs_are_skipped(use, rows):
         out = torch.zeros_like(a)
         few_rows[(1,)](a, b, out, first, last, use, rows)
         assert torch.equal(out, expected)
+
+
+@pytest.mark.parametrize(
+    "dtype, total", [(torch.bfloat16, torch.float32), (torch.int8, torch.int32)]
+)
+@pytest.mark.parametrize("transposed", [(False, False), (False, True)])
+@pytest.mark.parametrize("blocks", [(16, 16, 32), (2, 128, 256), (128, 32, 2)])
+def test_pairs_in_blocks_of_any_shape(dtype, total, transposed, blocks):
+    check_product(blocks, dtype, total, transposed)
+
+
+@triton.jit
+def batched(a, b, c, TURNED: tl.constexpr):
+    batch = tl.arange(0, 2)[:, None, None]
+    i, j = tl.arange(0, 32)[None, :, None], tl.arange(0, 32)[None, None, :]
+    at = batch * 1024 + i * 32 + j
+    right = tl.load(b + at)
+    right = tl.permute(right, (0, 2, 1)) if TURNED else right
+    tl.store(c + at, tl.dot(tl.load(a + at), right))
+
+
+@pytest.mark.parametrize(
+    "dtype, total", [(torch.bfloat16, torch.float32), (torch.int8, torch.int32)]
+)
+@pytest.mark.parametrize("turned", [False, True])
+def test_batches_of_pairs(dtype, total, turned):
+    a, b = small_integers((2, 2, 32, 32), dtype)
+    c = torch.empty(2, 32, 32, dtype=total)
+    batched[(1,)](a, b, c, turned)
+    assert torch.equal(c.double(), a.double() @ (b.mT if turned else b).double())
+
+
+@triton.jit
+def square_of_rows(a, out, first, pitch, rows, ERASES: tl.constexpr):
+    i, j = tl.arange(0, 16)[:, None], tl.arange(0, 16)[None, :]
+    at = a + first + i % rows * pitch + j
+    x = tl.load(at)
+    if ERASES:
+        tl.store(at, 0)
+    tl.store(out + i * 16 + j, tl.dot(x, x))
+
+
+@pytest.mark.parametrize("erases", [False, True])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_factor_that_is_read_in_place_is_what_was_loaded(dtype, erases):
+    for first, pitch, rows in [(0, 16, 16), (3, 21, 99), (400, -17, 16), (5, 0, 16), (0, 19, 7)]:
+        a, out = small_integers((500,), dtype), torch.empty(16, 16)
+        x = a[first + torch.arange(16)[:, None] % rows * pitch + torch.arange(16)].float()
+        square_of_rows[(1,)](a, out, first, pitch, rows, erases)
+        assert torch.equal(out, x @ x)

@@ -172,21 +172,22 @@ static void assignWhile(scf::WhileOp op) {
 
 /// A matrix product walks down the columns of its right operand. With rows a power of two apart,
 /// those would compete for a few sets of the cache.
-static void padRows(Value matrix) {
+static void padRows(Operation *product) {
+  Value matrix = product->getOperand(1);
   auto [origin, first] = originOf(matrix);
   auto type = cast<RankedTensorType>(matrix.getType());
-  int64_t bytes = elementBytes(type);
+  size_t columns = shapeOf(product->getResult(0)).size() - 1;
+  int64_t bytes = elementBytes(type) * (isa<linalg::ContractOp>(product) ? 2 : 1);
   bool isOnlyMultiplied = llvm::all_of(matrix.getUses(), [](OpOperand &use) {
-    return isa<linalg::MatmulOp, linalg::BatchMatmulOp>(use.getOwner()) &&
-           use.getOperandNumber() < 2;
+    return isProduct(use.getOwner()) && use.getOperandNumber() < 2;
   });
   if (!first || first != updatedOperand(matrix) || !isa<linalg::LinalgOp>(first->getOwner()) ||
       !origin.getDefiningOp<AllocTensorOp>() || !isOnlyMultiplied ||
-      type.getShape().back() * bytes < 4 * Target::kCacheLineBytes)
+      type.getDimSize(columns) * bytes < 4 * Target::kCacheLineBytes)
     return;
   Emitter b(first->getOwner());
   SmallVector<int64_t> padded(type.getShape());
-  padded.back() += Target::kCacheLineBytes / bytes;
+  padded[columns] += Target::kCacheLineBytes / bytes;
   first->set(
       tensor::ExtractSliceOp::create(b, type, allocate(b, type.clone(padded)),
                                      SmallVector<OpFoldResult>(padded.size(), b.getIndexAttr(0)),
@@ -206,7 +207,7 @@ void assignDestinations(func::FuncOp kernel) {
   // any is redirected.
   SmallVector<Operation *> operations;
   kernel.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isa<linalg::MatmulOp, linalg::BatchMatmulOp, scf::ForOp, scf::WhileOp, scf::IfOp>(op))
+    if (isProduct(op) || isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op))
       operations.push_back(op);
   });
   for (Operation *op : operations)
@@ -223,7 +224,7 @@ void assignDestinations(func::FuncOp kernel) {
     else if (auto branch = dyn_cast<scf::IfOp>(op))
       assignBranches(branch);
     else
-      padRows(op->getOperand(1));
+      padRows(op);
   }
   eraseUnusedOperations(kernel);
 }

@@ -193,6 +193,10 @@ void explainAccesses(func::FuncOp kernel, const Target &target, Notes &notes) {
       }
     }
   }
+  kernel.walk([&](tw::BorrowOp op) {
+    notes.add(op.getLoc(), labelOf(op),
+              "in place: the product reads tiles that lie inside the tensor without a copy");
+  });
   for (auto &[access, forms] : llvm::make_second_range(versions)) {
     std::string text = forms.back().verdict + ": " + forms.back().detail;
     if (forms.front().verdict != forms.back().verdict)

@@ -1,5 +1,6 @@
 #include "CPU/Explain/Explain.h"
 
+#include "Analysis/Bodies.h"
 #include "Analysis/Places.h"
 #include "Analysis/Provenance.h"
 #include "Analysis/Views.h"
@@ -106,7 +107,7 @@ static void dropPrefetches(func::FuncOp kernel) {
 static void explainProducts(func::FuncOp kernel, Notes &notes) {
   DenseSet<Location> seen;
   kernel.walk([&](linalg::LinalgOp op) {
-    if (isa<linalg::MatmulOp, linalg::BatchMatmulOp>(op) && seen.insert(op.getLoc()).second)
+    if (isProduct(op) && seen.insert(op.getLoc()).second)
       notes.add(op.getLoc(), "dot",
                 "sums blocks of " + describeShape(shapeOf(op.getDpsInits()[0]).take_back(2)) +
                     " in registers");

@@ -112,7 +112,10 @@ void explainLoops(func::FuncOp kernel, Notes &notes) {
   kernel.walk([&](Operation *op) {
     if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && !isCopyOut(generic))
       explainLoop(generic, notes);
-    if (auto transpose = dyn_cast<linalg::TransposeOp>(op))
+    auto transpose = dyn_cast<linalg::TransposeOp>(op);
+    if (transpose && llvm::all_of(op->getUsers(), llvm::IsaPred<linalg::ContractOp>))
+      notes.add(op->getLoc(), "transpose", "the right factor is laid out in pairs of rows");
+    else if (transpose)
       notes.add(op->getLoc(), "transpose",
                 "a block of " + describeShape(shapeOf(transpose.getInput())) +
                     " lies across the way that it is read here, so it is turned in registers");

@@ -2,7 +2,6 @@
 
 #include "Analysis/Bodies.h"
 #include "Analysis/Lanes.h"
-#include "CPU/Fusion/Bounds.h"
 #include "Dialect/TW/Ops.h"
 #include "Transforms/Utils.h"
 
@@ -19,78 +18,6 @@ constexpr int64_t kLongestRow = 256;
 constexpr int64_t kFewestRows = 4;
 /// Beside more arithmetic than this, finding runs does not show.
 constexpr unsigned kMostCost = 80;
-
-/// The operations of a body that are simpler inside the tensor, and the test that says they are.
-class Assumptions {
-public:
-  Assumptions(Emitter &b, linalg::GenericOp op)
-      : b(b), op(op), bounds(b, op), all(b.boolean(true)) {
-    for (Operation &inner : *op.getBody()) {
-      if (auto read = dyn_cast<tw::ReadOp>(inner))
-        visitAccess(read.getAddress(), read.getMask());
-      if (auto write = dyn_cast<tw::WriteOp>(inner))
-        visitAccess(write.getAddress(), write.getMask());
-    }
-  }
-
-  Value hold() { return b.both(all, bounds.hold()); }
-
-  SmallVector<Operation *> trueComparisons, idleRemainders, exactExtensions;
-
-private:
-  bool isNew(Operation *inner) {
-    return inner && inner->getBlock() == op.getBody() && seen.insert(inner).second;
-  }
-
-  void visitAccess(Value address, Value mask) {
-    visitMask(mask);
-    visitIndex(address);
-  }
-
-  void visitMask(Value mask) {
-    Operation *source = mask.getDefiningOp();
-    if (!isa_and_nonnull<arith::AndIOp, arith::CmpIOp>(source) || !isNew(source))
-      return;
-    auto comparison = dyn_cast<arith::CmpIOp>(source);
-    if (!comparison) {
-      for (Value part : source->getOperands())
-        visitMask(part);
-      return;
-    }
-    Predicate predicate = comparison.getPredicate();
-    bool isLess = predicate == Predicate::slt || predicate == Predicate::sle;
-    if (!isLess && predicate != Predicate::sgt && predicate != Predicate::sge)
-      return;
-    auto left = bounds.of(comparison.getLhs()), right = bounds.of(comparison.getRhs());
-    if (!left || !right)
-      return;
-    all = b.both(all, isLess ? b.compare(predicate, left->high, right->low)
-                             : b.compare(predicate, left->low, right->high));
-    trueComparisons.push_back(source);
-  }
-
-  void visitIndex(Value index) {
-    Operation *source = index.getDefiningOp();
-    if (!source || !isa<arith::ArithDialect>(source->getDialect()) || !isNew(source))
-      return;
-    for (Value operand : source->getOperands())
-      visitIndex(operand);
-    if (isa<arith::ExtSIOp>(source) && elementBits(source->getOperand(0).getType()) > 1 &&
-        bounds.of(source->getOperand(0)))
-      exactExtensions.push_back(source);
-    if (isa<arith::RemSIOp>(source) && !Division::match(source)->divisor && bounds.of(index)) {
-      all = b.both(all, b.compare(Predicate::slt, bounds.of(source->getOperand(0))->high,
-                                  bounds.of(source->getOperand(1))->low));
-      idleRemainders.push_back(source);
-    }
-  }
-
-  Emitter &b;
-  linalg::GenericOp op;
-  BoundsEmitter bounds;
-  Value all;
-  DenseSet<Operation *> seen;
-};
 
 /// Recomputes integers in a wider type, given that the sums and products that vary do not wrap.
 class Widener {
@@ -127,20 +54,78 @@ private:
   DenseMap<Value, Value> widened;
 };
 
-void simplify(const Assumptions &assumed, const IRMapping &copies) {
-  for (Operation *original : assumed.trueComparisons)
-    copies.lookup(original)->getResult(0).replaceAllUsesWith(
-        Emitter(copies.lookup(original)).boolean(true));
-  for (Operation *original : assumed.idleRemainders)
-    copies.lookup(original)->getResult(0).replaceAllUsesWith(
-        copies.lookup(original)->getOperand(0));
-  for (Operation *original : assumed.exactExtensions) {
-    Operation *extension = copies.lookup(original);
-    extension->getResult(0).replaceAllUsesWith(Widener(extension).widen(extension->getOperand(0)));
+} // namespace
+
+Interior::Interior(Emitter &b, linalg::GenericOp op)
+    : b(b), op(op), bounds(b, op), all(b.boolean(true)) {
+  auto visit = [&](auto access) {
+    visitMask(access.getMask());
+    visitIndex(access.getAddress());
+  };
+  llvm::for_each(op.getOps<tw::ReadOp>(), visit);
+  llvm::for_each(op.getOps<tw::WriteOp>(), visit);
+}
+
+bool Interior::isNew(Operation *inner) {
+  return inner && inner->getBlock() == op.getBody() && seen.insert(inner).second;
+}
+
+void Interior::visitMask(Value mask) {
+  Operation *source = mask.getDefiningOp();
+  if (!isa_and_nonnull<arith::AndIOp, arith::CmpIOp>(source) || !isNew(source))
+    return;
+  auto comparison = dyn_cast<arith::CmpIOp>(source);
+  if (!comparison) {
+    for (Value part : source->getOperands())
+      visitMask(part);
+    return;
+  }
+  Predicate predicate = comparison.getPredicate();
+  bool isLess = predicate == Predicate::slt || predicate == Predicate::sle;
+  if (!isLess && predicate != Predicate::sgt && predicate != Predicate::sge)
+    return;
+  auto left = bounds.of(comparison.getLhs()), right = bounds.of(comparison.getRhs());
+  if (!left || !right)
+    return;
+  all = b.both(all, isLess ? b.compare(predicate, left->high, right->low)
+                           : b.compare(predicate, left->low, right->high));
+  trueComparisons.push_back(source);
+}
+
+void Interior::visitIndex(Value index) {
+  Operation *source = index.getDefiningOp();
+  if (!source || !isa<arith::ArithDialect>(source->getDialect()) || !isNew(source))
+    return;
+  for (Value operand : source->getOperands())
+    visitIndex(operand);
+  if (isa<arith::ExtSIOp>(source) && elementBits(source->getOperand(0).getType()) > 1 &&
+      bounds.of(source->getOperand(0)))
+    exactExtensions.push_back(source);
+  if (isa<arith::RemSIOp>(source) && !Division::match(source)->divisor && bounds.of(index)) {
+    all = b.both(all, b.compare(Predicate::slt, bounds.of(source->getOperand(0))->high,
+                                bounds.of(source->getOperand(1))->low));
+    idleRemainders.push_back(source);
   }
 }
 
-} // namespace
+bool Interior::isSimpler() const {
+  return !trueComparisons.empty() || !idleRemainders.empty() || !exactExtensions.empty();
+}
+
+linalg::GenericOp Interior::emitLoop() {
+  IRMapping copies;
+  auto loop = cast<linalg::GenericOp>(b.clone(*op, copies));
+  auto replace = [&](ArrayRef<Operation *> originals, function_ref<Value(Operation *)> simpler) {
+    for (Operation *original : originals)
+      copies.lookup(original)->getResult(0).replaceAllUsesWith(simpler(copies.lookup(original)));
+  };
+  replace(trueComparisons, [](Operation *copy) { return Emitter(copy).boolean(true); });
+  replace(idleRemainders, [](Operation *copy) { return copy->getOperand(0); });
+  replace(exactExtensions,
+          [](Operation *copy) { return Widener(copy).widen(copy->getOperand(0)); });
+  eraseUnusedOperations(loop);
+  return loop;
+}
 
 void specializeInterior(linalg::GenericOp op) {
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
@@ -151,21 +136,13 @@ void specializeInterior(linalg::GenericOp op) {
     return;
 
   Emitter b(op);
-  Assumptions assumed(b, op);
-  if (assumed.trueComparisons.empty() && assumed.idleRemainders.empty() &&
-      assumed.exactExtensions.empty())
+  Interior interior(b, op);
+  if (!interior.isSimpler())
     return;
-  auto version = [&](bool isInterior) -> SmallVector<Value> {
-    IRMapping copies;
-    Operation *copy = b.clone(*op, copies);
-    if (isInterior)
-      simplify(assumed, copies);
-    eraseUnusedOperations(copy);
-    return copy->getResults();
-  };
   op->replaceAllUsesWith(b.branch(
-      assumed.hold(), op.getResultTypes(), [&] { return version(true); },
-      [&] { return version(false); }));
+      interior.emitTest(), op.getResultTypes(),
+      [&] { return SmallVector<Value>(interior.emitLoop().getResults()); },
+      [&] { return SmallVector<Value>(b.clone(*op)->getResults()); }));
   op.erase();
 }
 

@@ -1,14 +1,39 @@
+// The vectorizer looks for runs in every row, which costs more than a row of a few vectors does.
+// Here one test bounds a whole tile: its masks are true, its `%` change nothing and its offsets do
+// not wrap.
+
 #pragma once
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "CPU/Fusion/Bounds.h"
 
 namespace tilewright {
 
-/// Gives a loop over short rows a second version, for tiles that lie inside their tensors.
-///
-/// The vectorizer looks for runs in every row, which costs more than a row of a few vectors does.
-/// Here one test bounds the whole tile: its masks are true, its `%` change nothing and its offsets
-/// do not wrap. Both versions write the same destinations, so those must be assigned already.
+/// What is simpler about a loop where its tile lies inside the tensors.
+class Interior {
+public:
+  /// Emits the bounds that the test needs, ahead of `op`.
+  Interior(Emitter &b, mlir::linalg::GenericOp op);
+
+  bool isSimpler() const;
+  mlir::Value emitTest() { return b.both(all, bounds.hold()); }
+  /// A copy of the loop that is right where the test is true.
+  mlir::linalg::GenericOp emitLoop();
+
+private:
+  bool isNew(mlir::Operation *inner);
+  void visitMask(mlir::Value mask);
+  void visitIndex(mlir::Value index);
+
+  Emitter &b;
+  mlir::linalg::GenericOp op;
+  BoundsEmitter bounds;
+  mlir::Value all;
+  llvm::DenseSet<mlir::Operation *> seen;
+  llvm::SmallVector<mlir::Operation *> trueComparisons, idleRemainders, exactExtensions;
+};
+
+/// Gives a loop over short rows a second version, for its interior. Both write the same
+/// destinations, so those must be assigned already.
 void specializeInterior(mlir::linalg::GenericOp op);
 
 } // namespace tilewright

@@ -22,12 +22,6 @@ static void setIndexingMap(linalg::GenericOp op, OpOperand &operand, AffineMap m
   op.setIndexingMapsAttr(Builder(op).getAffineMapArrayAttr(maps));
 }
 
-static SmallVector<int64_t> swapping(size_t rank, unsigned first, unsigned second) {
-  auto order = llvm::to_vector(llvm::seq<int64_t>(rank));
-  std::swap(order[first], order[second]);
-  return order;
-}
-
 /// Reorders the loops of a store or an elementwise generic: loop `i` becomes what was loop
 /// `order[i]`. A result changes its shape accordingly, and its users get a view of it.
 static void interchange(linalg::GenericOp op, ArrayRef<int64_t> order) {
@@ -152,8 +146,7 @@ static void transposeCrossedInputs(linalg::GenericOp op) {
       continue;
     Emitter b(op);
     SmallVector<int64_t> order = swapping(shape.size(), *read, innermostAxis(shape));
-    Value output = emptyTensor(b, applyPermutation(shape, order), getElementTypeOrSelf(source));
-    input->set(linalg::TransposeOp::create(b, source, output, order)->getResult(0));
+    input->set(swapAxes(b, source, *read, innermostAxis(shape)));
     setIndexingMap(op, *input, AffineMap::getPermutationMap(order, op.getContext()).compose(map));
   }
 }

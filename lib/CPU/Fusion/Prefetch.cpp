@@ -146,23 +146,26 @@ void prefetchRegularRows(func::FuncOp kernel) {
 
 SmallVector<linalg::GenericOp> loadsBefore(Operation *product) {
   SmallVector<linalg::GenericOp> loads;
-  for (Operation *op = product->getPrevNode();
-       op && !isa<linalg::MatmulOp, linalg::BatchMatmulOp, scf::ForOp>(op); op = op->getPrevNode())
+  for (Operation *op = product->getPrevNode(); op && !isProduct(op) && !isa<scf::ForOp>(op);
+       op = op->getPrevNode())
     if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && firstInBody<tw::ReadOp>(generic))
       loads.push_back(generic);
   return loads;
 }
 
 void prefetchShareOfNextTile(Emitter &b, const Target &target, linalg::GenericOp op, Value share,
-                             int64_t shares) {
+                             Value shares) {
   LaneAnalysis lanes;
   for (tw::ReadOp read : op.getBody()->getOps<tw::ReadOp>()) {
     std::optional<Rows> rows = Rows::of(op, read, lanes);
     if (!rows || !rows->axis || rows->spacing.isFlat() || rows->bytes > kLongestShortRow)
       continue;
+    // In fixed point, so that the division leaves the loops.
+    constexpr int64_t kOne = int64_t{1} << 32;
+    Value all = b.index(op.getStaticLoopRanges()[*rows->axis] * kOne);
+    Value each = b.add(b.createOrFold<arith::DivUIOp>(all, shares), 1);
     auto firstRow = [&](Value number) {
-      return b.createOrFold<arith::DivUIOp>(b.mul(number, op.getStaticLoopRanges()[*rows->axis]),
-                                            b.index(shares));
+      return b.createOrFold<arith::DivUIOp>(b.mul(number, each), b.index(kOne));
     };
     Value begin = firstRow(share), end = firstRow(b.add(share, 1));
     b.loop(begin, end, 1, {}, [&](Value row, ValueRange) {

@@ -23,6 +23,6 @@ llvm::SmallVector<mlir::linalg::GenericOp> loadsBefore(mlir::Operation *product)
 /// Emits prefetches for one of `shares` parts of the rows that `op` will load the next time it
 /// runs. Spread over a matrix product, these hide the wait for its next factors.
 void prefetchShareOfNextTile(Emitter &b, const Target &target, mlir::linalg::GenericOp op,
-                             mlir::Value share, int64_t shares);
+                             mlir::Value share, mlir::Value shares);
 
 } // namespace tilewright

@@ -1,3 +1,4 @@
+#include "CPU/Buffers/Strides.h"
 #include "CPU/Lowering/Steps.h"
 #include "Dialect/Emitter.h"
 #include "Dialect/TW/Ops.h"
@@ -8,7 +9,7 @@
 
 using namespace mlir;
 
-/// How many bytes the result of `op` lies after its first operand; null if `op` is no view.
+/// How many bytes the result of `op` lies after its first operand; null if `op` is no view of it.
 static Value byteOffset(tilewright::Emitter &b, Operation *op) {
   if (auto view = dyn_cast<memref::ViewOp>(op))
     return view.getByteShift();
@@ -18,11 +19,11 @@ static Value byteOffset(tilewright::Emitter &b, Operation *op) {
   auto view = dyn_cast<memref::SubViewOp>(op);
   if (!view)
     return {};
-  MemRefType source = view.getSourceType();
-  Value offset = b.index(0);
-  for (auto [index, stride] : llvm::zip(view.getMixedOffsets(), source.getStridesAndOffset().first))
-    offset = b.add(offset, b.mul(getValueOrCreateConstantIndexOp(b, b.getLoc(), index),
-                                 stride * tilewright::elementBytes(source)));
+  Value offset = b.i64(0);
+  for (auto [axis, index] : llvm::enumerate(view.getMixedOffsets())) {
+    Value steps = b.resize(getValueOrCreateConstantIndexOp(b, b.getLoc(), index), b.getI64Type());
+    offset = b.add(offset, b.mul(steps, byteStride(b, view.getSource(), axis)));
+  }
   return offset;
 }
 
@@ -39,4 +40,9 @@ void tilewright::replaceBuffersWithAddresses(func::FuncOp kernel) {
     view->getResult(0).replaceAllUsesWith(Emitter(view).add(view->getOperand(0), offset));
     view->erase();
   }
+  kernel.walk([](tw::BorrowOp op) {
+    op->replaceAllUsesWith(
+        ValueRange(Emitter(op).select(op.getCondition(), op.getAddress(), op->getOperand(0))));
+    op.erase();
+  });
 }

@@ -6,6 +6,7 @@
 #include "Dialect/TW/Ops.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -16,24 +17,15 @@ namespace {
 
 using Stores = llvm::SmallSetVector<linalg::GenericOp, 2>;
 
-/// Whether `value` is computed without the elements of the operands of `op`.
-bool ignoresOperands(linalg::GenericOp op, Value value) {
-  llvm::SmallSetVector<Value, 16> cone;
-  cone.insert(value);
-  for (size_t next = 0; next < cone.size(); ++next) {
-    if (llvm::is_contained(op.getBody()->getArguments(), cone[next]))
-      return false;
-    if (Operation *source = cone[next].getDefiningOp(); source && op->isProperAncestor(source))
-      cone.insert_range(source->getOperands());
-  }
-  return true;
+bool isSingleProduct(Operation *op) {
+  return isProduct(op) && shapeOf(op->getResult(0)).size() == 2;
 }
 
 /// Follows a product's rows to the stores that they end in.
 class RowFlow {
 public:
   /// Fails if a row affects anything but the same row of a store.
-  static FailureOr<RowFlow> from(linalg::MatmulOp product) {
+  static FailureOr<RowFlow> from(Operation *product) {
     RowFlow flow(product);
     for (size_t next = 0; next < flow.tensors.size(); ++next)
       for (OpOperand &use : Value(flow.tensors[next]).getUses())
@@ -53,7 +45,11 @@ private:
     Operation *user = use.getOwner();
     if (auto generic = dyn_cast<linalg::GenericOp>(user))
       return followInto(generic, use);
-    if (isa<linalg::MatmulOp>(user)) {
+    if (auto pairs = dyn_cast<tensor::ExpandShapeOp>(user)) {
+      tensors.insert(pairs);
+      return pairs.getReassociationIndices().front().size() == 1;
+    }
+    if (isSingleProduct(user)) {
       tensors.insert(user->getResult(0));
       return use.getOperandNumber() != 1;
     }
@@ -80,7 +76,7 @@ private:
     };
     // A skipped row holds anything, which must not decide what is loaded.
     auto isIndependent = [&](tw::ReadOp read) {
-      return ignoresOperands(op, read.getAddress()) && ignoresOperands(op, read.getMask());
+      return isIndexArithmetic(op, read.getAddress()) && isIndexArithmetic(op, read.getMask());
     };
     auto combine = firstInBody<tw::CombineOp>(op);
     if (!isVectorizable(op) || !keepsRows(use) ||
@@ -110,15 +106,8 @@ public:
   }
 
   Value evaluate(Emitter &b, Value value, Value row, IRMapping &copies) {
-    if (copies.contains(value) || dominance.properlyDominates(value, start))
-      return copies.lookupOrDefault(value);
-    Operation *source = value.getDefiningOp();
-    if (isa<linalg::IndexOp>(source))
-      return row;
-    for (Value operand : source->getOperands())
-      copies.map(operand, evaluate(b, operand, row, copies));
-    b.clone(*source, copies);
-    return copies.lookup(value);
+    return valueAtLane(b, value, row, copies,
+                       [&](Value part) { return dominance.properlyDominates(part, start); });
   }
 
 private:
@@ -143,7 +132,9 @@ private:
 
 } // namespace
 
-Value emitLiveRows(linalg::MatmulOp product) {
+Value emitLiveRows(linalg::LinalgOp product) {
+  if (!isSingleProduct(product))
+    return {};
   FailureOr<RowFlow> flow = RowFlow::from(product);
   if (failed(flow))
     return {};
@@ -155,7 +146,7 @@ Value emitLiveRows(linalg::MatmulOp product) {
 
   // Trying each row needs no proof that a mask is an interval, and is nothing beside the product.
   Emitter b(flow->start);
-  Value none = b.index(0), rows = b.index(shapeOf(product.getResult(0))[0]);
+  Value none = b.index(0), rows = b.index(shapeOf(product->getResult(0))[0]);
   return b.loop(none, rows, 1, none, [&](Value row, ValueRange live) {
     IRMapping copies;
     Value isStored = b.boolean(false);

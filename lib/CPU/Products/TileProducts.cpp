@@ -1,33 +1,24 @@
 #include "CPU/Products/TileProducts.h"
 
+#include "Analysis/Bodies.h"
 #include "CPU/Fusion/Prefetch.h"
 #include "CPU/Products/LiveRows.h"
+#include "CPU/Products/RegisterBlock.h"
 #include "CPU/Tiles.h"
-#include "Dialect/Emitter.h"
+#include "Dialect/Generics.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+
+#include <numeric>
 
 using namespace mlir;
 
 namespace tilewright {
 namespace {
 
-/// The accumulators that fit in registers.
-struct RegisterBlock {
-  int64_t rows, columns;
-
-  static RegisterBlock of(linalg::LinalgOp op, const Target &target) {
-    SmallVector<int64_t> extents = op.getStaticLoopRanges();
-    int64_t lanes = target.vectorBits / elementBits(op.getDpsInits()[0].getType());
-    int64_t vectors =
-        std::min<int64_t>(llvm::divideCeil(extents.end()[-2], lanes), target.vectorRegisters / 8);
-    // Beside them, registers hold a row of the right operand and an element of the left.
-    int64_t rows = std::min<int64_t>((target.vectorRegisters - vectors - 2) / vectors, 16);
-    if (extents.end()[-3] >= rows && rows > 8)
-      rows = 8;
-    return {rows, vectors * lanes};
-  }
-};
+constexpr StringLiteral kPrefetches = "tw.prefetches";
+/// The multiplications of vectors between one share of the prefetches and the next.
+constexpr int64_t kProductsPerPart = 192;
 
 /// Some rows of a product, which are cut into blocks of one height.
 struct Band {
@@ -53,17 +44,28 @@ SmallVector<Band, 2> splitIntoBands(IRRewriter &rewriter, linalg::LinalgOp op, i
           {cast<linalg::LinalgOp>(last.getOperation()), rows - rest, lastHeight}};
 }
 
-/// Emits the number of the current block in `nest`, and gives it with the count of all.
-std::pair<Value, int64_t> blockNumber(Emitter &b, ArrayRef<scf::ForOp> nest) {
-  Value number = b.index(0);
-  int64_t count = 1;
+/// Emits the number of the current block in `nest`, and the count of all that run.
+std::pair<Value, Value> blockNumber(Emitter &b, ArrayRef<scf::ForOp> nest) {
+  Value number = b.index(0), count = b.index(1);
   for (scf::ForOp loop : nest) {
-    int64_t trips = loop.getStaticTripCount()->getSExtValue();
-    number = b.add(b.mul(number, trips),
-                   b.createOrFold<arith::DivUIOp>(loop.getInductionVar(), loop.getStep()));
-    count *= trips;
+    auto inSteps = [&](Value rows) { return b.createOrFold<arith::DivUIOp>(rows, loop.getStep()); };
+    Value trips = b.add(inSteps(b.add(loop.getUpperBound(), -1)), 1);
+    number = b.add(b.mul(number, trips), inSteps(loop.getInductionVar()));
+    count = b.mul(count, trips);
   }
   return {number, count};
+}
+
+void prefetchNextFactors(ArrayRef<scf::ForOp> nest, ArrayRef<linalg::GenericOp> loads,
+                         int64_t parts, const Target &target) {
+  Emitter b(&scf::ForOp(nest.back()).getBody()->front());
+  auto [block, blocks] = blockNumber(b, nest);
+  auto loop = scf::ForOp::create(b, b.index(0), b.index(parts), b.index(1));
+  loop->setAttr(kPrefetches, b.getUnitAttr());
+  b.setInsertionPointToStart(loop.getBody());
+  Value share = b.add(b.mul(block, parts), loop.getInductionVar());
+  for (linalg::GenericOp load : loads)
+    prefetchShareOfNextTile(b, target, load, share, b.mul(blocks, parts));
 }
 
 /// `loop` runs over rows if `overRows`, and otherwise over the columns of a single block of rows.
@@ -81,42 +83,47 @@ LogicalResult tileProduct(linalg::LinalgOp op, Value liveRows, const Target &tar
   SmallVector<linalg::GenericOp> loads = loadsBefore(op);
   unsigned m = op.getNumLoops() - 3, n = m + 1, k = m + 2;
   // A panel of the right operand stays in the first-level cache while the rows go by.
-  auto order = llvm::to_vector(llvm::seq<int64_t>(op.getNumLoops()));
-  std::swap(order[m], order[n]);
+  SmallVector<int64_t> order = swapping(op.getNumLoops(), m, n);
 
   for (Band band : splitIntoBands(rewriter, op, block.rows)) {
     SmallVector<int64_t> extents = band.op.getStaticLoopRanges();
-    FailureOr<SmallVector<scf::ForOp>> nest =
-        tileAxes(rewriter, band.op, {{m, band.height}, {n, block.columns}, {k, extents[k]}}, order);
+    SmallVector<std::pair<unsigned, int64_t>> sizes{
+        {m, band.height}, {n, block.columns}, {k, extents[k]}};
+    if (isa<linalg::ContractOp>(band.op))
+      sizes.emplace_back(0, 2);
+    FailureOr<SmallVector<scf::ForOp>> nest = tileAxes(rewriter, band.op, sizes, order);
     if (failed(nest))
       return failure();
     if (nest->empty())
       continue;
-    bool hasRowLoop = extents[m] > band.height;
-    if (band.firstRow == 0) {
-      auto b = Emitter(&nest->back().getBody()->front());
-      auto [number, count] = blockNumber(b, *nest);
-      for (linalg::GenericOp load : loads)
-        prefetchShareOfNextTile(b, target, load, number, count);
-    }
     if (liveRows)
-      skipDeadRows(nest->back(), hasRowLoop, Emitter(nest->front()).add(liveRows, -band.firstRow));
+      skipDeadRows(nest->back(), /*overRows=*/extents[m] > band.height,
+                   Emitter(nest->front()).add(liveRows, -band.firstRow));
+    if (band.firstRow == 0) {
+      int64_t work = extents[k] * band.height * block.vectors;
+      auto parts = static_cast<int64_t>(llvm::bit_floor<uint64_t>(work / kProductsPerPart));
+      prefetchNextFactors(*nest, loads, std::gcd(std::max<int64_t>(parts, 1), extents[k]), target);
+    }
   }
   return success();
 }
 
 } // namespace
 
+scf::ForOp prefetchesOf(Operation *product) {
+  auto loops = product->getBlock()->getOps<scf::ForOp>();
+  return !loops.empty() && (*loops.begin())->hasAttr(kPrefetches) ? *loops.begin() : scf::ForOp();
+}
+
 LogicalResult tileProducts(func::FuncOp kernel, const Target &target) {
   // Rows are followed through whole products, so this comes before any is tiled.
   SmallVector<std::pair<linalg::LinalgOp, Value>> products;
   kernel.walk([&](linalg::LinalgOp op) {
-    if (isa<linalg::MatmulOp, linalg::BatchMatmulOp>(op))
+    if (isProduct(op))
       products.emplace_back(op, Value());
   });
   for (auto &[op, liveRows] : products)
-    if (auto plain = dyn_cast<linalg::MatmulOp>(op.getOperation()))
-      liveRows = emitLiveRows(plain);
+    liveRows = emitLiveRows(op);
   return success(llvm::all_of(products, [&](auto product) {
     return succeeded(tileProduct(product.first, product.second, target));
   }));

@@ -11,7 +11,7 @@ namespace tilewright {
 /// Keeps the whole result in registers while it sums over the inner dimension.
 void vectorizeProduct(mlir::linalg::LinalgOp op, const Target &target);
 
-/// `op` exchanges its innermost axis with another, and has one lane along all the rest.
+/// `op` has one lane along every axis that its `Crossing` does not describe.
 void vectorizeTranspose(mlir::linalg::TransposeOp op, const Target &target);
 
 } // namespace tilewright

@@ -65,12 +65,11 @@ void MemoryEmitter::store(Value value, Value pointer) {
   LLVM::StoreOp::create(b, encode(value), pointer, kAlignment);
 }
 
-void MemoryEmitter::prefetch(Value pointer, Value distance, int64_t bytes) {
-  // Into the second level, which can wait for more lines at once than the first.
-  constexpr unsigned kRead = 0, kSecondLevel = 2, kData = 1;
+void MemoryEmitter::prefetch(Value pointer, Value distance, int64_t bytes, Cache cache) {
+  constexpr unsigned kRead = 0, kData = 1;
   for (int64_t offset = 0; offset < bytes; offset += Target::kCacheLineBytes)
-    LLVM::Prefetch::create(b, advance(pointer, b.add(distance, offset)), kRead, kSecondLevel,
-                           kData);
+    LLVM::Prefetch::create(b, advance(pointer, b.add(distance, offset)), kRead,
+                           static_cast<unsigned>(cache), kData);
 }
 
 void MemoryEmitter::stream(Value vector, Value pointer) {

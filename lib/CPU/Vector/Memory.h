@@ -29,8 +29,10 @@ public:
   Value load(mlir::Type type, Value pointer);
   void store(Value value, Value pointer);
 
+  /// The second level can wait for more lines at once than the first. The numbers are LLVM's.
+  enum class Cache : uint8_t { First = 3, Second = 2 };
   /// Asks for the `bytes` that begin `distance` after `pointer`.
-  void prefetch(Value pointer, Value distance, int64_t bytes);
+  void prefetch(Value pointer, Value distance, int64_t bytes, Cache cache = Cache::Second);
   /// Stores past the caches. `pointer` must be a multiple of `kStreamAlignment`, and so must the
   /// size of `vector`.
   void stream(Value vector, Value pointer);

@@ -1,8 +1,11 @@
 #include "CPU/Vector/Kernels.h"
 
+#include "CPU/Buffers/Strides.h"
+#include "CPU/Products/TileProducts.h"
 #include "CPU/Vector/Memory.h"
 #include "CPU/Vector/Shuffles.h"
 #include "Dialect/Generics.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -18,108 +21,97 @@ using Values = SmallVector<Value>;
 
 /// Steps of the inner dimension per trip of the loop.
 constexpr int64_t kUnroll = 4;
-/// The 32-bit lanes within which x86 interleaves.
-constexpr int64_t kGroup = 4;
 
-/// The last two axes of a buffer.
+/// The two axes of a buffer that come after its batch. A pair of 16-bit factors is one element.
 struct Matrix {
-  Matrix(MemoryEmitter &memory, Value buffer)
+  Matrix(Emitter &b, MemoryEmitter &memory, Value buffer, size_t batchRank)
       : address(memory.addressOf(buffer)), element(getElementTypeOrSelf(buffer)),
-        rows(shapeOf(buffer).end()[-2]), columns(shapeOf(buffer).back()),
-        pitch(cast<MemRefType>(buffer.getType()).getStridesAndOffset().first.end()[-2]) {}
+        rows(shapeOf(buffer)[batchRank]), columns(shapeOf(buffer)[batchRank + 1]),
+        pitch(byteStride(b, buffer, batchRank)) {
+    if (shapeOf(buffer).size() > batchRank + 2)
+      pairOf = std::exchange(element, b.getI32Type());
+  }
 
   Value address;
-  Type element;
-  int64_t rows, columns, pitch;
+  Type element, pairOf;
+  int64_t rows, columns;
+  /// In bytes.
+  Value pitch;
 };
 
-/// With 16-bit factors, each step takes two values of the inner dimension: a word of the left
-/// operand, and two rows of the right one, interleaved. That deals the columns out to two vectors
-/// in turns of four, so the accumulators are kept in that order too.
 class ProductEmitter {
 public:
   ProductEmitter(linalg::LinalgOp op, const Target &target)
-      : b(op), target(target), memory(b, target), left(memory, op->getOperand(0)),
-        right(memory, op->getOperand(1)), sum(memory, op->getOperand(2)),
-        depth(elementBytes(sum.element) / elementBytes(left.element)),
+      : b(op), target(target), memory(b, target), batchRank(shapeOf(op->getOperand(2)).size() - 2),
+        left(b, memory, op->getOperand(0), batchRank),
+        right(b, memory, op->getOperand(1), batchRank),
+        sum(b, memory, op->getOperand(2), batchRank),
         width(std::min<int64_t>(sum.columns, target.vectorBits / elementBits(sum.element))) {}
 
-  void emit() {
+  void emit(scf::ForOp prefetches) {
     Values places, accumulators;
     for (int64_t row = 0; row < sum.rows; ++row)
       for (int64_t column = 0; column < sum.columns; column += width) {
         places.push_back(pointer(sum, b.i64(row), b.i64(column)));
         accumulators.push_back(memory.load(VectorType::get(width, sum.element), places.back()));
       }
-    reorderPairs(accumulators, [&](int64_t at) { return dealtColumn(at); });
-
-    int64_t stride = depth * std::gcd(kUnroll, left.columns / depth);
-    accumulators = b.loop(b.i64(0), b.i64(left.columns), stride, accumulators,
-                          [&](Value first, ValueRange carried) {
-                            Values sums = carried;
-                            for (int64_t k = 0; k < stride; k += depth)
-                              step(b.add(first, k), sums);
-                            return sums;
-                          });
-
-    reorderPairs(accumulators, [&](int64_t column) {
-      return column / kGroup % 2 * width + column / (2 * kGroup) * kGroup + column % kGroup;
-    });
+    accumulators = prefetches ? sumInParts(prefetches, accumulators)
+                              : sumOver(b.i64(0), left.columns, accumulators);
     for (auto [accumulator, place] : llvm::zip(accumulators, places))
       memory.store(accumulator, place);
   }
 
 private:
   Value pointer(const Matrix &matrix, Value row, Value column) {
-    return memory.pointer(matrix.address, b.mul(b.add(b.mul(row, matrix.pitch), column),
-                                                elementBytes(matrix.element)));
+    return memory.pointer(matrix.address, b.add(b.mul(row, matrix.pitch),
+                                                b.mul(column, elementBytes(matrix.element))));
   }
 
-  /// The column that lane `at` of two neighbouring vectors holds.
-  int64_t dealtColumn(int64_t at) const {
-    return at % width / kGroup * 2 * kGroup + at / width * kGroup + at % kGroup;
+  Values sumOver(Value begin, int64_t count, ValueRange accumulators) {
+    int64_t stride = std::gcd(kUnroll, count);
+    return b.loop(begin, b.add(begin, count), stride, accumulators,
+                  [&](Value first, ValueRange carried) {
+                    Values sums = carried;
+                    for (int64_t k = 0; k < stride; ++k)
+                      step(b.add(first, k), sums);
+                    return sums;
+                  });
   }
 
-  void reorderPairs(Values &vectors, function_ref<int64_t(int64_t)> source) {
-    for (size_t first = 0; depth == 2 && first < vectors.size(); first += 2) {
-      Value low = vectors[first], high = vectors[first + 1];
-      for (int64_t half : {0, 1})
-        vectors[first + half] =
-            shuffle(b, low, high, width, [&](int64_t lane) { return source(half * width + lane); });
-    }
+  /// Puts a part of the sum after each trip of `prefetches`.
+  Values sumInParts(scf::ForOp prefetches, ValueRange accumulators) {
+    int64_t parts = prefetches.getStaticTripCount()->getSExtValue(), count = left.columns / parts;
+    return b.loop(b.index(0), b.index(parts), 1, accumulators, [&](Value trip, ValueRange sums) {
+      cloneBlock(b, *prefetches.getBody(), trip);
+      Value part = b.resize(trip, b.getI64Type());
+      if (parts > 1)
+        prefetchNextSums(part, parts);
+      return sumOver(b.mul(part, count), count, sums);
+    });
   }
 
-  Values rowOfRight(Value k) {
-    Values vectors;
-    auto type = VectorType::get(depth * width, depth == 1 ? right.element : b.getI16Type());
-    for (int64_t column = 0; column < sum.columns; column += depth * width) {
-      Value row = memory.load(type, pointer(right, k, b.i64(column)));
-      if (depth == 1) {
-        vectors.push_back(row);
-        continue;
-      }
-      Value next = memory.load(type, pointer(right, b.add(k, 1), b.i64(column)));
-      for (int64_t half : {0, 1})
-        vectors.push_back(shuffle(b, row, next, 2 * width, [&](int64_t lane) {
-          return lane % 2 * 2 * width + dealtColumn(half * width + lane / 2);
-        }));
-    }
-    return vectors;
+  /// The next block lies below this one, and can do nothing until it has its accumulators.
+  void prefetchNextSums(Value part, int64_t parts) {
+    int64_t rows = llvm::divideCeilSigned(sum.rows, parts);
+    for (int64_t row = 0; row < rows; ++row)
+      memory.prefetch(pointer(sum, b.add(b.mul(part, rows), sum.rows + row), b.i64(0)), b.i64(0),
+                      sum.columns * elementBytes(sum.element), MemoryEmitter::Cache::First);
   }
 
   void step(Value k, Values &sums) {
     // This costs no instruction. It keeps LLVM from loading for several steps at once, and
     // spilling.
     LLVM::FenceOp::create(b, LLVM::AtomicOrdering::acq_rel, "singlethread");
-    Values factors = rowOfRight(k);
+    Values factors;
+    for (int64_t column = 0; column < sum.columns; column += width)
+      factors.push_back(
+          memory.load(VectorType::get(width, right.element), pointer(right, k, b.i64(column))));
     for (int64_t row = 0; row < sum.rows; ++row) {
-      Value scalar =
-          memory.load(depth == 1 ? left.element : b.getI32Type(), pointer(left, b.i64(row), k));
-      Value broadcast = splat(b, scalar, width);
+      Value broadcast = splat(b, memory.load(left.element, pointer(left, b.i64(row), k)), width);
       for (auto [vector, factor] : llvm::enumerate(factors)) {
         Value &total = sums[row * factors.size() + vector];
-        total = depth == 1 ? multiplyAdd(broadcast, factor, total)
-                           : multiplyAddPairs(broadcast, factor, total);
+        total = left.pairOf ? multiplyAddPairs(broadcast, factor, total)
+                            : multiplyAdd(broadcast, factor, total);
       }
     }
   }
@@ -133,7 +125,7 @@ private:
   }
 
   Value multiplyAddPairs(Value x, Value y, Value total) {
-    auto pairs = VectorType::get(2 * width, left.element);
+    auto pairs = VectorType::get(2 * width, left.pairOf);
     x = LLVM::BitcastOp::create(b, pairs, x);
     y = LLVM::BitcastOp::create(b, pairs, y);
     auto call = [&](StringRef intrinsic, ValueRange operands) {
@@ -148,15 +140,19 @@ private:
   Emitter b;
   const Target &target;
   MemoryEmitter memory;
+  size_t batchRank;
   Matrix left, right, sum;
-  /// Values of the inner dimension per step, and lanes per accumulator.
-  int64_t depth, width;
+  /// Lanes per accumulator.
+  int64_t width;
 };
 
 } // namespace
 
 void vectorizeProduct(linalg::LinalgOp op, const Target &target) {
-  ProductEmitter(op, target).emit();
+  scf::ForOp prefetches = prefetchesOf(op);
+  ProductEmitter(op, target).emit(prefetches);
+  if (prefetches)
+    prefetches.erase();
   op.erase();
 }
 

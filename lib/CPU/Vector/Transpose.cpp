@@ -3,7 +3,8 @@
 
 #include "CPU/Vector/Kernels.h"
 
-#include "Analysis/Bodies.h"
+#include "CPU/Buffers/Strides.h"
+#include "CPU/Tiles.h"
 #include "CPU/Vector/Memory.h"
 #include "CPU/Vector/Shuffles.h"
 #include "Dialect/Generics.h"
@@ -41,16 +42,25 @@ void vectorizeTranspose(linalg::TransposeOp op, const Target &target) {
   Emitter b(op);
   MemoryEmitter memory(b, target);
   Value input = op.getInput(), output = op.getInit();
-  unsigned columns = innermostAxis(shapeOf(output)), rows = op.getPermutation()[columns];
+  auto [rows, columns, bytes] = Crossing(op);
   int64_t height = shapeOf(output)[rows], width = shapeOf(output)[columns];
-  int64_t bytes = elementBytes(input.getType());
-  int64_t group = std::min({kGroupBytes / bytes, height, width});
-  auto groupType = VectorType::get(group, b.getIntegerType(8 * bytes));
-
+  Type element = b.getIntegerType(8 * bytes);
   auto at = [&](Value buffer, int64_t row, int64_t column) {
-    int64_t pitch = cast<MemRefType>(buffer.getType()).getStridesAndOffset().first[rows];
-    return memory.pointer(memory.addressOf(buffer), b.i64((row * pitch + column) * bytes));
+    return memory.pointer(memory.addressOf(buffer),
+                          b.add(b.mul(byteStride(b, buffer, rows), row), column * bytes));
   };
+
+  if (width == 2 && getConstantIntValue(byteStride(b, output, rows)) == 2 * bytes) {
+    auto row = VectorType::get(height, element);
+    Value first = memory.load(row, at(input, 0, 0)), second = memory.load(row, at(input, 1, 0));
+    memory.store(shuffle(b, first, second, 2 * height,
+                         [&](int64_t lane) { return lane % 2 * height + lane / 2; }),
+                 at(output, 0, 0));
+    return op.erase();
+  }
+
+  int64_t group = std::min({kGroupBytes / bytes, height, width});
+  auto groupType = VectorType::get(group, element);
   for (int64_t first = 0; first < height; first += group) {
     SmallVector<Value> loaded;
     for (int64_t row = 0; row < group; ++row) {

@@ -1,5 +1,6 @@
 #include "CPU/Vector/Vectorize.h"
 
+#include "Analysis/Bodies.h"
 #include "CPU/Vector/Kernels.h"
 #include "CPU/Vector/Loops.h"
 #include "CPU/Vector/Memory.h"
@@ -46,8 +47,7 @@ LogicalResult vectorize(func::FuncOp kernel, const Target &target) {
   kernel.walk([&](linalg::LinalgOp op) { operations.push_back(op); });
   for (Operation *op : operations) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
-    bool isKnown = generic ? isStrip(generic)
-                           : isa<linalg::MatmulOp, linalg::BatchMatmulOp, linalg::TransposeOp>(op);
+    bool isKnown = generic ? isStrip(generic) : isProduct(op) || isa<linalg::TransposeOp>(op);
     if (!isKnown || op->getNumResults() != 0 || cast<linalg::LinalgOp>(op).hasDynamicShape())
       return op->emitOpError("must be tiled for the CPU and bufferized before it is vectorized");
   }

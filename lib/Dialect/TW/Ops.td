@@ -1,4 +1,5 @@
 include "Dialect/TW/Base.td"
+include "mlir/Interfaces/ViewLikeInterface.td"
 
 def TW_Element : AnyTypeOf<[AnySignlessInteger, AnyFloat]>;
 
@@ -41,6 +42,22 @@ def TW_AddressOfOp : TW_Op<"address_of", [Pure]> {
   let arguments = (ins AnyStridedMemRef:$buffer);
   let results = (outs I64:$address);
   let assemblyFormat = "$buffer attr-dict `:` type($buffer)";
+}
+
+def TW_BorrowOp : TW_Op<"borrow",
+    [Pure, ViewLikeOpInterface, AllTypesMatch<["buffer", "result"]>]> {
+  let summary = "A matrix that may lie in the user's memory";
+  let description = [{
+    Gives the matrix at `address`, whose rows are `pitch` bytes apart, if `condition` is true.
+    Otherwise gives `buffer`. The result is only read.
+  }];
+  let arguments = (ins StridedMemRefRankOf<[TW_Element], [2]>:$buffer, I1:$condition, I64:$address,
+                       I64:$pitch);
+  let results = (outs AnyStridedMemRef:$result);
+  let assemblyFormat = [{
+    $address `pitch` $pitch `if` $condition `else` $buffer attr-dict `:` type($buffer)
+  }];
+  let extraClassDeclaration = "::mlir::Value getViewSource() { return getBuffer(); }";
 }
 
 def TW_CombineOp : TW_Op<"combine",
