@@ -21,6 +21,7 @@ static constexpr Target kAvx2{.name = "avx2",
                               .hasFma = true,
                               .hasHalfConversion = true,
                               .narrowestMaskedBits = 32,
+                              .permutation = "llvm.x86.avx2.permd",
                               .integerPairProduct = "llvm.x86.avx2.pmadd.wd"};
 
 static constexpr Target kAvx512{.name = "avx512",
@@ -32,6 +33,7 @@ static constexpr Target kAvx512{.name = "avx512",
                                 .hasHalfConversion = true,
                                 .narrowestMaskedBits = 8,
                                 .hasMaskedGather = true,
+                                .permutation = "llvm.x86.avx512.permvar.si.512",
                                 .integerPairProduct = "llvm.x86.avx512.pmaddw.d.512"};
 
 static constexpr Target kAvx512Bf16 = [] {

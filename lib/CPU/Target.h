@@ -9,6 +9,7 @@ namespace tilewright {
 /// Everything that the passes know about a processor.
 struct Target {
   static constexpr int64_t kCacheLineBytes = 64;
+  static constexpr int64_t kSmallestPageBytes = 4096;
   static constexpr llvm::StringLiteral kNames = "baseline, avx2, avx512 or avx512bf16";
 
   /// The level's name, one of `kNames`.
@@ -26,6 +27,8 @@ struct Target {
   unsigned narrowestMaskedBits = 0;
   /// Gathers and scatters are worth using, and take a mask.
   bool hasMaskedGather = false;
+  /// The intrinsic that picks 32-bit lanes by a vector of indices; empty if there is none.
+  llvm::StringRef permutation = {};
   /// The intrinsic that sums the products of neighbouring 16-bit integers.
   llvm::StringRef integerPairProduct;
   /// The same for bf16, which also takes an accumulator; empty if there is none.

@@ -197,6 +197,16 @@ def test_a_lane_that_is_done_does_not_load_again(level):
         np.testing.assert_array_equal(out, np.where(np.arange(64) % period, 2**58, 0))
 
 
+def before_a_hole(values):
+    """A copy that ends where a page without access begins."""
+    pages = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), values.dtype).reshape(2, -1)
+    no_access = 0
+    assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(pages[1].ctypes.data), 1, no_access)
+    copy = pages[0, -len(values) :]
+    copy[:] = values
+    return copy
+
+
 @triton.jit
 def sum_rows(table, ids, out, count, TILE: tl.constexpr):
     j = tl.arange(0, 64)
@@ -214,11 +224,7 @@ def sum_rows(table, ids, out, count, TILE: tl.constexpr):
 @pytest.mark.parametrize("tile", [False, True])
 @pytest.mark.parametrize("count", [3, 32])
 def test_indices_are_not_read_ahead_into_another_page(tile, count):
-    pages = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), np.int64).reshape(2, -1)
-    ids = pages[0, -count:]
-    ids[:] = np.arange(count) * 3
-    no_access = 0
-    assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(pages[1].ctypes.data), 1, no_access)
+    ids = before_a_hole(np.arange(count) * 3)
     table, out = np.arange(6400, dtype=np.int32).reshape(-1, 64), np.zeros(64, np.int32)
     sum_rows[(1,)](wrap(table), wrap(ids), wrap(out), count, tile)
     np.testing.assert_array_equal(out, table[ids].sum(0))
@@ -236,3 +242,57 @@ def test_a_large_term_does_not_swallow_a_long_sum(level, n):
     x[0] = 1
     long_sum[(1,)](wrap(x), wrap(out), n, 65536)
     np.testing.assert_allclose(out, x.sum(dtype=np.float64), rtol=3e-6)
+
+
+@triton.jit(do_not_specialize=["shift", "width"])
+def resample(src, dst, shift, width, count, FORM: tl.constexpr):
+    i = tl.arange(0, 256)
+    live = i < count
+    if FORM == "halved":
+        at = src + (i + shift) // 2
+    elif FORM == "clamped":
+        at = src + i // width * 3 + tl.minimum(tl.maximum(i % width - 3, 0), width - 7) + shift
+    elif FORM == "reflected":
+        at = src + (tl.abs(i % width - 5) + shift)
+    else:
+        at = src + (i.to(tl.int64) % 6 + i // 7 + shift)
+        live &= i % 3 != 1
+    tl.store(dst + i, tl.load(at, live, 1))
+
+
+RESAMPLED = {
+    "halved": lambda i, shift, width: (i + shift) // 2,
+    "clamped": lambda i, shift, width: i // width * 3 + (i % width - 3).clip(0, width - 7) + shift,
+    "reflected": lambda i, shift, width: abs(i % width - 5) + shift,
+    "holed": lambda i, shift, width: i % 6 + i // 7 + shift,
+}
+
+
+@pytest.mark.parametrize(
+    "form, dtype",
+    [("halved", np.uint8), ("clamped", np.float32), ("reflected", np.float16), ("holed", np.int32)],
+)
+def test_lanes_that_lie_close_are_picked_without_leaving_their_page(level, form, dtype):
+    i = np.arange(256)
+    random = np.random.default_rng(0)
+    for shift, width, count in random.integers([0, 7, 1], [9, 70, 300], (60, 3)).tolist():
+        at = RESAMPLED[form](i, shift, width)
+        live = (i < count) & ((i % 3 != 1) | (form != "holed"))
+        src = before_a_hole(np.arange(2, at[live].max() + 3).astype(dtype))
+        dst = np.zeros(256, dtype)
+        resample[(1,)](wrap(src), wrap(dst), shift, width, count, form)
+        np.testing.assert_array_equal(dst, np.where(live, src[np.where(live, at, 0)], 1))
+
+
+@triton.jit(do_not_specialize=["start"])
+def halved_across_the_wrap(src, dst, start):
+    i = tl.arange(0, 32)
+    tl.store(dst + i, tl.load(src + 2**31 + (start + i // 2)))
+
+
+def test_offsets_that_wrap_do_not_lie_close(level):
+    src, dst = np.zeros(2**32 + 64, np.int8), np.zeros(32, np.int8)
+    at = 2**31 + (2**31 - 3 + np.arange(32) // 2).astype(np.int32).astype(int)
+    src[at] = 1 + np.arange(32) // 2
+    halved_across_the_wrap[(1,)](wrap(src), wrap(dst), 2**31 - 3)
+    np.testing.assert_array_equal(dst, src[at])

@@ -4,7 +4,7 @@
 #include "Analysis/Bodies.h"
 #include "Analysis/Places.h"
 #include "CPU/Explain/Notes.h"
-#include "CPU/Vector/Memory.h"
+#include "CPU/Vector/Access.h"
 #include "CPU/Vector/Strip.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -19,8 +19,6 @@ constexpr StringLiteral kNumber = "explain.number";
 /// For each loop, why the address would have no stride along it.
 constexpr StringLiteral kReasons = "explain.reasons";
 constexpr StringLiteral kStaged = "explain.staged";
-
-constexpr int64_t kWidestSpacingOfVectors = 4;
 
 /// The address without the detour that a store takes if it overlaps its loads.
 Value ownAddress(tw::WriteOp write) {
@@ -67,8 +65,12 @@ public:
     const char *apart = lane.isLoad ? "gathered" : "scattered";
     if (term.isOpaque()) {
       auto reason = cast<StringAttr>(op->getAttrOfType<ArrayAttr>(kReasons)[axis]);
-      return {apart, "the address " + reason.str()};
+      return {apart,
+              "the address " + reason.str() +
+                  (picks() ? "; lanes that lie close together are picked from one vector" : "")};
     }
+    if (picks() && !strip.isTracked(lane.address))
+      return {"contiguous", "whole vectors whose clamped lanes are shuffled into place" + runs()};
     if (term.isFlat() && lane.isLoad && strip.termOf(op->getResult(0)).isFlat())
       return {"broadcast", "neighbouring lanes have one address, which is read once" + runs()};
     if (term.isFlat())
@@ -84,13 +86,14 @@ public:
     int64_t spacing = *term.stride / bytes;
     if (*term.stride % bytes != 0)
       return {"strided", "lanes are " + std::to_string(*term.stride) + " bytes apart"};
-    bool isShuffled =
-        lane.isLoad && !hasVaryingMask && spacing > 1 && spacing <= kWidestSpacingOfVectors;
+    bool isShuffled = lane.isLoad && !hasVaryingMask && isCloselySpaced(*term.stride, bytes);
     return {"strided", "lanes are " + std::to_string(spacing) + " elements apart, and " +
                            (isShuffled ? "are picked from whole vectors" : "move one at a time")};
   }
 
 private:
+  bool picks() { return lane.isLoad && strip.picksFromVector(cast<tw::ReadOp>(op)); }
+
   /// The operations that break the address into runs.
   std::string runs() {
     SetVector<Value> cone;
@@ -120,7 +123,8 @@ private:
     std::ranges::reverse(causes);
     return ", broken into runs by " + listOf(causes) +
            (lines.empty() ? "" : " (" + describeLines(lines) + ")") +
-           "; in a run shorter than a vector, lanes move one at a time";
+           "; in a run shorter than a vector, lanes move one at a time" +
+           (picks() ? " unless they lie close together" : "");
   }
 
   std::string mask() {

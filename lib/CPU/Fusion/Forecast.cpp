@@ -1,6 +1,7 @@
 #include "CPU/Fusion/Forecast.h"
 
 #include "Analysis/Bodies.h"
+#include "CPU/Target.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
 #include "ToLinalg/TritonToLinalg.h"
@@ -14,7 +15,6 @@ using namespace mlir;
 namespace tilewright {
 namespace {
 
-constexpr int64_t kSmallestPage = 4096;
 /// Recomputing more operations than this would cost more than a prefetch saves.
 constexpr int kMostOperations = 48;
 /// So short a loop stays near where it began.
@@ -175,8 +175,8 @@ private:
     if (address != in[0].now) {
       Value bits =
           b.either(differingBits(address), differingBits(b.add(address, elementBytes(type) - 1)));
-      isSafe =
-          b.both(isSafe, b.compare(Emitter::Predicate::eq, b.both(bits, b.i64(-kSmallestPage)), 0));
+      isSafe = b.both(isSafe, b.compare(Emitter::Predicate::eq,
+                                        b.both(bits, b.i64(-Target::kSmallestPageBytes)), 0));
     }
     return tw::ReadOp::create(b, type, address, isSafe, in[2].now);
   }

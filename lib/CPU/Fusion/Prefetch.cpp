@@ -19,12 +19,10 @@ using namespace mlir;
 namespace tilewright {
 namespace {
 
-/// About what a core can wait for at once.
-constexpr int64_t kBytesAhead = 4096;
+/// Covers the latency of memory, and the pause between two passes over a long row.
+constexpr int64_t kBytesAhead = 8192;
 constexpr int64_t kMostRowsAhead = 16;
 constexpr int64_t kLongestShortRow = 2048;
-/// The processor pauses between the passes over a long row.
-constexpr int64_t kBytesAheadInLongRow = 8192;
 /// A smaller block is not worth the arithmetic that finds the next.
 constexpr int64_t kSmallestBlock = 256;
 
@@ -93,9 +91,7 @@ void prefetchGathered(linalg::GenericOp op, tw::ReadOp read, unsigned axis, int6
 Value regularDistance(linalg::GenericOp op, Value address, const Rows &rows, int64_t loads) {
   Emitter b(op);
   if (rows.bytes > kLongestShortRow)
-    return rows.bytes >= kBytesAheadInLongRow || op.getNumResults() != 0
-               ? b.i64(kBytesAheadInLongRow)
-               : Value();
+    return rows.bytes >= kBytesAhead || op.getNumResults() != 0 ? b.i64(kBytesAhead) : Value();
   SmallVector<Value> lane(op.getNumLoops(), b.index(0));
   if (rows.axis)
     return rows.spacing.isFlat() || rows.spacing.isOpaque()

@@ -13,8 +13,6 @@ using Predicate = Emitter::Predicate;
 using Fullness = Access::Fullness;
 using Values = SmallVector<Value>;
 
-constexpr int64_t kWidestSpacingOfVectors = 4;
-
 class AccessEmitter {
 public:
   AccessEmitter(Emitter &b, MemoryEmitter &memory, const Access &access, Type type)
@@ -30,10 +28,9 @@ public:
     };
     return choose(type, adjacent, [&]() -> Values {
       if (!isEvenlySpaced())
-        return {memory.gather(addresses(), access.mask, other)};
-      int64_t spacing = access.stride.value_or(0) / bytes;
-      if (spacing > 1 && spacing <= kWidestSpacingOfVectors && *access.stride % bytes == 0)
-        return {loadSpan(spacing)};
+        return {access.offsets ? pickOrGather(other) : gather(other)};
+      if (access.stride && isCloselySpaced(*access.stride, bytes))
+        return {loadSpan(*access.stride / bytes)};
       return {memory.loadLanes(type, spacedPointers())};
     })[0];
   }
@@ -82,7 +79,43 @@ private:
       memory.prefetch(at, access.lookahead, access.width * bytes);
   }
 
-  Value isFull() { return vector::ReductionOp::create(b, vector::CombiningKind::AND, access.mask); }
+  Value all(Value mask) { return vector::ReductionOp::create(b, vector::CombiningKind::AND, mask); }
+  Value isFull() { return all(access.mask); }
+
+  Value gather(Value other) { return memory.gather(addresses(), access.mask, other); }
+
+  /// Loads the vector that begins at the lowest live lane, if it holds all the others. It may reach
+  /// past them, so it must stay within that lane's page.
+  Value pickOrGather(Value other) {
+    auto [base, offsets, lowest] = access.offsets();
+    Type lanes = offsets.getType();
+    int64_t largest = llvm::maxIntN(elementBits(lanes));
+    if (!lowest || access.mask)
+      lowest = vector::ReductionOp::create(
+          b, vector::CombiningKind::MINSI,
+          access.mask ? b.select(access.mask, offsets, b.integer(lanes, largest)) : offsets);
+    Value indices = b.sub(offsets, splat(b, lowest, access.width));
+    Value isNear = b.compare(Predicate::eq, b.both(indices, b.integer(lanes, -access.width)), 0);
+    Value fits = all(access.mask ? b.either(isNear, b.negate(access.mask)) : isNear);
+    // Otherwise no lane is live, or the offsets wrap.
+    fits = b.both(fits, b.compare(Predicate::slt, lowest, largest - access.width));
+
+    Value first = b.add(base, b.mul(b.resize(lowest, b.getI64Type()), bytes));
+    Value inPage = b.both(first, b.i64(Target::kSmallestPageBytes - 1));
+    fits = b.both(
+        fits, b.compare(Predicate::ule, inPage, Target::kSmallestPageBytes - access.width * bytes));
+    if (access.live) {
+      first = b.select(access.live, first, access.filler);
+      fits = b.either(fits, b.negate(access.live));
+    }
+    auto pick = [&]() -> Values {
+      Value at = memory.pointer(first);
+      prefetchBeyond(at);
+      Value picked = memory.permute(memory.load(type, at), indices);
+      return {access.mask ? b.select(access.mask, picked, other) : picked};
+    };
+    return b.branch(fits, type, pick, [&]() -> Values { return {gather(other)}; })[0];
+  }
 
   Value addresses() {
     Value lanes = access.addresses();
@@ -168,6 +201,11 @@ private:
 };
 
 } // namespace
+
+bool isCloselySpaced(int64_t stride, int64_t bytes) {
+  constexpr int64_t kWidestSpacing = 4;
+  return stride % bytes == 0 && stride > bytes && stride <= kWidestSpacing * bytes;
+}
 
 Value emitLoad(Emitter &b, MemoryEmitter &memory, const Access &access, Value other) {
   return AccessEmitter(b, memory, access, other.getType()).load(other);

@@ -19,6 +19,14 @@ struct Access {
   mlir::Value rampHolds = {};
   /// Emits the address of every lane, for when the ramp does not serve.
   std::function<mlir::Value()> addresses = {};
+  /// The same as an address and a vector of offsets in elements. It is given if the lanes may well
+  /// lie within one vector's length, from which they can be picked.
+  struct Offsets {
+    mlir::Value base, lanes;
+    /// The offset of the first lane, if that is likely to be the lowest.
+    mlir::Value first;
+  };
+  std::function<Offsets()> offsets = {};
 
   mlir::Value mask = {};
   /// Whether the mask is likely to be all true.
@@ -32,8 +40,12 @@ struct Access {
   mlir::Value phase = {};
 };
 
-/// These choose the cheapest form: adjacent lanes in either direction, masked or not, or else one
-/// lane at a time. Where only run time can tell, they emit a test and both.
+/// Whether unmasked loads of elements of `bytes`, `stride` bytes apart, use whole vectors.
+bool isCloselySpaced(int64_t stride, int64_t bytes);
+
+/// These choose the cheapest form: adjacent lanes in either direction, masked or not, lanes picked
+/// from one vector, or else one lane at a time. Where only run time can tell, they emit a test and
+/// both.
 mlir::Value emitLoad(Emitter &b, MemoryEmitter &memory, const Access &access, mlir::Value other);
 void emitStore(Emitter &b, MemoryEmitter &memory, const Access &access, mlir::Value value);
 

@@ -76,7 +76,8 @@ private:
       return 1;
     auto isScattered = [&](Value address, Value element) {
       LaneTerm term = strip.termOf(address);
-      return !term.isFlat() && term.stride != elementBytes(element.getType());
+      return !strip.isTracked(address) ||
+             (!term.isFlat() && term.stride != elementBytes(element.getType()));
     };
     int64_t loads = 0;
     for (tw::ReadOp read : strip.body().getOps<tw::ReadOp>()) {

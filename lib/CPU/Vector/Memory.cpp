@@ -97,6 +97,16 @@ void MemoryEmitter::maskedStore(Value value, Value pointer, Value mask) {
   LLVM::MaskedStoreOp::create(b, encode(value), pointer, mask, kAlignment);
 }
 
+Value MemoryEmitter::permute(Value vector, Value indices) {
+  auto type = cast<VectorType>(vector.getType());
+  VectorType bits = type.clone(b.getIntegerType(elementBits(type)));
+  VectorType words = type.clone(b.getI32Type());
+  Value source = b.resize(b.bitcast(vector, bits), words, /*isSigned=*/false);
+  auto picked = LLVM::CallIntrinsicOp::create(b, words, b.getStringAttr(target.permutation),
+                                              ValueRange{source, b.resize(indices, words)});
+  return b.bitcast(b.resize(picked.getResult(0), bits), type);
+}
+
 bool MemoryEmitter::canGather(Type element) const {
   return target.hasMaskedGather && elementBits(element) >= 32;
 }

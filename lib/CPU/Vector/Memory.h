@@ -45,6 +45,10 @@ public:
   Value loadLanes(mlir::Type vector, mlir::ValueRange pointers);
   void storeLanes(Value vector, mlir::ValueRange pointers);
 
+  /// The lanes of `vector` that `indices` name, modulo its width. It must have the target's
+  /// number of lanes, of at most 32 bits each.
+  Value permute(Value vector, Value indices);
+
   Value gather(Value addresses, Value mask, Value other);
   void scatter(Value values, Value addresses, Value mask);
 

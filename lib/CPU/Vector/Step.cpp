@@ -1,8 +1,11 @@
 #include "CPU/Vector/Step.h"
 
 #include "Analysis/Bodies.h"
+#include "CPU/Vector/Offsets.h"
 #include "CPU/Vector/Shuffles.h"
 
+#include "Dialect/Generics.h"
+#include "mlir/IR/IRMapping.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -12,8 +15,10 @@ namespace tilewright {
 using Holds = LaneTerm::Holds;
 using Predicate = Emitter::Predicate;
 
-static constexpr int64_t kShortestStreamedRun = 2048; // bytes
-static constexpr int64_t kBytesAhead = 2048;
+// In bytes.
+static constexpr int64_t kShortestStreamedRun = 2048;
+static constexpr int64_t kShortestPrefetchedStrip = 4096;
+static constexpr int64_t kBytesAhead = 2048, kBytesAheadBetweenRuns = 1024;
 
 Values Step::emit(ValueRange accumulators) {
   Values next;
@@ -113,6 +118,17 @@ Value Step::vectorOf(Value value) {
   return vectors.lookup(value);
 }
 
+/// For index arithmetic. This is ready long before a lane could be taken out of the vector.
+Value Step::firstLaneOf(Value value) {
+  IRMapping scalars;
+  return valueAtLane(b, value, {}, scalars, [&](Value part) {
+    std::optional<Ramp> ramp = rampOf(part);
+    if (ramp)
+      scalars.map(part, run.at(*ramp, lane));
+    return ramp.has_value();
+  });
+}
+
 Value Step::isLive(Emitter &b, const Run &run, Value mask) {
   Value live = b.boolean(true);
   for (Value conjunct : conjunctsOf(mask))
@@ -145,11 +161,37 @@ Access Step::accessTo(Value address, Value mask) {
   return access;
 }
 
+std::function<Access::Offsets()> Step::offsetsOf(tw::ReadOp op) {
+  using Motion = SplitAddress::Motion;
+  if (!strip.picksFromVector(op) || width != strip.width)
+    return {};
+  auto split = SplitAddress::of(op.getAddress(), elementBytes(op.getType()), [&](Value value) {
+    std::optional<Ramp> ramp = rampOf(value);
+    return !ramp ? Motion::Unknown : ramp->stride ? Motion::Ramp : Motion::Flat;
+  });
+  if (!split)
+    return {};
+  return [this, split = *split] {
+    llvm::SaveAndRestore visible(vectors);
+    auto sum = [&](ValueRange parts, Value (Step::*valueOf)(Value)) {
+      Value total = (this->*valueOf)(parts.front());
+      for (Value part : parts.drop_front())
+        total = b.add(total, (this->*valueOf)(part));
+      return total;
+    };
+    return Access::Offsets{
+        sum(split.bases, &Step::firstLaneOf), sum(split.offsets, &Step::vectorOf),
+        split.ascends && kind == Kind::InRun ? sum(split.offsets, &Step::firstLaneOf) : Value()};
+  };
+}
+
 /// The distance for a prefetch within a long strip, or null. The processor's own prefetching is
 /// late for stores, and for loads that pause between runs.
 Value Step::alongStrip(Operation *access, Type element) {
-  bool isLong = strip.lanes * elementBytes(element) >= 2 * kBytesAhead;
-  return isLong && !strip.bufferAccesses.contains(access) ? b.i64(kBytesAhead) : Value();
+  if (strip.lanes * elementBytes(element) < kShortestPrefetchedStrip ||
+      strip.bufferAccesses.contains(access))
+    return {};
+  return b.i64(strip.isPeriodic ? kBytesAheadBetweenRuns : kBytesAhead);
 }
 
 /// For a step of one vector, which begins at a multiple of its width.
@@ -172,6 +214,7 @@ Value Step::read(tw::ReadOp op) {
   if (strip.termOf(op.getAddress()).isOpaque() || strip.termOf(op.getMask()).isOpaque())
     mask = amongNewLanes(mask);
   Access access = accessTo(op.getAddress(), mask);
+  access.offsets = offsetsOf(op);
   b.setLoc(op.getLoc());
   if (kind == Kind::Boundary)
     return emitLoad(b, memory, access, other);

@@ -41,6 +41,7 @@ public:
 private:
   std::optional<Ramp> rampOf(mlir::Value value);
   mlir::Value vectorOf(mlir::Value value);
+  mlir::Value firstLaneOf(mlir::Value value);
   Values vectorsOf(mlir::ValueRange values);
   Values combineAlongLanes(tw::CombineOp op, mlir::ValueRange accumulators);
   mlir::Value varyingMask(mlir::Value mask);
@@ -49,6 +50,7 @@ private:
   mlir::Value readExchanged(Strip::Exchange exchange, mlir::Type element);
   void write(tw::WriteOp op, mlir::Value phase);
   mlir::Value amongNewLanes(mlir::Value mask);
+  std::function<Access::Offsets()> offsetsOf(tw::ReadOp op);
   Access accessTo(mlir::Value address, mlir::Value mask);
 
   Emitter &b;

@@ -38,7 +38,7 @@ static std::optional<int64_t> exchangedBits(memref::LoadOp load, int64_t lanes) 
   return bits.getZExtValue();
 }
 
-Strip::Strip(linalg::GenericOp op, const Target &target) : op(op) {
+Strip::Strip(linalg::GenericOp op, const Target &target) : op(op), target(target) {
   if (SmallVector<int64_t> extents = op.getStaticLoopRanges(); !extents.empty()) {
     axis = innermostAxis(extents);
     lanes = extents[axis];
@@ -100,7 +100,12 @@ Strip::Strip(linalg::GenericOp op, const Target &target) : op(op) {
       track(conjunct);
   }
   for (tw::ReadOp access : body().getOps<tw::ReadOp>()) {
-    track(access.getAddress());
+    // A clamp would cut each row into three runs, two of them tiny.
+    if (picksFromVector(access) &&
+        termOf(access.getAddress()).stride == elementBytes(access.getType()))
+      trackUpToClamps(access.getAddress());
+    else
+      track(access.getAddress());
     for (Value conjunct : conjunctsOf(access.getMask())) {
       // A padded border, or part of a short row, is not worth a run where loads can be masked.
       if (memory.canMask(access.getType()) && !termOf(conjunct).isUniform() &&
@@ -115,20 +120,44 @@ Strip::Strip(linalg::GenericOp op, const Target &target) : op(op) {
   }
 }
 
-bool Strip::isComparisonOfRemainder(Value mask) {
-  if (!mask.getDefiningOp<arith::CmpIOp>() || !contains(mask) || termOf(mask).isOpaque())
+bool Strip::picksFromVector(tw::ReadOp read) {
+  if (target.permutation.empty() || elementBits(read.getType()) > 32 || width != target.lanes())
     return false;
-  llvm::SmallSetVector<Value, 8> moving;
-  moving.insert(mask);
-  for (size_t next = 0; next < moving.size(); ++next) {
-    Operation *source = moving[next].getDefiningOp();
-    if (Division::match(source))
-      return true;
-    for (Value operand : source->getOperands())
+  LaneTerm term = termOf(read.getAddress());
+  bool isSpaced = !term.isOpaque() && !term.isFlat() && term.stride != elementBytes(read.getType());
+  return term.holds >= LaneTerm::Holds::InRuns && !isSpaced && !bufferAccesses.contains(read) &&
+         isIndexArithmetic(op, read.getAddress());
+}
+
+/// The operations that `value`, which is not opaque, gets its stride from.
+llvm::SmallSetVector<Operation *, 8> Strip::movingSources(Value value) {
+  llvm::SmallSetVector<Operation *, 8> sources;
+  sources.insert(value.getDefiningOp());
+  for (size_t next = 0; next < sources.size(); ++next)
+    for (Value operand : sources[next]->getOperands())
       if (!termOf(operand).isFlat())
-        moving.insert(operand);
-  }
-  return false;
+        sources.insert(operand.getDefiningOp());
+  return sources;
+}
+
+bool Strip::isComparisonOfRemainder(Value mask) {
+  return mask.getDefiningOp<arith::CmpIOp>() && contains(mask) && !termOf(mask).isOpaque() &&
+         llvm::any_of(movingSources(mask), Division::match);
+}
+
+bool Strip::hasClampedRemainder(Value value) {
+  return !termOf(value).isFlat() && llvm::any_of(movingSources(value), [&](Operation *source) {
+    return isa<arith::MinSIOp, arith::MaxSIOp>(source) &&
+           llvm::any_of(movingSources(source->getResult(0)), Division::match);
+  });
+}
+
+void Strip::trackUpToClamps(Value value) {
+  if (!hasClampedRemainder(value))
+    return track(value);
+  if (searched.insert(value).second)
+    for (Value operand : value.getDefiningOp()->getOperands())
+      trackUpToClamps(operand);
 }
 
 void Strip::track(Value value) {

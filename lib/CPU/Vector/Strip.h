@@ -23,6 +23,10 @@ public:
   /// addresses and masks depend on. Other values are not worth ending a run for.
   bool isTracked(mlir::Value value);
 
+  /// Whether `read` tries to pick its lanes from one vector before it gathers them. Indices that
+  /// come from memory are taken to lie too far apart.
+  bool picksFromVector(tw::ReadOp read);
+
   int64_t lanes = 1;
   /// Lanes per vector; 1 for a scalar loop.
   int64_t width = 1;
@@ -48,11 +52,15 @@ public:
   llvm::DenseMap<mlir::Operation *, Exchange> exchanges;
 
 private:
+  llvm::SmallSetVector<mlir::Operation *, 8> movingSources(mlir::Value value);
   bool isComparisonOfRemainder(mlir::Value mask);
+  bool hasClampedRemainder(mlir::Value value);
+  void trackUpToClamps(mlir::Value value);
   void track(mlir::Value value);
   void trackDivisions(mlir::Value value);
 
   mlir::linalg::GenericOp op;
+  const Target &target;
   unsigned axis = 0;
   LaneAnalysis analysis;
   llvm::DenseSet<mlir::Value> tracked, searched;
