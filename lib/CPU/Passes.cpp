@@ -6,6 +6,7 @@
 #include "CPU/Buffers/Destinations.h"
 #include "CPU/Check/InsertChecks.h"
 #include "CPU/Explain/Explain.h"
+#include "CPU/Fusion/FewTrips.h"
 #include "CPU/Fusion/Fuse.h"
 #include "CPU/Fusion/Interior.h"
 #include "CPU/Fusion/Invariants.h"
@@ -96,6 +97,7 @@ struct FusePass : impl::FusePassBase<FusePass> {
     if (failed(target))
       return signalPassFailure();
     forwardInvariantState(getOperation());
+    unrollFewTrips(getOperation());
     specializeSingleTrips(getOperation());
     narrowFactors(getOperation(), *target);
     orientLoops(getOperation());

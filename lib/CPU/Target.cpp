@@ -34,6 +34,7 @@ static constexpr Target kAvx512{.name = "avx512",
                                 .narrowestMaskedBits = 8,
                                 .hasMaskedGather = true,
                                 .permutation = "llvm.x86.avx512.permvar.si.512",
+                                .scaling = "llvm.x86.avx512.mask.scalef.ps.512",
                                 .integerPairProduct = "llvm.x86.avx512.pmaddw.d.512"};
 
 static constexpr Target kAvx512Bf16 = [] {

@@ -29,6 +29,8 @@ struct Target {
   bool hasMaskedGather = false;
   /// The intrinsic that picks 32-bit lanes by a vector of indices; empty if there is none.
   llvm::StringRef permutation = {};
+  /// The intrinsic that multiplies a vector of f32 by powers of two; empty if there is none.
+  llvm::StringRef scaling = {};
   /// The intrinsic that sums the products of neighbouring 16-bit integers.
   llvm::StringRef integerPairProduct;
   /// The same for bf16, which also takes an accumulator; empty if there is none.

@@ -137,3 +137,35 @@ tt.func @partial_sums(%x: !tt.ptr<f32>, %n: i32) {
   tt.store %x, %total : !tt.ptr<f32>
   tt.return
 }
+
+// The trips of a short loop fuse into the store, which prefetches for a later program.
+// CHECK-LABEL: func.func @taps
+// CHECK-NOT:     scf.for
+// CHECK:         linalg.generic
+// CHECK-NOT:     linalg.generic
+// CHECK-COUNT-3:   tw.read
+// CHECK-NOT:     linalg.generic
+// CHECK:           tw.write {{.*}} lookahead
+tt.func @taps(%x: !tt.ptr<f32>, %y: !tt.ptr<f32>) {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %three = arith.constant 3 : i32
+  %block = arith.constant 128 : i32
+  %zeros = arith.constant dense<0.0> : tensor<128xf32>
+  %range = tt.make_range {start = 0 : i32, end = 128 : i32} : tensor<128xi32>
+  %sum = scf.for %tap = %zero to %three step %one iter_args(%total = %zeros) -> tensor<128xf32> : i32 {
+    %shifted = tt.addptr %x, %tap : !tt.ptr<f32>, i32
+    %xs = tt.splat %shifted : !tt.ptr<f32> -> tensor<128x!tt.ptr<f32>>
+    %from = tt.addptr %xs, %range : tensor<128x!tt.ptr<f32>>, tensor<128xi32>
+    %v = tt.load %from : tensor<128x!tt.ptr<f32>>
+    %next = arith.addf %total, %v : tensor<128xf32>
+    scf.yield %next : tensor<128xf32>
+  }
+  %program = tt.get_program_id x : i32
+  %first = arith.muli %program, %block : i32
+  %row = tt.addptr %y, %first : !tt.ptr<f32>, i32
+  %ys = tt.splat %row : !tt.ptr<f32> -> tensor<128x!tt.ptr<f32>>
+  %to = tt.addptr %ys, %range : tensor<128x!tt.ptr<f32>>, tensor<128xi32>
+  tt.store %to, %sum : tensor<128x!tt.ptr<f32>>
+  tt.return
+}

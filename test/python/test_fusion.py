@@ -135,3 +135,24 @@ def test_partial_sums_after_any_number_of_trips(begin, end):
     sum_and_peak[(1,)](wrap(x), wrap(copy), wrap(out), begin, end, 256)
     assert out.tolist() == [-(-len(row) // 256), 256 + row.sum(), row.max(initial=-7)]
     assert copy.sum() == row.sum()
+
+
+@triton.jit
+def smooth(x, weights, out, n, TAPS: tl.constexpr):
+    i = tl.program_id(0) * 128 + tl.arange(0, 128)
+    total = tl.zeros((128,), tl.int32)
+    from_here = x + i
+    for tap in range(TAPS, 0, -1):
+        total = total * 2 + tl.load(from_here, i + TAPS - tap < n, 0) * tl.load(weights + tap - 1)
+        from_here += 1
+    tl.store(out + i, total, i < n)
+
+
+@pytest.mark.parametrize("taps", [0, 1, 5, 12])
+def test_taps_keep_their_order_when_the_loop_is_unrolled(taps):
+    x, weights = np.arange(100, dtype=np.int32) % 13, np.arange(3, 15, dtype=np.int32)
+    expected = np.zeros_like(x)
+    for shift in range(taps):
+        expected = expected * 2 + np.pad(x[shift:], (0, shift)) * weights[taps - 1 - shift]
+    smooth[(1,)](wrap(x), wrap(weights), wrap(x), 100, taps)
+    np.testing.assert_array_equal(x, expected)

@@ -91,6 +91,7 @@ static void labelAccesses(ModuleOp module, Notes &notes) {
 /// They change no access, and what they load in order to look ahead is not the kernel's doing.
 static void dropPrefetches(func::FuncOp kernel) {
   kernel.walk([](tw::ReadOp read) { read.getLookaheadMutable().clear(); });
+  kernel.walk([](tw::WriteOp write) { write.getLookaheadMutable().clear(); });
   kernel.walk<WalkOrder::PostOrder, ReverseIterator>([](linalg::GenericOp op) {
     eraseUnusedOperations(op);
     for (OpOperand *input : op.getDpsInputOperands())

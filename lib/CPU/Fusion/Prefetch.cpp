@@ -21,36 +21,47 @@ namespace {
 
 /// Covers the latency of memory, and the pause between two passes over a long row.
 constexpr int64_t kBytesAhead = 8192;
+/// Within a row that the processor follows by itself, it is still late for stores, and for loads
+/// that pause between runs.
+constexpr int64_t kStoredBytesAhead = 2048, kBytesAheadBetweenRuns = 1024;
 constexpr int64_t kMostRowsAhead = 16;
 constexpr int64_t kLongestShortRow = 2048;
 /// A smaller block is not worth the arithmetic that finds the next.
 constexpr int64_t kSmallestBlock = 256;
 
-/// The rows of a load that is contiguous along them.
+/// The rows of an access that is contiguous along them.
 struct Rows {
   int64_t bytes;
+  /// They are contiguous only in runs.
+  bool areBroken;
   /// The axis that steps from row to row, and how it moves the address. Empty for a single row.
   std::optional<unsigned> axis = {};
   LaneTerm spacing = LaneTerm::uniform();
 
   static std::optional<Rows> of(linalg::GenericOp op, tw::ReadOp read, LaneAnalysis &lanes) {
+    return of(op, read.getAddress(), read.getType(), lanes);
+  }
+
+  static std::optional<Rows> of(linalg::GenericOp op, Value address, Type type,
+                                LaneAnalysis &lanes) {
     SmallVector<int64_t> extents = op.getStaticLoopRanges();
     if (extents.empty())
       return std::nullopt;
     unsigned columns = innermostAxis(extents);
-    int64_t element = elementBytes(read.getType());
-    if (lanes.along(read.getAddress(), columns).stride != element)
+    int64_t element = elementBytes(type);
+    LaneTerm term = lanes.along(address, columns);
+    if (term.stride != element)
       return std::nullopt;
-    Rows rows{extents[columns] * element};
+    Rows rows{extents[columns] * element, term.holds == LaneTerm::Holds::InRuns};
     if (ShapedType::getNumElements(extents) != extents[columns]) {
       rows.axis = innermostAxis(ArrayRef(extents).take_front(columns));
-      rows.spacing = lanes.along(read.getAddress(), *rows.axis);
+      rows.spacing = lanes.along(address, *rows.axis);
     }
     return rows;
   }
 
-  int64_t ahead(int64_t loads) const {
-    return std::clamp<int64_t>(kBytesAhead / (bytes * loads), 1, kMostRowsAhead);
+  int64_t ahead(int64_t reach) const {
+    return std::clamp<int64_t>(reach / bytes, 1, kMostRowsAhead);
   }
 };
 
@@ -88,17 +99,48 @@ void prefetchGathered(linalg::GenericOp op, tw::ReadOp read, unsigned axis, int6
       tensor::ExtractOp::create(b, spread, laneIndices(b, extents.size())));
 }
 
-Value regularDistance(linalg::GenericOp op, Value address, const Rows &rows, int64_t loads) {
+/// For short rows: to the one that is about `bytes` later.
+Value distanceToLaterRow(linalg::GenericOp op, Value address, const Rows &rows, int64_t bytes) {
   Emitter b(op);
-  if (rows.bytes > kLongestShortRow)
-    return rows.bytes >= kBytesAhead || op.getNumResults() != 0 ? b.i64(kBytesAhead) : Value();
   SmallVector<Value> lane(op.getNumLoops(), b.index(0));
   if (rows.axis)
     return rows.spacing.isFlat() || rows.spacing.isOpaque()
                ? Value()
-               : distance(b, laterRow(b, lane, *rows.axis, rows.ahead(loads)), op, address);
+               : distance(b, laterRow(b, lane, *rows.axis, rows.ahead(bytes)), op, address);
   return rows.bytes < kSmallestBlock ? Value()
-                                     : distance(b, {lane, lane, rows.ahead(loads)}, op, address);
+                                     : distance(b, {lane, lane, rows.ahead(bytes)}, op, address);
+}
+
+void prefetchRegular(linalg::GenericOp op, LaneAnalysis &lanes) {
+  Emitter b(op);
+  int64_t loads = llvm::range_size(op.getOps<tw::ReadOp>());
+  bool pauses = false;
+  for (tw::ReadOp read : op.getOps<tw::ReadOp>()) {
+    std::optional<Rows> rows = Rows::of(op, read, lanes);
+    if (!rows || read.getLookahead())
+      continue;
+    pauses |= rows->areBroken;
+    Value ahead;
+    if (rows->bytes <= kLongestShortRow)
+      ahead = distanceToLaterRow(op, read.getAddress(), *rows, kBytesAhead / loads);
+    else if (rows->bytes >= kBytesAhead || op.getNumResults() != 0)
+      ahead = b.i64(kBytesAhead);
+    else if (rows->areBroken)
+      ahead = b.i64(kBytesAheadBetweenRuns);
+    if (ahead)
+      read.getLookaheadMutable().assign(ahead);
+  }
+
+  auto write = firstInBody<tw::WriteOp>(op);
+  std::optional<Rows> rows =
+      write ? Rows::of(op, write.getAddress(), write.getValue().getType(), lanes) : std::nullopt;
+  if (!rows)
+    return;
+  Value ahead = rows->bytes <= kLongestShortRow
+                    ? distanceToLaterRow(op, write.getAddress(), *rows, kBytesAhead / 2)
+                    : b.i64(pauses ? kBytesAheadBetweenRuns : kStoredBytesAhead);
+  if (ahead)
+    write.getLookaheadMutable().assign(ahead);
 }
 
 void prefetchNextRow(Emitter &b, const Target &target, linalg::GenericOp op, Value address,
@@ -123,20 +165,14 @@ void prefetchGatheredRows(func::FuncOp kernel) {
     auto read = firstInBody<tw::ReadOp>(op);
     std::optional<Rows> rows = read ? Rows::of(op, read, lanes) : std::nullopt;
     if (rows && rows->axis && rows->spacing.isOpaque() && rows->bytes <= kLongestShortRow)
-      prefetchGathered(op, read, *rows->axis, rows->ahead(1));
+      prefetchGathered(op, read, *rows->axis, rows->ahead(kBytesAhead));
   });
   eraseUnusedOperations(kernel);
 }
 
 void prefetchRegularRows(func::FuncOp kernel) {
   LaneAnalysis lanes;
-  kernel.walk([&](linalg::GenericOp op) {
-    auto reads = op.getBody()->getOps<tw::ReadOp>();
-    for (tw::ReadOp read : reads)
-      if (std::optional<Rows> rows = Rows::of(op, read, lanes); rows && !read.getLookahead())
-        if (Value distance = regularDistance(op, read.getAddress(), *rows, llvm::range_size(reads)))
-          read.getLookaheadMutable().assign(distance);
-  });
+  kernel.walk([&](linalg::GenericOp op) { prefetchRegular(op, lanes); });
   eraseUnusedOperations(kernel);
 }
 

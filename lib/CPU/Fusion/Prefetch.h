@@ -1,4 +1,4 @@
-// These tell loads how far ahead to prefetch, which changes no result.
+// These tell accesses how far ahead to prefetch, which changes no result.
 
 #pragma once
 
@@ -14,7 +14,7 @@ namespace tilewright {
 /// are a block like any other, and are computed in vectors.
 void prefetchGatheredRows(mlir::func::FuncOp kernel);
 
-/// For the other contiguous loads of fused loops.
+/// For the other contiguous loads, and the stores, of fused loops.
 void prefetchRegularRows(mlir::func::FuncOp kernel);
 
 /// The loops that load between `product` and the product or loop before it.

@@ -31,13 +31,20 @@ Lanes subtractLn2(Lanes x, Lanes n) {
   return mulAdd(n, -ln2.low, mulAdd(n, -ln2.high, x));
 }
 
-/// The rounder whose sum `scale` takes.
+/// The rounder whose sum `exponential` takes.
 constexpr double kScaleRounder = kRounder + 254;
 
-/// `value * 2^n`, where `rounded` is `n + kScaleRounder`, n is in [-151, 128] and has the sign of
-/// `x`. No single f32 spans that range, so there are two factors. At n = -151 the first is exactly
-/// zero: whatever underflows entirely, as -inf does, costs no slow subnormal arithmetic.
-Lanes scale(Lanes value, Lanes rounded, Lanes x) {
+/// An exponential's `value * 2^n`, where `reduce` gives `value` and `n + kScaleRounder` for an
+/// argument in [`lowest`, `highest`], and n is then in [-151, 128]. Whatever underflows entirely,
+/// as -inf does, costs no slow subnormal arithmetic.
+Lanes exponential(Lanes x, double lowest, double highest,
+                  function_ref<std::pair<Lanes, Lanes>(Lanes)> reduce) {
+  if (canScale(x)) {
+    auto [value, rounded] = reduce(atMost(x, highest));
+    return scaleOrZero(value, rounded - kScaleRounder, (x <= lowest) ^ 1);
+  }
+  // No single f32 spans the range, so there are two factors. At n = -151 the first is exactly zero.
+  auto [value, rounded] = reduce(atMost(atLeast(x, lowest), highest));
   Lanes second = select(x.bits() < 0, Term(0x1p-24).like(x), 2);
   Lanes first = ((rounded.bits() << 23) - second.bits()).as(x.element());
   return value * first * second;
@@ -152,25 +159,27 @@ Lanes libm(StringRef name, ArrayRef<Lanes> arguments) {
 Lanes exp(Lanes x) {
   if (x.element().isF64())
     return libm("exp", x);
-  Lanes bounded = atMost(atLeast(x, -104.7), 89);
-  Lanes rounded = mulAdd(bounded, std::numbers::log2e, kScaleRounder);
-  // |r| <= ln(2) / 2
-  Lanes r = subtractLn2(bounded, rounded - kScaleRounder);
-  return scale(
-      polynomial(r, {1, 1, 0.49999994, 0.166665211, 0.0416682735, 0.00836868025, 0.00138200994}),
-      rounded, x);
+  return exponential(x, -104.7, 89, [](Lanes bounded) {
+    Lanes rounded = mulAdd(bounded, std::numbers::log2e, kScaleRounder);
+    // |r| <= ln(2) / 2
+    Lanes r = subtractLn2(bounded, rounded - kScaleRounder);
+    return std::pair(
+        polynomial(r, {1, 1, 0.49999994, 0.166665211, 0.0416682735, 0.00836868025, 0.00138200994}),
+        rounded);
+  });
 }
 
 Lanes exp2(Lanes x) {
   if (x.element().isF64())
     return libm("exp2", x);
-  Lanes bounded = atMost(atLeast(x, -151), 128);
-  Lanes rounded = bounded + kScaleRounder;
-  // |r| <= 1/2
-  Lanes r = bounded - (rounded - kScaleRounder);
-  return scale(polynomial(r, {1, 0.693147182, 0.240226477, 0.0555035956, 0.00961849932,
-                              0.00133909704, 0.000153293091}),
-               rounded, x);
+  return exponential(x, -151, 128, [](Lanes bounded) {
+    Lanes rounded = bounded + kScaleRounder;
+    // |r| <= 1/2
+    Lanes r = bounded - (rounded - kScaleRounder);
+    return std::pair(polynomial(r, {1, 0.693147182, 0.240226477, 0.0555035956, 0.00961849932,
+                                    0.00133909704, 0.000153293091}),
+                     rounded);
+  });
 }
 
 Lanes expm1(Lanes x) {

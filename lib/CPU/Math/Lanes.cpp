@@ -123,6 +123,34 @@ Lanes mulAdd(Lanes a, Term b, Term c) {
   return a.apply<math::FmaOp>(factor, addend);
 }
 
+bool canScale(Lanes x) {
+  const Target &target = x.emitter().target;
+  auto type = dyn_cast<VectorType>(x.type());
+  return !target.scaling.empty() && type && type.getNumElements() % target.lanes() == 0;
+}
+
+Lanes scaleOrZero(Lanes x, Lanes exponent, Lanes keep) {
+  constexpr int kCurrentRounding = 4;
+  MathEmitter &b = x.emitter();
+  int64_t lanes = b.target.lanes();
+  auto piece = VectorType::get(lanes, x.element());
+  Value result = x;
+  for (int64_t first = 0; first < cast<VectorType>(x.type()).getNumElements(); first += lanes) {
+    auto part = [&](Value whole) -> Value {
+      return LLVM::vector_extract::create(b, piece.clone(getElementTypeOrSelf(whole)), whole,
+                                          first);
+    };
+    SmallVector<Value> operands{part(x), part(exponent),
+                                arith::ConstantOp::create(b, b.getZeroAttr(piece)),
+                                LLVM::BitcastOp::create(b, b.getIntegerType(lanes), part(keep)),
+                                arith::ConstantIntOp::create(b, kCurrentRounding, 32)};
+    auto call =
+        LLVM::CallIntrinsicOp::create(b, piece, b.getStringAttr(b.target.scaling), operands);
+    result = LLVM::vector_insert::create(b, result, call.getResult(0), first);
+  }
+  return {b, result};
+}
+
 Lanes polynomial(Lanes x, ArrayRef<double> coefficients) {
   Lanes sum = Term(coefficients.back()).like(x);
   for (double coefficient : llvm::reverse(coefficients.drop_back()))

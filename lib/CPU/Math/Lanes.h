@@ -110,6 +110,10 @@ Lanes sqrt(Lanes x);
 Lanes copySign(Term magnitude, Lanes sign);
 /// `a * b + c`, rounded once where the target can and twice elsewhere.
 Lanes mulAdd(Lanes a, Term b, Term c);
+/// Whether the target has `scaleOrZero` for these lanes.
+bool canScale(Lanes x);
+/// `x * 2^exponent`, for a whole `exponent` of the same type, or zero where `keep` is false.
+Lanes scaleOrZero(Lanes x, Lanes exponent, Lanes keep);
 /// `coefficients[0] + coefficients[1] * x + ...`
 Lanes polynomial(Lanes x, llvm::ArrayRef<double> coefficients);
 

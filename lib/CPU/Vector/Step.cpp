@@ -15,10 +15,7 @@ namespace tilewright {
 using Holds = LaneTerm::Holds;
 using Predicate = Emitter::Predicate;
 
-// In bytes.
-static constexpr int64_t kShortestStreamedRun = 2048;
-static constexpr int64_t kShortestPrefetchedStrip = 4096;
-static constexpr int64_t kBytesAhead = 2048, kBytesAheadBetweenRuns = 1024;
+static constexpr int64_t kShortestStreamedRun = 2048; // bytes
 
 Values Step::emit(ValueRange accumulators) {
   Values next;
@@ -185,13 +182,9 @@ std::function<Access::Offsets()> Step::offsetsOf(tw::ReadOp op) {
   };
 }
 
-/// The distance for a prefetch within a long strip, or null. The processor's own prefetching is
-/// late for stores, and for loads that pause between runs.
-Value Step::alongStrip(Operation *access, Type element) {
-  if (strip.lanes * elementBytes(element) < kShortestPrefetchedStrip ||
-      strip.bufferAccesses.contains(access))
-    return {};
-  return b.i64(strip.isPeriodic ? kBytesAheadBetweenRuns : kBytesAhead);
+Value Step::distanceOf(Value lookahead) {
+  std::optional<Ramp> ramp = lookahead && kind == Kind::InRun ? rampOf(lookahead) : std::nullopt;
+  return ramp ? ramp->origin : Value();
 }
 
 /// For a step of one vector, which begins at a multiple of its width.
@@ -218,10 +211,7 @@ Value Step::read(tw::ReadOp op) {
   b.setLoc(op.getLoc());
   if (kind == Kind::Boundary)
     return emitLoad(b, memory, access, other);
-  if (std::optional<Ramp> distance = op.getLookahead() ? rampOf(op.getLookahead()) : std::nullopt)
-    access.lookahead = distance->origin;
-  else if (strip.isPeriodic)
-    access.lookahead = alongStrip(op, op.getType());
+  access.lookahead = distanceOf(op.getLookahead());
 
   Value live = isLive(b, run, op.getMask());
   if (access.mask)
@@ -243,8 +233,7 @@ void Step::write(tw::WriteOp op, Value phase) {
   Value value = vectorOf(op.getValue());
   Access access = accessTo(op.getAddress(), varyingMask(op.getMask()));
   access.phase = phase;
-  if (kind != Kind::Boundary)
-    access.lookahead = alongStrip(op, op.getValue().getType());
+  access.lookahead = distanceOf(op.getLookahead());
   if (newLanes && strip.bufferAccesses.contains(op))
     value = b.select(newLanes, value, emitLoad(b, memory, access, value));
   else

@@ -45,7 +45,7 @@ private:
   Values vectorsOf(mlir::ValueRange values);
   Values combineAlongLanes(tw::CombineOp op, mlir::ValueRange accumulators);
   mlir::Value varyingMask(mlir::Value mask);
-  mlir::Value alongStrip(mlir::Operation *access, mlir::Type element);
+  mlir::Value distanceOf(mlir::Value lookahead);
   mlir::Value read(tw::ReadOp op);
   mlir::Value readExchanged(Strip::Exchange exchange, mlir::Type element);
   void write(tw::WriteOp op, mlir::Value phase);

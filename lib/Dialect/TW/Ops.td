@@ -21,19 +21,21 @@ def TW_ReadOp : TW_Op<"read", [MemoryEffects<[MemRead]>, AllTypesMatch<["other",
   }];
 }
 
-def TW_WriteOp : TW_Op<"write", [MemoryEffects<[MemWrite]>]> {
+def TW_WriteOp : TW_Op<"write", [MemoryEffects<[MemWrite]>, AttrSizedOperandSegments]> {
   let summary = "Writes one lane to memory, if its mask is true";
   let description = [{
     If `streams` is true the store may bypass the caches, and other threads are sure to see it only
-    when the launch is over.
+    when the launch is over. `lookahead` is a hint, as for `tw.read`.
   }];
-  let arguments = (ins TW_Element:$value, I64:$address, I1:$mask, Optional<I1>:$streams);
+  let arguments = (ins TW_Element:$value, I64:$address, I1:$mask, Optional<I1>:$streams,
+                       Optional<I64>:$lookahead);
   let builders = [
     OpBuilder<(ins "::mlir::Value":$value, "::mlir::Value":$address, "::mlir::Value":$mask),
-              [{ build($_builder, $_state, value, address, mask, ::mlir::Value()); }]>
+              [{ build($_builder, $_state, value, address, mask, ::mlir::Value(), ::mlir::Value()); }]>
   ];
   let assemblyFormat = [{
-    $value `to` $address `if` $mask (`streams` $streams^)? attr-dict `:` type($value)
+    $value `to` $address `if` $mask (`streams` $streams^)? (`lookahead` $lookahead^)?
+    attr-dict `:` type($value)
   }];
 }
 
