@@ -105,6 +105,7 @@ struct FusePass : impl::FusePassBase<FusePass> {
     // Above all, this hoists the conversion and transposition of a product's invariant factor.
     getOperation().walk([](LoopLikeOpInterface loop) { moveLoopInvariantCode(loop); });
     prefetchGatheredRows(getOperation());
+    numberLoads(getOperation());
     fuseGenerics(getOperation());
     prefetchRegularRows(getOperation());
     streamLastStores(getOperation());

@@ -26,6 +26,9 @@ constexpr int64_t kBytesAhead = 8192;
 constexpr int64_t kStoredBytesAhead = 2048, kBytesAheadBetweenRuns = 1024;
 constexpr int64_t kMostRowsAhead = 16;
 constexpr int64_t kLongestShortRow = 2048;
+/// Two such rows stay in the second level of the cache.
+constexpr int64_t kLongestCachedRow = 128 << 10;
+constexpr StringLiteral kLoadNumber = "tw.load";
 /// A smaller block is not worth the arithmetic that finds the next.
 constexpr int64_t kSmallestBlock = 256;
 
@@ -111,11 +114,27 @@ Value distanceToLaterRow(linalg::GenericOp op, Value address, const Rows &rows, 
                                      : distance(b, {lane, lane, rows.ahead(bytes)}, op, address);
 }
 
-void prefetchRegular(linalg::GenericOp op, LaneAnalysis &lanes) {
+/// The loops that repeat one load of the kernel.
+using Passes = DenseMap<Attribute, SmallVector<linalg::GenericOp, 2>>;
+
+/// Of the passes over a long row, the one with the most arithmetic fetches all of the next row. The
+/// others, which could only wait for memory, then find it in the cache.
+Value distanceInPasses(linalg::GenericOp op, Value address, ArrayRef<linalg::GenericOp> passes) {
+  auto isCheaper = [](Operation *x, Operation *y) { return laneCost(x) < laneCost(y); };
+  if (op != *llvm::max_element(passes, isCheaper))
+    return {};
+  Emitter b(op);
+  SmallVector<Value> lane(op.getNumLoops(), b.index(0));
+  Value next = distance(b, {lane, lane, 1}, op, address);
+  return next ? next : b.i64(kBytesAhead);
+}
+
+void prefetchRegular(linalg::GenericOp op, LaneAnalysis &lanes, const Passes &passesOf) {
   Emitter b(op);
   int64_t loads = llvm::range_size(op.getOps<tw::ReadOp>());
   bool pauses = false;
   for (tw::ReadOp read : op.getOps<tw::ReadOp>()) {
+    auto passes = passesOf.lookup(read->removeAttr(kLoadNumber));
     std::optional<Rows> rows = Rows::of(op, read, lanes);
     if (!rows || read.getLookahead())
       continue;
@@ -123,6 +142,8 @@ void prefetchRegular(linalg::GenericOp op, LaneAnalysis &lanes) {
     Value ahead;
     if (rows->bytes <= kLongestShortRow)
       ahead = distanceToLaterRow(op, read.getAddress(), *rows, kBytesAhead / loads);
+    else if (passes.size() > 1 && !rows->axis && rows->bytes <= kLongestCachedRow)
+      ahead = distanceInPasses(op, read.getAddress(), passes);
     else if (rows->bytes >= kBytesAhead || op.getNumResults() != 0)
       ahead = b.i64(kBytesAhead);
     else if (rows->areBroken)
@@ -170,9 +191,23 @@ void prefetchGatheredRows(func::FuncOp kernel) {
   eraseUnusedOperations(kernel);
 }
 
+void numberLoads(func::FuncOp kernel) {
+  int64_t count = 0;
+  kernel.walk([&](linalg::GenericOp op) {
+    for (tw::ReadOp read : op.getOps<tw::ReadOp>())
+      read->setAttr(kLoadNumber, Builder(op).getI64IntegerAttr(count++));
+  });
+}
+
 void prefetchRegularRows(func::FuncOp kernel) {
   LaneAnalysis lanes;
-  kernel.walk([&](linalg::GenericOp op) { prefetchRegular(op, lanes); });
+  Passes passes;
+  kernel.walk([&](tw::ReadOp read) {
+    auto loop = dyn_cast<linalg::GenericOp>(read->getParentOp());
+    if (Attribute number = read->getAttr(kLoadNumber); number && loop)
+      passes[number].push_back(loop);
+  });
+  kernel.walk([&](linalg::GenericOp op) { prefetchRegular(op, lanes, passes); });
   eraseUnusedOperations(kernel);
 }
 

@@ -14,6 +14,9 @@ namespace tilewright {
 /// are a block like any other, and are computed in vectors.
 void prefetchGatheredRows(mlir::func::FuncOp kernel);
 
+/// Runs before fusion, so that `prefetchRegularRows` can tell which loops repeat one load.
+void numberLoads(mlir::func::FuncOp kernel);
+
 /// For the other contiguous loads, and the stores, of fused loops.
 void prefetchRegularRows(mlir::func::FuncOp kernel);
 

@@ -13,7 +13,8 @@ namespace tilewright {
 /// A streaming store to part of a cache line is slow, so rows must be mostly whole lines.
 static constexpr int64_t kShortestStreamedRow = 256;
 
-/// An output larger than the cache would only pass through it, after being read from memory first.
+/// An output of half the cache does not fit beside as large an input. It would only pass through,
+/// after being read from memory first.
 static void streamIfLarge(func::FuncOp kernel, linalg::GenericOp op, tw::WriteOp write) {
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
   int64_t bytes = elementBytes(write.getValue().getType());
@@ -26,7 +27,7 @@ static void streamIfLarge(func::FuncOp kernel, linalg::GenericOp op, tw::WriteOp
   auto given = kernel->getParentOp()->getAttrOfType<IntegerAttr>(kCacheBytesAttribute);
   int64_t cacheBytes = given ? given.getInt() : Target::sharedCacheBytes();
   int64_t enough = cacheBytes / 2 / (ShapedType::getNumElements(extents) * bytes);
-  write.getStreamsMutable().assign(b.compare(Emitter::Predicate::ugt, programs, enough));
+  write.getStreamsMutable().assign(b.compare(Emitter::Predicate::uge, programs, enough));
 }
 
 /// Whether `op` may read what the program has stored, or tell another program that it may.

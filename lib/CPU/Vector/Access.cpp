@@ -75,8 +75,13 @@ private:
   }
 
   void prefetchBeyond(Value at) {
-    if (access.lookahead && !isReversed && 2 * access.width * bytes >= Target::kCacheLineBytes)
-      memory.prefetch(at, access.lookahead, access.width * bytes);
+    int64_t size = access.width * bytes;
+    if (!access.lookahead || isReversed || 2 * size < Target::kCacheLineBytes)
+      return;
+    memory.prefetch(at, access.lookahead, size);
+    // An unaligned row ends in one more line.
+    if (access.isShortRow)
+      memory.prefetch(at, b.add(access.lookahead, size), 1);
   }
 
   Value all(Value mask) { return vector::ReductionOp::create(b, vector::CombiningKind::AND, mask); }
@@ -172,17 +177,19 @@ private:
   }
 
   void storeOrStream(Value value, Value at) {
-    constexpr int64_t kAlignment = MemoryEmitter::kStreamAlignment;
+    // Streaming to part of a line is slow, and a short row would often do it.
+    int64_t size = access.width * bytes;
+    int64_t alignment = access.isShortRow ? Target::kCacheLineBytes : 16;
     Value streams = b.boolean(false);
-    if (access.streams && !isReversed && access.width * bytes >= 2 * kAlignment) {
+    if (access.streams && !isReversed && size >= 32) {
       Value sample = b.add(access.ramp->origin, b.mul(access.phase, bytes));
-      streams = b.both(access.streams,
-                       b.compare(Predicate::eq, b.both(sample, b.i64(kAlignment - 1)), 0));
+      streams =
+          b.both(access.streams, b.compare(Predicate::eq, b.both(sample, b.i64(alignment - 1)), 0));
     }
     b.branch(
         streams, {},
         [&]() -> Values {
-          memory.stream(value, at);
+          memory.stream(value, at, std::min(alignment, size));
           return {};
         },
         [&]() -> Values {

@@ -36,6 +36,8 @@ struct Access {
 
   /// How many bytes ahead to prefetch, and whether a store may bypass the caches.
   mlir::Value lookahead = {}, streams = {};
+  /// The strip is so short that the cache lines at its two ends matter.
+  bool isShortRow = false;
   /// A lane that is a whole number of vectors from `lane`, and the same for all steps of a loop.
   mlir::Value phase = {};
 };

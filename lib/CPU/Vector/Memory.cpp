@@ -65,20 +65,21 @@ void MemoryEmitter::store(Value value, Value pointer) {
   LLVM::StoreOp::create(b, encode(value), pointer, kAlignment);
 }
 
-void MemoryEmitter::prefetch(Value pointer, Value distance, int64_t bytes, Cache cache) {
-  constexpr unsigned kRead = 0, kData = 1;
+void MemoryEmitter::prefetch(Value pointer, Value distance, int64_t bytes) {
+  // Into the second level, which can wait for more lines at once than the first.
+  constexpr unsigned kRead = 0, kSecondLevel = 2, kData = 1;
   for (int64_t offset = 0; offset < bytes; offset += Target::kCacheLineBytes)
-    LLVM::Prefetch::create(b, advance(pointer, b.add(distance, offset)), kRead,
-                           static_cast<unsigned>(cache), kData);
+    LLVM::Prefetch::create(b, advance(pointer, b.add(distance, offset)), kRead, kSecondLevel,
+                           kData);
 }
 
-void MemoryEmitter::stream(Value vector, Value pointer) {
-  int64_t bytes = elementBytes(vector.getType()), lanes = kStreamAlignment / bytes;
+void MemoryEmitter::stream(Value vector, Value pointer, int64_t alignment) {
+  int64_t bytes = elementBytes(vector.getType()), lanes = alignment / bytes;
   Value stored = encode(vector);
   for (int64_t first = 0; first < widthOf(vector); first += lanes)
     LLVM::StoreOp::create(
         b, shuffle(b, stored, stored, lanes, [&](int64_t lane) { return first + lane; }),
-        advance(pointer, b.i64(first * bytes)), kStreamAlignment,
+        advance(pointer, b.i64(first * bytes)), alignment,
         /*isVolatile=*/false, /*isNonTemporal=*/true);
 }
 

@@ -16,8 +16,6 @@ public:
   /// The bytes after `filledWith` that may be read.
   static constexpr int64_t kFillerReach = 512;
 
-  static constexpr int64_t kStreamAlignment = 16;
-
   MemoryEmitter(Emitter &b, const Target &target) : b(b), target(target) {}
 
   /// The address of a buffer's element; of its first if `indices` is empty.
@@ -29,13 +27,11 @@ public:
   Value load(mlir::Type type, Value pointer);
   void store(Value value, Value pointer);
 
-  /// The second level can wait for more lines at once than the first. The numbers are LLVM's.
-  enum class Cache : uint8_t { First = 3, Second = 2 };
   /// Asks for the `bytes` that begin `distance` after `pointer`.
-  void prefetch(Value pointer, Value distance, int64_t bytes, Cache cache = Cache::Second);
-  /// Stores past the caches. `pointer` must be a multiple of `kStreamAlignment`, and so must the
-  /// size of `vector`.
-  void stream(Value vector, Value pointer);
+  void prefetch(Value pointer, Value distance, int64_t bytes);
+  /// Stores past the caches. `pointer` must be a multiple of `alignment`, at least 16, and so must
+  /// the size of `vector`.
+  void stream(Value vector, Value pointer, int64_t alignment);
 
   bool canMask(mlir::Type element) const;
   Value maskedLoad(Value pointer, Value mask, Value other);

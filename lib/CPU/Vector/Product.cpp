@@ -48,17 +48,16 @@ public:
         sum(b, memory, op->getOperand(2), batchRank),
         width(std::min<int64_t>(sum.columns, target.vectorBits / elementBits(sum.element))) {}
 
+  /// The accumulators are read last, so that the products need not wait for them.
   void emit(scf::ForOp prefetches) {
-    Values places, accumulators;
-    for (int64_t row = 0; row < sum.rows; ++row)
-      for (int64_t column = 0; column < sum.columns; column += width) {
-        places.push_back(pointer(sum, b.i64(row), b.i64(column)));
-        accumulators.push_back(memory.load(VectorType::get(width, sum.element), places.back()));
-      }
-    accumulators = prefetches ? sumInParts(prefetches, accumulators)
-                              : sumOver(b.i64(0), left.columns, accumulators);
-    for (auto [accumulator, place] : llvm::zip(accumulators, places))
-      memory.store(accumulator, place);
+    auto type = VectorType::get(width, sum.element);
+    int64_t vectors = sum.columns / width;
+    Values sums(sum.rows * vectors, splat(b, nothing(), width));
+    sums = prefetches ? sumInParts(prefetches, sums) : sumOver(b.i64(0), left.columns, sums);
+    for (int64_t at = 0; at < std::ssize(sums); ++at) {
+      Value place = pointer(sum, b.i64(at / vectors), b.i64(at % vectors * width));
+      memory.store(add(memory.load(type, place), sums[at]), place);
+    }
   }
 
 private:
@@ -83,19 +82,8 @@ private:
     int64_t parts = prefetches.getStaticTripCount()->getSExtValue(), count = left.columns / parts;
     return b.loop(b.index(0), b.index(parts), 1, accumulators, [&](Value trip, ValueRange sums) {
       cloneBlock(b, *prefetches.getBody(), trip);
-      Value part = b.resize(trip, b.getI64Type());
-      if (parts > 1)
-        prefetchNextSums(part, parts);
-      return sumOver(b.mul(part, count), count, sums);
+      return sumOver(b.mul(b.resize(trip, b.getI64Type()), count), count, sums);
     });
-  }
-
-  /// The next block lies below this one, and can do nothing until it has its accumulators.
-  void prefetchNextSums(Value part, int64_t parts) {
-    int64_t rows = llvm::divideCeilSigned(sum.rows, parts);
-    for (int64_t row = 0; row < rows; ++row)
-      memory.prefetch(pointer(sum, b.add(b.mul(part, rows), sum.rows + row), b.i64(0)), b.i64(0),
-                      sum.columns * elementBytes(sum.element), MemoryEmitter::Cache::First);
   }
 
   void step(Value k, Values &sums) {
@@ -114,6 +102,17 @@ private:
                             : multiplyAdd(broadcast, factor, total);
       }
     }
+  }
+
+  /// Adding +0 would lose the sign of a sum of negative zeros.
+  Value nothing() {
+    if (!isa<FloatType>(sum.element))
+      return b.zero(sum.element);
+    return arith::ConstantOp::create(b, b.getFloatAttr(sum.element, -0.0));
+  }
+
+  Value add(Value x, Value y) {
+    return isa<FloatType>(sum.element) ? arith::AddFOp::create(b, x, y) : b.add(x, y);
   }
 
   Value multiplyAdd(Value x, Value y, Value total) {

@@ -15,7 +15,7 @@ namespace tilewright {
 using Holds = LaneTerm::Holds;
 using Predicate = Emitter::Predicate;
 
-static constexpr int64_t kShortestStreamedRun = 2048; // bytes
+static constexpr int64_t kShortestStreamedRun = 2048, kLongestShortRow = 1024; // bytes
 
 Values Step::emit(ValueRange accumulators) {
   Values next;
@@ -143,8 +143,9 @@ Value Step::varyingMask(Value mask) {
   return all;
 }
 
-Access Step::accessTo(Value address, Value mask) {
+Access Step::accessTo(Value address, Type element, Value mask) {
   Access access{.lane = lane, .width = width, .ramp = run.rampOf(address), .mask = mask};
+  access.isShortRow = strip.lanes * elementBytes(element) <= kLongestShortRow;
   access.stride = strip.termOf(address).stride;
   access.rampHolds = rampOf(address) ? b.boolean(true) : run.isValid();
   // If no quotient ended the run, a mask did.
@@ -206,7 +207,7 @@ Value Step::read(tw::ReadOp op) {
   // In a lane that is done, an address or mask may come from a value that was updated in place.
   if (strip.termOf(op.getAddress()).isOpaque() || strip.termOf(op.getMask()).isOpaque())
     mask = amongNewLanes(mask);
-  Access access = accessTo(op.getAddress(), mask);
+  Access access = accessTo(op.getAddress(), op.getType(), mask);
   access.offsets = offsetsOf(op);
   b.setLoc(op.getLoc());
   if (kind == Kind::Boundary)
@@ -231,7 +232,7 @@ Value Step::read(tw::ReadOp op) {
 // The loop skips the runs in which a store is dead.
 void Step::write(tw::WriteOp op, Value phase) {
   Value value = vectorOf(op.getValue());
-  Access access = accessTo(op.getAddress(), varyingMask(op.getMask()));
+  Access access = accessTo(op.getAddress(), op.getValue().getType(), varyingMask(op.getMask()));
   access.phase = phase;
   access.lookahead = distanceOf(op.getLookahead());
   if (newLanes && strip.bufferAccesses.contains(op))

@@ -51,7 +51,7 @@ private:
   void write(tw::WriteOp op, mlir::Value phase);
   mlir::Value amongNewLanes(mlir::Value mask);
   std::function<Access::Offsets()> offsetsOf(tw::ReadOp op);
-  Access accessTo(mlir::Value address, mlir::Value mask);
+  Access accessTo(mlir::Value address, mlir::Type element, mlir::Value mask);
 
   Emitter &b;
   MemoryEmitter memory;
