@@ -6,6 +6,7 @@
 #include "CPU/Buffers/Destinations.h"
 #include "CPU/Check/InsertChecks.h"
 #include "CPU/Explain/Explain.h"
+#include "CPU/Fusion/Atomics.h"
 #include "CPU/Fusion/FewTrips.h"
 #include "CPU/Fusion/Fuse.h"
 #include "CPU/Fusion/Interior.h"
@@ -99,6 +100,7 @@ struct FusePass : impl::FusePassBase<FusePass> {
     forwardInvariantState(getOperation());
     unrollFewTrips(getOperation());
     specializeSingleTrips(getOperation());
+    groupAtomicAdditions(getOperation(), *target);
     narrowFactors(getOperation(), *target);
     orientLoops(getOperation());
     pairFactors(getOperation());

@@ -49,7 +49,7 @@ def FusePass : Pass<"tw-fuse", "mlir::func::FuncOp"> {
   let dependentDialects = ["mlir::arith::ArithDialect", "mlir::linalg::LinalgDialect",
                            "mlir::LLVM::LLVMDialect", "mlir::memref::MemRefDialect",
                            "mlir::scf::SCFDialect", "mlir::tensor::TensorDialect",
-                           "tilewright::tw::TWDialect"];
+                           "mlir::vector::VectorDialect", "tilewright::tw::TWDialect"];
 }
 
 def TileForCpuPass : Pass<"tw-tile-for-cpu", "mlir::func::FuncOp"> {

@@ -11,6 +11,7 @@ static constexpr Target kBaseline{.name = "baseline",
                                   .llvmCpu = "x86-64",
                                   .vectorBits = 128,
                                   .vectorRegisters = 16,
+                                  .widestSwapBytes = 8,
                                   .integerPairProduct = "llvm.x86.sse2.pmadd.wd"};
 
 static constexpr Target kAvx2{.name = "avx2",

@@ -27,6 +27,8 @@ struct Target {
   unsigned narrowestMaskedBits = 0;
   /// Gathers and scatters are worth using, and take a mask.
   bool hasMaskedGather = false;
+  /// The most bytes that one compare-and-swap takes.
+  int64_t widestSwapBytes = 16;
   /// The intrinsic that picks 32-bit lanes by a vector of indices; empty if there is none.
   llvm::StringRef permutation = {};
   /// The intrinsic that multiplies a vector of f32 by powers of two; empty if there is none.

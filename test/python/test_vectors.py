@@ -296,3 +296,25 @@ def test_offsets_that_wrap_do_not_lie_close(level):
     src[at] = 1 + np.arange(32) // 2
     halved_across_the_wrap[(1,)](wrap(src), wrap(dst), 2**31 - 3)
     np.testing.assert_array_equal(dst, src[at])
+
+
+@triton.jit(do_not_specialize=["spacing", "pitch"])
+def accumulate(src, dst, pitch, spacing, count, MASKED: tl.constexpr):
+    i, j = tl.arange(0, 4)[:, None], tl.arange(0, 32)[None, :]
+    at = dst + i * pitch + j * spacing
+    if MASKED:
+        tl.atomic_add(at, tl.load(src + i * 32 + j), (j < count) & (j != 9), sem="relaxed")
+    else:
+        tl.atomic_add(at, 1.0)
+
+
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_float_atomics_lose_no_update_however_their_lanes_are_grouped(level, dtype, masked):
+    src = np.arange(128).astype(dtype).reshape(4, 32)
+    i, j = np.ogrid[:4, :32]
+    for pitch, spacing, count in [(32, 1, 32), (5, 1, 30), (0, 1, 3), (8, 2, 32), (1, 0, 17)]:
+        dst, once = np.zeros((2, 160), dtype)
+        np.add.at(once, i * pitch + j * spacing, src * (j < count) * (j != 9) if masked else 1)
+        accumulate[(2000,)](wrap(src), wrap(dst), pitch, spacing, count, masked)
+        np.testing.assert_array_equal(dst, once * 2000)
