@@ -1,6 +1,6 @@
 #include "Analysis/Provenance.h"
 
-#include "Analysis/Views.h"
+#include "Analysis/Origins.h"
 #include "Dialect/TT/Ops.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"

@@ -7,12 +7,6 @@
 
 namespace tilewright {
 
-/// The values that control flow may pass on as `value`; none if `value` is computed.
-llvm::SmallVector<mlir::Value> forwardedFrom(mlir::Value value);
-
-/// The one value that `value` always is, looking through control flow; null if there are several.
-mlir::Value soleOrigin(mlir::Value value);
-
 /// Whether `op` is a load, store or atomic on shared memory. Its pointers are its first operand.
 bool accessesBuffer(mlir::Operation *op);
 

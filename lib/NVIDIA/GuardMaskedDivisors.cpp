@@ -1,6 +1,6 @@
 #include "NVIDIA/GuardMaskedDivisors.h"
 
-#include "Analysis/Views.h"
+#include "Analysis/Origins.h"
 #include "Dialect/Emitter.h"
 #include "Dialect/TT/Ops.h"
 #include "NVIDIA/Values.h"

@@ -1,5 +1,6 @@
 #include "Transforms/ImportPipes.h"
 
+#include "Analysis/Origins.h"
 #include "Analysis/Views.h"
 #include "Dialect/TT/Ops.h"
 #include "Transforms/FlattenKernel.h"

@@ -4,6 +4,7 @@
 
 #include "CPU/Check/InsertChecks.h"
 
+#include "Analysis/Origins.h"
 #include "Analysis/Provenance.h"
 #include "Analysis/Views.h"
 #include "CPU/Check/Companions.h"

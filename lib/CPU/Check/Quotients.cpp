@@ -1,7 +1,7 @@
 #include "CPU/Check/Quotients.h"
 
+#include "Analysis/Origins.h"
 #include "Analysis/Provenance.h"
-#include "Analysis/Views.h"
 #include "CPU/Check/Companions.h"
 #include "Dialect/Generics.h"
 

@@ -1,6 +1,6 @@
 #include "NVIDIA/Index/Versions.h"
 
-#include "Analysis/Views.h"
+#include "Analysis/Origins.h"
 #include "Dialect/TT/Ops.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"

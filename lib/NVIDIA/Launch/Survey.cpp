@@ -1,6 +1,6 @@
 #include "NVIDIA/Launch/Survey.h"
 
-#include "Analysis/Views.h"
+#include "Analysis/Origins.h"
 #include "Dialect/TT/Ops.h"
 #include "NVIDIA/Values.h"
 

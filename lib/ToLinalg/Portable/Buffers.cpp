@@ -1,6 +1,6 @@
 #include "ToLinalg/Portable/Buffers.h"
 
-#include "Analysis/Views.h"
+#include "Analysis/Origins.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
