@@ -88,9 +88,22 @@ THROUGH_F64 = {
 }
 
 
-@pytest.mark.parametrize("name", THROUGH_F64)
+INLINE_F64 = ["sinh", "cosh", "asinh", "acosh", "atanh", "asin", "acos", "atan", "atan2"]
+INLINE_F64 += ["exp10", "cbrt", "hypot", "pow"]
+
+
+@pytest.mark.parametrize("name", INLINE_F64)
+def test_function_inline_in_f64(name, level):
+    near_one = 1 + torch.arange(-5000, 5000) * 2.0**-23
+    check_rounded_from_f64(name, torch.cat([floats(200_000), near_one]))
+
+
+@pytest.mark.parametrize("name", sorted(THROUGH_F64.keys() - set(INLINE_F64)))
 def test_function_rounded_from_f64(name):
-    x = floats(5000)
+    check_rounded_from_f64(name, floats(5000))
+
+
+def check_rounded_from_f64(name, x):
     inputs = [x]
     if name in ("atan2", "hypot", "pow"):
         pairs = torch.cartesian_prod(torch.tensor(EDGES), torch.tensor(EDGES))

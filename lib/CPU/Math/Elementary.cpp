@@ -4,8 +4,6 @@
 #include "CPU/Math/Elementary.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/Matchers.h"
 
 #include <cmath>
 #include <numbers>
@@ -110,41 +108,6 @@ Lanes trigonometric(StringRef name, Lanes x, function_ref<Lanes(Angle)> ofAngle)
   Lanes result = ofAngle(reduceAngle(x));
   Lanes huge = abs(x) > kLargestAngle;
   return ifAny(huge, [&] { return select(huge, libm(name, x), result); }, [&] { return result; });
-}
-
-/// The value of a constant that is a whole number.
-std::optional<int64_t> wholeConstant(Value value) {
-  APInt integer;
-  if (matchPattern(value, m_ConstantInt(&integer)))
-    return integer.getSExtValue();
-  APFloat real(0.0);
-  if (matchPattern(value, m_ConstantFloat(&real)) && real.isInteger() &&
-      std::abs(real.convertToDouble()) < 0x1p31)
-    return static_cast<int64_t>(real.convertToDouble());
-  return std::nullopt;
-}
-
-/// `a^y` to 40 bits, in f64 lanes, for an `a` that is an f32 and not negative. At that precision
-/// plain Taylor series are short enough.
-Lanes powerOfMagnitude(Lanes a, Lanes y) {
-  // a = 2^exponent * m, with m in [sqrt(1/2), sqrt(2)), and ln(m) = 2 atanh((m - 1) / (m + 1)).
-  constexpr int64_t kSqrtHalf = 0x3fe6a09e667f3bcd;
-  Lanes offset = a.bits() - kSqrtHalf;
-  Lanes m = ((offset & ((int64_t{1} << 52) - 1)) + kSqrtHalf).as(a.element());
-  Lanes exponent = (offset >> 52).resize(12).cast<arith::SIToFPOp>(a.element());
-  Lanes s = (m - 1) / (m + 1);
-  SmallVector<double> ofLog, ofExp = {1};
-  for (int k = 1; k <= 15; k += 2)
-    ofLog.push_back(2 * std::numbers::log2e / k);
-  Lanes log2 = mulAdd(s, polynomial(s * s, ofLog), exponent);
-  log2 = select(a == 0, -HUGE_VAL, select(a < HUGE_VAL, log2, a));
-
-  constexpr double kWideRounder = 0x1.8p52 + 1023;
-  Lanes t = atMost(atLeast(y * log2, -200), 200);
-  Lanes rounded = t + kWideRounder;
-  for (int k = 1; k <= 10; ++k)
-    ofExp.push_back(ofExp.back() * std::numbers::ln2 / k);
-  return polynomial(t - (rounded - kWideRounder), ofExp) * (rounded.bits() << 52).as(a.element());
 }
 
 } // namespace
@@ -256,32 +219,6 @@ Lanes erf(Lanes x) {
   Lanes tail = polynomial(a - 1, {-2.66841674, -3.80722117, -1.21640646, -0.0596728101,
                                   0.0138916774, -0.00232995464, 0.000181704367});
   return copySign(select(a < 1, small, 1 - exp2(tail)), x);
-}
-
-Lanes pow(Lanes base, Lanes exponent) {
-  std::optional<int64_t> whole = wholeConstant(exponent);
-  if (whole == 2)
-    return base * base;
-  // f64 has the digits, and the range, for a few products of an f32.
-  if (whole && base.element().isF32() && *whole != 0 && std::abs(*whole) <= 6) {
-    Lanes factor = base.toF64();
-    Lanes product = factor;
-    for (int64_t i = 1; i < std::abs(*whole); ++i)
-      product = product * factor;
-    return (*whole < 0 ? 1 / product : product).toF32();
-  }
-  Type f64 = base.emitter().getF64Type();
-  Lanes y = exponent.isFloat() ? exponent.toF64() : exponent.cast<arith::SIToFPOp>(f64);
-  if (base.element().isF64())
-    return libm("pow", {base, y});
-
-  // The special cases are C's.
-  auto isFraction = [](Lanes x) { return x.apply<math::FloorOp>() != x; };
-  Lanes magnitude = powerOfMagnitude(abs(base).toF64(), y).toF32();
-  magnitude = select((y == 0) | (abs(base) == 1), 1, magnitude);
-  Lanes ofWhole = select(isFraction(y * 0.5), copySign(magnitude, base), magnitude);
-  Lanes ofFraction = select((base < 0) & (base > -HUGE_VAL), std::nan(""), magnitude);
-  return select(isFraction(y), ofFraction, ofWhole);
 }
 
 } // namespace tilewright::elementary

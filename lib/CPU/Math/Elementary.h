@@ -19,8 +19,6 @@ Lanes cos(Lanes x);
 Lanes tan(Lanes x);
 Lanes tanh(Lanes x);
 Lanes erf(Lanes x);
-/// `exponent` has the type of `base`, or is an i32.
-Lanes pow(Lanes base, Lanes exponent);
 
 /// The C library's double-precision function `name`, rounded to the type of the float arguments.
 Lanes libm(llvm::StringRef name, llvm::ArrayRef<Lanes> arguments);

@@ -4,6 +4,7 @@
 #include "CPU/Math/DirectedRounding.h"
 #include "CPU/Math/Elementary.h"
 #include "CPU/Math/Integers.h"
+#include "CPU/Math/Precise.h"
 #include "CPU/Math/Special.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -126,18 +127,15 @@ private:
 
   void addTranscendental() {
     using Named = std::pair<StringRef, Lanes (*)(Lanes)>;
-    for (auto [name, function] : std::initializer_list<Named>{{"exp", elementary::exp},
-                                                              {"exp2", elementary::exp2},
-                                                              {"expm1", elementary::expm1},
-                                                              {"log", elementary::log},
-                                                              {"log2", elementary::log2},
-                                                              {"log10", elementary::log10},
-                                                              {"log1p", elementary::log1p},
-                                                              {"sin", elementary::sin},
-                                                              {"cos", elementary::cos},
-                                                              {"tan", elementary::tan},
-                                                              {"tanh", elementary::tanh},
-                                                              {"erf", elementary::erf}})
+    for (auto [name, function] : std::initializer_list<Named>{
+             {"exp", elementary::exp},     {"exp2", elementary::exp2}, {"expm1", elementary::expm1},
+             {"log", elementary::log},     {"log2", elementary::log2}, {"log10", elementary::log10},
+             {"log1p", elementary::log1p}, {"sin", elementary::sin},   {"cos", elementary::cos},
+             {"tan", elementary::tan},     {"tanh", elementary::tanh}, {"erf", elementary::erf},
+             {"exp10", precise::exp10},    {"cbrt", precise::cbrt},    {"sinh", precise::sinh},
+             {"cosh", precise::cosh},      {"asinh", precise::asinh},  {"acosh", precise::acosh},
+             {"atanh", precise::atanh},    {"asin", precise::asin},    {"acos", precise::acos},
+             {"atan", precise::atan}})
       addReal(name, "rr", unary(function));
     for (auto [name, function] : std::initializer_list<Named>{{"sinpi", special::sinpi},
                                                               {"cospi", special::cospi},
@@ -149,12 +147,12 @@ private:
                                                               {"cyl_bessel_i0", special::besselI0},
                                                               {"cyl_bessel_i1", special::besselI1}})
       addReal(name, "rr", inF64(unary(function)));
-    addFromLibm("rr", {"exp10", "sinh", "cosh", "asin", "acos", "atan", "asinh", "acosh", "atanh",
-                       "cbrt", "erfc", "lgamma", "tgamma", "j0", "j1", "y0", "y1"});
-    addFromLibm("rrr", {"atan2", "hypot"});
+    addFromLibm("rr", {"erfc", "lgamma", "tgamma", "j0", "j1", "y0", "y1"});
+    addReal("atan2", "rrr", [](Arguments x) { return precise::atan2(x[0], x[1]); });
+    addReal("hypot", "rrr", [](Arguments x) { return precise::hypot(x[0], x[1]); });
     addFromLibm("irr", {"jn", "yn"});
 
-    auto power = [](Arguments x) { return elementary::pow(x[0], x[1]); };
+    auto power = [](Arguments x) { return precise::pow(x[0], x[1]); };
     addReal("pow", "rrr", power);
     addReal("powi", "rir", power);
     auto inverseRoot = [](Arguments x) { return 1 / sqrt(x[0]); };
