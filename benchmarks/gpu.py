@@ -6,7 +6,7 @@ A time is the median, over repeats with a cold L2, of all the kernels that one c
 """
 
 import argparse
-import importlib
+import importlib.util
 import os
 import statistics
 import subprocess
@@ -151,6 +151,8 @@ def main() -> int:
         work(cases, Path(args.worker) if args.worker else None)
         return 0
 
+    if not importlib.util.find_spec("tilewright"):
+        sys.exit("Tilewright is not installed here, so both sides would be stock Triton")
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         jobs = [(name, side) for name in reversed(names) for side in SIDES]

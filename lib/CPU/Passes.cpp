@@ -55,11 +55,55 @@ namespace tilewright {
 
 namespace {
 
-/// The target that a pass's `cpu` option names.
-FailureOr<Target> findTarget(Operation *op, StringRef cpu) {
+/// Runs `transform` for the target that a pass's `cpu` option names.
+template <typename OpT, typename Transform>
+LogicalResult forTarget(OpT op, StringRef cpu, Transform transform) {
   if (std::optional<Target> target = Target::byName(cpu))
-    return *target;
+    return transform(op, *target);
   return emitError(op->getLoc()) << "unknown cpu '" << cpu << "'";
+}
+
+LogicalResult fuse(func::FuncOp kernel, const Target &target) {
+  forwardInvariantState(kernel);
+  unrollFewTrips(kernel);
+  specializeSingleTrips(kernel);
+  groupAtomicAdditions(kernel, target);
+  narrowFactors(kernel, target);
+  orientLoops(kernel);
+  pairFactors(kernel);
+  // Above all, this hoists the conversion and transposition of a product's invariant factor.
+  kernel.walk([](LoopLikeOpInterface loop) { moveLoopInvariantCode(loop); });
+  prefetchGatheredRows(kernel);
+  numberLoads(kernel);
+  fuseGenerics(kernel);
+  prefetchRegularRows(kernel);
+  streamLastStores(kernel);
+  kernel.walk(protectSnapshots);
+  return success();
+}
+
+LogicalResult tile(func::FuncOp kernel, const Target &target) {
+  if (failed(checkLoopDepth(kernel)))
+    return failure();
+  DenseSet<Operation *> factors;
+  kernel.walk([&](linalg::GenericOp op) {
+    if (isWorthBorrowing(op, target))
+      factors.insert(op);
+  });
+  assignDestinations(kernel);
+  if (failed(tileProducts(kernel, target)))
+    return failure();
+  kernel.walk([&](linalg::GenericOp op) {
+    if (!factors.erase(op) || failed(borrow(op)))
+      specializeInterior(op);
+  });
+  return tileForTarget(kernel, target);
+}
+
+LogicalResult bufferizeAndVectorize(ModuleOp module, const Target &target) {
+  return success(llvm::all_of(module.getOps<func::FuncOp>(), [&](func::FuncOp kernel) {
+    return succeeded(bufferizeIntoArena(kernel)) && succeeded(vectorize(kernel, target));
+  }));
 }
 
 struct InsertChecksPass : impl::InsertChecksPassBase<InsertChecksPass> {
@@ -78,8 +122,7 @@ struct ExplainPass : impl::ExplainPassBase<ExplainPass> {
     passes.getDependentDialects(registry);
   }
   void runOnOperation() override {
-    FailureOr<Target> target = findTarget(getOperation(), cpu);
-    if (failed(target) || failed(explainForCpu(getOperation(), *target)))
+    if (failed(forTarget(getOperation(), cpu, explainForCpu)))
       signalPassFailure();
   }
 };
@@ -94,46 +137,15 @@ struct PipesToCoroutinesPass : impl::PipesToCoroutinesPassBase<PipesToCoroutines
 struct FusePass : impl::FusePassBase<FusePass> {
   using Base::Base;
   void runOnOperation() override {
-    FailureOr<Target> target = findTarget(getOperation(), cpu);
-    if (failed(target))
-      return signalPassFailure();
-    forwardInvariantState(getOperation());
-    unrollFewTrips(getOperation());
-    specializeSingleTrips(getOperation());
-    groupAtomicAdditions(getOperation(), *target);
-    narrowFactors(getOperation(), *target);
-    orientLoops(getOperation());
-    pairFactors(getOperation());
-    // Above all, this hoists the conversion and transposition of a product's invariant factor.
-    getOperation().walk([](LoopLikeOpInterface loop) { moveLoopInvariantCode(loop); });
-    prefetchGatheredRows(getOperation());
-    numberLoads(getOperation());
-    fuseGenerics(getOperation());
-    prefetchRegularRows(getOperation());
-    streamLastStores(getOperation());
-    getOperation().walk(protectSnapshots);
+    if (failed(forTarget(getOperation(), cpu, fuse)))
+      signalPassFailure();
   }
 };
 
 struct TileForCpuPass : impl::TileForCpuPassBase<TileForCpuPass> {
   using Base::Base;
   void runOnOperation() override {
-    FailureOr<Target> target = findTarget(getOperation(), cpu);
-    if (failed(target) || failed(checkLoopDepth(getOperation())))
-      return signalPassFailure();
-    DenseSet<Operation *> factors;
-    getOperation().walk([&](linalg::GenericOp op) {
-      if (isWorthBorrowing(op, *target))
-        factors.insert(op);
-    });
-    assignDestinations(getOperation());
-    if (failed(tileProducts(getOperation(), *target)))
-      return signalPassFailure();
-    getOperation().walk([&](linalg::GenericOp op) {
-      if (!factors.erase(op) || failed(borrow(op)))
-        specializeInterior(op);
-    });
-    if (failed(tileForTarget(getOperation(), *target)))
+    if (failed(forTarget(getOperation(), cpu, tile)))
       signalPassFailure();
   }
 };
@@ -141,12 +153,8 @@ struct TileForCpuPass : impl::TileForCpuPassBase<TileForCpuPass> {
 struct VectorizePass : impl::VectorizePassBase<VectorizePass> {
   using Base::Base;
   void runOnOperation() override {
-    FailureOr<Target> target = findTarget(getOperation(), cpu);
-    if (failed(target))
-      return signalPassFailure();
-    for (auto kernel : getOperation().getOps<func::FuncOp>())
-      if (failed(bufferizeIntoArena(kernel)) || failed(vectorize(kernel, *target)))
-        return signalPassFailure();
+    if (failed(forTarget(getOperation(), cpu, bufferizeAndVectorize)))
+      signalPassFailure();
   }
 };
 
@@ -160,8 +168,7 @@ struct LowerToLlvmPass : impl::LowerToLlvmPassBase<LowerToLlvmPass> {
 struct ExpandMathPass : impl::ExpandMathPassBase<ExpandMathPass> {
   using Base::Base;
   void runOnOperation() override {
-    FailureOr<Target> target = findTarget(getOperation(), cpu);
-    if (failed(target) || failed(expandMath(getOperation(), *target)))
+    if (failed(forTarget(getOperation(), cpu, expandMath)))
       signalPassFailure();
   }
 };

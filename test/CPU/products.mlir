@@ -1,4 +1,6 @@
 // RUN: tilewright-opt %s --tw-triton-to-linalg=lane-wise --tw-fuse --tw-tile-for-cpu | FileCheck %s
+// RUN: tilewright-opt %s --tw-explain 2>&1 | FileCheck %s --check-prefix=EXPLAIN
+// EXPLAIN: remark: load {{.*}}: in place
 
 // The store's mask is tried on each row once, and ends the loop over blocks of rows. Each block
 // prefetches a share of the rows that the next iteration loads. The factors are copied only where
