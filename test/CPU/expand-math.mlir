@@ -3,8 +3,8 @@
 // RUN:   | FileCheck %s --check-prefixes=CHECK,BASE --implicit-check-not=math.fma
 
 // A function of the C library is declared once, however often it is called.
-// CHECK: llvm.func @atan(f64) -> f64
-// CHECK-NOT: llvm.func @atan
+// CHECK: llvm.func @erfc(f64) -> f64
+// CHECK-NOT: llvm.func @erfc
 
 // CHECK-LABEL: @widen_bf16
 // CHECK-NEXT: %[[CODE:.*]] = arith.bitcast %arg0 : bf16 to i16
@@ -37,10 +37,10 @@ func.func @exp_is_straight_line(%x: vector<8xf32>) -> vector<8xf32> {
 }
 
 // CHECK-LABEL: @long_tail
-// CHECK-COUNT-2: llvm.call @atan
+// CHECK-COUNT-2: llvm.call @erfc
 func.func @long_tail(%x: vector<8xf32>, %s: f64) -> (vector<8xf32>, f64) {
-  %y = tw.math "__nv_atanf"(%x) : (vector<8xf32>) -> vector<8xf32>
-  %t = tw.math "__nv_atan"(%s) : (f64) -> f64
+  %y = tw.math "__nv_erfcf"(%x) : (vector<8xf32>) -> vector<8xf32>
+  %t = tw.math "__nv_erfc"(%s) : (f64) -> f64
   return %y, %t : vector<8xf32>, f64
 }
 

@@ -156,3 +156,35 @@ def test_taps_keep_their_order_when_the_loop_is_unrolled(taps):
         expected = expected * 2 + np.pad(x[shift:], (0, shift)) * weights[taps - 1 - shift]
     smooth[(1,)](wrap(x), wrap(weights), wrap(x), 100, taps)
     np.testing.assert_array_equal(x, expected)
+
+
+@triton.jit
+def column_statistics(x, out, rows, columns, XB: tl.constexpr, RB: tl.constexpr):
+    i, lane = tl.arange(0, XB)[:, None], tl.arange(0, RB)[None, :]
+    total, seen = tl.zeros((XB, RB), tl.int32), tl.zeros((XB, RB), tl.int32)
+    before, last = i * RB - lane, i * RB + lane
+    for start in range(0, rows, RB):
+        live = (i < columns) & (start + lane < rows)
+        value = tl.load(x + i + (start + lane) * columns, live, 0)
+        total = tl.where(live, total + value * (seen + 1), total)
+        seen += live
+        before, last = last + 1, value
+    tl.store(out + i * RB + lane, total * 3 + before - last)
+
+
+@pytest.mark.parametrize("blocks", [(16, 16), (32, 4), (1, 64), (64, 1)])
+def test_carried_blocks_may_follow_the_order_of_their_loads(blocks):
+    for rows in (0, 3, 150):
+        columns = max(blocks[0] - 3, 1)
+        x = np.arange(150 * columns, dtype=np.int32).reshape(150, columns) % 11
+        total = np.zeros(blocks, np.int32)
+        last = np.arange(total.size).reshape(blocks)
+        before = last - 2 * np.arange(blocks[1])
+        for trip, start in enumerate(range(0, rows, blocks[1])):
+            part = x[start : min(start + blocks[1], rows)].T
+            value = np.pad(part, [(0, a - b) for a, b in zip(blocks, part.shape, strict=True)])
+            total += value * (trip + 1)
+            before, last = last + 1, value
+        out = np.zeros_like(total)
+        column_statistics[(1,)](wrap(x), wrap(out), rows, columns, *blocks)
+        np.testing.assert_array_equal(out, total * 3 + before - last)

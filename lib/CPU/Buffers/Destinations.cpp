@@ -69,6 +69,17 @@ static bool isAllocatedIn(Value value, Block *block) {
   return value.getDefiningOp<AllocTensorOp>() && value.getParentBlock() == block;
 }
 
+/// Whether each lane has its own element of `operand`. Fusion indexes an axis of one lane by 0.
+static bool isLaneForLane(linalg::GenericOp op, OpOperand &operand) {
+  ArrayRef<int64_t> shape = shapeOf(operand.get());
+  AffineMap map = op.getMatchingIndexingMap(&operand);
+  return llvm::equal(shape, op.getStaticLoopRanges()) &&
+         llvm::all_of(llvm::seq<unsigned>(shape.size()), [&](unsigned axis) {
+           return shape[axis] == 1 ||
+                  map.getResult(axis) == getAffineDimExpr(axis, op.getContext());
+         });
+}
+
 /// Whether `writer` may put its operand `destination` where `old` is: nothing reads `old` after
 /// it, and it reads `old` itself only lane for lane.
 static bool isDeadAt(Value old, OpOperand &destination) {
@@ -78,8 +89,8 @@ static bool isDeadAt(Value old, OpOperand &destination) {
     if (&use == &destination)
       return true;
     if (auto generic = dyn_cast<linalg::GenericOp>(user); generic && user == writer)
-      return generic.isDpsInput(&use) && generic.getMatchingIndexingMap(&use).isIdentity() &&
-             generic.getMatchingIndexingMap(&destination).isIdentity();
+      return generic.isDpsInput(&use) && isLaneForLane(generic, use) &&
+             isLaneForLane(generic, destination);
     // These give out another name for the same memory.
     if (isReshape(user))
       return isDeadAt(user->getResult(0), destination);

@@ -6,6 +6,7 @@
 #include "Dialect/TW/Ops.h"
 #include "Transforms/Utils.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -129,6 +130,53 @@ static std::optional<SmallVector<int64_t>> betterOrder(linalg::GenericOp op) {
   return orderOfInputs(op);
 }
 
+/// The order that the loads of `loop` want for its blocks of `shape`, if they agree on one other
+/// than its own, and the loop does nothing but compute lane by lane.
+static std::optional<SmallVector<int64_t>> orderOfLoads(scf::ForOp loop, ArrayRef<int64_t> shape) {
+  std::optional<SmallVector<int64_t>> common;
+  for (Operation &inner : loop.getBody()->without_terminator()) {
+    auto op = dyn_cast<linalg::GenericOp>(inner);
+    if (inner.getNumRegions() != 0 && !(op && isElementwise(op)))
+      return std::nullopt;
+    if (!op || !firstInBody<tw::ReadOp>(op) || shapeOf(op.getResult(0)) != shape)
+      continue;
+    std::optional<SmallVector<int64_t>> order = betterOrder(op);
+    if (!order || (common && common != order))
+      return std::nullopt;
+    common = order;
+  }
+  return common;
+}
+
+/// Carries blocks in the order of the loads that they accumulate, so that they are transposed once
+/// after the loop, and not the loads in every trip.
+static void orientCarriedBlocks(scf::ForOp loop) {
+  Emitter b(loop);
+  for (BlockArgument state : loop.getRegionIterArgs()) {
+    std::optional<SmallVector<int64_t>> order =
+        shapeOf(state).size() >= 2 ? orderOfLoads(loop, shapeOf(state)) : std::nullopt;
+    if (!order)
+      continue;
+    // Two axes change places, so one view serves both ways.
+    auto turn = [&](Value block) {
+      return viewOf(b, block, AffineMap::getPermutationMap(*order, b.getContext()),
+                    applyPermutation(shapeOf(block), *order));
+    };
+    for (OpOperand *entering : {loop.getTiedLoopInit(state), loop.getTiedLoopYieldedValue(state)}) {
+      b.setInsertionPoint(entering->getOwner());
+      entering->set(turn(entering->get()));
+    }
+    auto turnBack = [&](Value leaving) {
+      leaving.setType(loop.getTiedLoopInit(state)->get().getType());
+      b.setInsertionPointAfterValue(leaving);
+      Value restored = turn(leaving);
+      leaving.replaceAllUsesExcept(restored, restored.getDefiningOp());
+    };
+    turnBack(state);
+    turnBack(loop.getTiedLoopResult(state));
+  }
+}
+
 /// Transposes the inputs whose data `op` would otherwise read across their rows.
 static void transposeCrossedInputs(linalg::GenericOp op) {
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
@@ -152,6 +200,7 @@ static void transposeCrossedInputs(linalg::GenericOp op) {
 }
 
 void orientLoops(func::FuncOp kernel) {
+  kernel.walk(orientCarriedBlocks);
   kernel.walk([](Operation *op) {
     if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
       return reshapeByIndex(op);
