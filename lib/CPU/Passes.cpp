@@ -85,16 +85,12 @@ LogicalResult fuse(func::FuncOp kernel, const Target &target) {
 LogicalResult tile(func::FuncOp kernel, const Target &target) {
   if (failed(checkLoopDepth(kernel)))
     return failure();
-  DenseSet<Operation *> factors;
-  kernel.walk([&](linalg::GenericOp op) {
-    if (isWorthBorrowing(op, target))
-      factors.insert(op);
-  });
+  markFactorsToBorrow(kernel, target);
   assignDestinations(kernel);
   if (failed(tileProducts(kernel, target)))
     return failure();
   kernel.walk([&](linalg::GenericOp op) {
-    if (!factors.erase(op) || failed(borrow(op)))
+    if (failed(borrow(op)))
       specializeInterior(op);
   });
   return tileForTarget(kernel, target);

@@ -188,3 +188,21 @@ def test_carried_blocks_may_follow_the_order_of_their_loads(blocks):
         out = np.zeros_like(total)
         column_statistics[(1,)](wrap(x), wrap(out), rows, columns, *blocks)
         np.testing.assert_array_equal(out, total * 3 + before - last)
+
+
+@triton.jit
+def giant_steps(x, out, LOW: tl.constexpr, HIGH: tl.constexpr, STEP: tl.constexpr):
+    i = tl.arange(0, 16)
+    total = tl.zeros((16,), tl.int32)
+    for counter in range(LOW, HIGH, STEP):
+        total = total * 3 + tl.load(x + i) + counter // STEP
+    tl.store(out + i, total)
+
+
+@pytest.mark.parametrize("bounds", [(-(2**30), 2**30 - 1, 2**29), (0, 2**31 - 1, 2**28)])
+def test_unrolling_when_step_times_trips_overflows(bounds):
+    x, out, expected = np.arange(16, dtype=np.int32), np.zeros(16, np.int32), 0
+    for counter in range(*bounds):
+        expected = expected * 3 + x + counter // bounds[2]
+    giant_steps[(1,)](wrap(x), wrap(out), *bounds)
+    np.testing.assert_array_equal(out, expected)

@@ -199,7 +199,8 @@ void explainAccesses(func::FuncOp kernel, const Target &target, Notes &notes) {
   }
   kernel.walk([&](tw::BorrowOp op) {
     notes.add(op.getLoc(), labelOf(op),
-              "in place: the product reads tiles that lie inside the tensor without a copy");
+              "in place: the product reads tiles that lie inside the tensor, and only the others "
+              "are copied");
   });
   for (auto &[access, forms] : llvm::make_second_range(versions)) {
     std::string text = forms.back().verdict + ": " + forms.back().detail;

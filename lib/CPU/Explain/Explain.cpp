@@ -70,6 +70,12 @@ static std::string describeTarget(Operation *access) {
   return names;
 }
 
+static bool mayShareSwap(Operation *op) {
+  auto update = dyn_cast<tt::AtomicRMWOp>(op);
+  return update && update.getAtomicRmwOp() == tt::RMWOp::FADD && op->use_empty() &&
+         elementBits(update.getType()) >= 32;
+}
+
 /// The label rides in the location, which every pass hands on and none looks at.
 static void labelAccesses(ModuleOp module, Notes &notes) {
   module.walk([&](Operation *op) {
@@ -84,7 +90,8 @@ static void labelAccesses(ModuleOp module, Notes &notes) {
       notes.add(op->getLoc(), label, "scalar: one element");
     else if (isAtomic || (load && load.getIsVolatile()))
       notes.add(op->getLoc(), label,
-                Twine("lane by lane: vectors cannot be ") + (isAtomic ? "atomic" : "volatile"));
+                Twine("lane by lane: vectors cannot be ") + (isAtomic ? "atomic" : "volatile") +
+                    (mayShareSwap(op) ? ", but adjacent lanes may share a compare-and-swap" : ""));
   });
 }
 

@@ -1,10 +1,11 @@
 #include "CPU/Fusion/FewTrips.h"
 
 #include "Analysis/Bodies.h"
+#include "Dialect/Emitter.h"
 #include "Dialect/TW/Ops.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/SCF/Utils/Utils.h"
 
 using namespace mlir;
 
@@ -32,11 +33,26 @@ static bool isWorthUnrolling(scf::ForOp loop) {
          cost * trips->getSExtValue() <= kMostUnrolledCost;
 }
 
+/// MLIR's own unrolling multiplies the step by the trips, which may overflow the counter.
+static void unroll(scf::ForOp loop) {
+  Emitter b(loop);
+  SmallVector<Value> state = loop.getInitArgs();
+  Value counter = loop.getLowerBound();
+  for (uint64_t left = loop.getStaticTripCount()->getZExtValue(); left > 0; --left) {
+    state.insert(state.begin(), counter);
+    state = cloneBlock(b, *loop.getBody(), state);
+    counter = b.add(counter, loop.getStep());
+  }
+  loop->replaceAllUsesWith(state);
+  loop.erase();
+}
+
 void unrollFewTrips(func::FuncOp kernel) {
   kernel.walk([](scf::ForOp loop) {
     if (isWorthUnrolling(loop))
-      (void)loopUnrollFull(loop);
+      unroll(loop);
   });
+  eraseUnusedOperations(kernel);
 }
 
 } // namespace tilewright

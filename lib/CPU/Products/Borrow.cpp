@@ -18,6 +18,7 @@ namespace tilewright {
 /// A factor that is read more often is worth its copy, since the user's pitch may put all of its
 /// rows in a few sets of the cache.
 static constexpr int64_t kMostPasses = 5;
+static constexpr StringLiteral kBorrowed = "tw.borrowed";
 
 /// Adds the factors that `tensor` becomes. False if it has any other use.
 static bool collectFactors(Value tensor, SmallVectorImpl<OpOperand *> &factors) {
@@ -35,11 +36,11 @@ static bool collectFactors(Value tensor, SmallVectorImpl<OpOperand *> &factors) 
 static int64_t passesOver(OpOperand &factor, const Target &target) {
   auto product = cast<linalg::LinalgOp>(factor.getOwner());
   RegisterBlock block = RegisterBlock::of(product, target);
-  ArrayRef<int64_t> sums = shapeOf(product->getResult(0));
-  return factor.getOperandNumber() == 0 ? sums.back() / block.columns : sums.end()[-2] / block.rows;
+  ArrayRef<int64_t> sums = shapeOf(product->getResult(0)).take_back(2);
+  return factor.getOperandNumber() == 0 ? sums[1] / block.columns : sums[0] / block.rows;
 }
 
-bool isWorthBorrowing(linalg::GenericOp op, const Target &target) {
+static bool isWorthBorrowing(linalg::GenericOp op, const Target &target) {
   if (op.getNumLoops() != 2 || !isElementwise(op))
     return false;
   auto read = op.getBody()->getTerminator()->getOperand(0).getDefiningOp<tw::ReadOp>();
@@ -53,6 +54,13 @@ bool isWorthBorrowing(linalg::GenericOp op, const Target &target) {
     return (isDense || passesOver(*factor, target) <= kMostPasses) &&
            std::none_of(op->getIterator(), std::next(last->getIterator()),
                         [](Operation &between) { return mayWriteMemory(&between); });
+  });
+}
+
+void markFactorsToBorrow(func::FuncOp kernel, const Target &target) {
+  kernel.walk([&](linalg::GenericOp op) {
+    if (isWorthBorrowing(op, target))
+      op->setAttr(kBorrowed, UnitAttr::get(op.getContext()));
   });
 }
 
@@ -76,6 +84,8 @@ static Value emitBorrow(Emitter &b, Value tensor, Value condition, Value address
 }
 
 LogicalResult borrow(linalg::GenericOp load) {
+  if (!load->removeAttr(kBorrowed))
+    return failure();
   Emitter b(load);
   Interior interior(b, load);
   OwningOpRef<linalg::GenericOp> inside = interior.emitLoop();

@@ -4,16 +4,18 @@
 
 #include "CPU/Target.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace tilewright {
 
-/// Whether `op` only loads a matrix that products read, before memory changes. To be asked before
-/// destinations are assigned.
-bool isWorthBorrowing(mlir::linalg::GenericOp op, const Target &target);
+/// Marks the loops that only load a matrix which products read before memory changes, and read few
+/// enough times. This must come before destinations are assigned.
+void markFactorsToBorrow(mlir::func::FuncOp kernel, const Target &target);
 
 /// Skips the load wherever its tile lies inside the tensor, and gives its users a `tw.borrow`.
-/// Fails, and changes nothing, unless rows are then contiguous and evenly spaced.
+/// Fails, and leaves the load as it is, unless it is marked and its rows are then contiguous and
+/// evenly spaced.
 mlir::LogicalResult borrow(mlir::linalg::GenericOp load);
 
 } // namespace tilewright

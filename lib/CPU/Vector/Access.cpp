@@ -177,11 +177,12 @@ private:
   }
 
   void storeOrStream(Value value, Value at) {
+    constexpr int64_t kSmallestStream = 16;
     // Streaming to part of a line is slow, and a short row would often do it.
     int64_t size = access.width * bytes;
-    int64_t alignment = access.isShortRow ? Target::kCacheLineBytes : 16;
+    int64_t alignment = access.isShortRow ? Target::kCacheLineBytes : kSmallestStream;
     Value streams = b.boolean(false);
-    if (access.streams && !isReversed && size >= 32) {
+    if (access.streams && !isReversed && size >= 2 * kSmallestStream) {
       Value sample = b.add(access.ramp->origin, b.mul(access.phase, bytes));
       streams =
           b.both(access.streams, b.compare(Predicate::eq, b.both(sample, b.i64(alignment - 1)), 0));

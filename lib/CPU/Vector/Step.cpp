@@ -3,8 +3,8 @@
 #include "Analysis/Bodies.h"
 #include "CPU/Vector/Offsets.h"
 #include "CPU/Vector/Shuffles.h"
-
 #include "Dialect/Generics.h"
+
 #include "mlir/IR/IRMapping.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -15,7 +15,7 @@ namespace tilewright {
 using Holds = LaneTerm::Holds;
 using Predicate = Emitter::Predicate;
 
-static constexpr int64_t kShortestStreamedRun = 2048, kLongestShortRow = 1024; // bytes
+static constexpr int64_t kShortestStreamedRun = 2048, kLongestRowOfFewLines = 1024; // bytes
 
 Values Step::emit(ValueRange accumulators) {
   Values next;
@@ -145,7 +145,7 @@ Value Step::varyingMask(Value mask) {
 
 Access Step::accessTo(Value address, Type element, Value mask) {
   Access access{.lane = lane, .width = width, .ramp = run.rampOf(address), .mask = mask};
-  access.isShortRow = strip.lanes * elementBytes(element) <= kLongestShortRow;
+  access.isShortRow = strip.lanes * elementBytes(element) <= kLongestRowOfFewLines;
   access.stride = strip.termOf(address).stride;
   access.rampHolds = rampOf(address) ? b.boolean(true) : run.isValid();
   // If no quotient ended the run, a mask did.
