@@ -206,3 +206,17 @@ def test_unrolling_when_step_times_trips_overflows(bounds):
         expected = expected * 3 + x + counter // bounds[2]
     giant_steps[(1,)](wrap(x), wrap(out), *bounds)
     np.testing.assert_array_equal(out, expected)
+
+
+@triton.jit(do_not_specialize=["centre", "shift"])
+def mirror(x, centre, shift):
+    i = tl.arange(0, 64)
+    tl.store(x + shift + i, tl.load(x + tl.abs(i - centre)))
+
+
+def test_a_reflection_in_place_loads_before_it_stores():
+    for centre, shift in [(0, 5), (70, 60), (70, 71), (63, 0), (5, 50), (5, 59), (-9, 70)]:
+        x, expected = np.arange(200, dtype=np.int32), np.arange(200)
+        expected[shift : shift + 64] = abs(np.arange(64) - centre)
+        mirror[(1,)](wrap(x), centre, shift)
+        np.testing.assert_array_equal(x, expected)

@@ -253,7 +253,7 @@ def resample(src, dst, shift, width, count, FORM: tl.constexpr):
     elif FORM == "clamped":
         at = src + i // width * 3 + tl.minimum(tl.maximum(i % width - 3, 0), width - 7) + shift
     elif FORM == "reflected":
-        at = src + (tl.abs(i % width - 5) + shift)
+        at = src + (tl.abs(i % width - 5) + shift + tl.abs(i // 40 - 2) * 3)
     else:
         at = src + (i.to(tl.int64) % 6 + i // 7 + shift)
         live &= i % 3 != 1
@@ -263,7 +263,7 @@ def resample(src, dst, shift, width, count, FORM: tl.constexpr):
 RESAMPLED = {
     "halved": lambda i, shift, width: (i + shift) // 2,
     "clamped": lambda i, shift, width: i // width * 3 + (i % width - 3).clip(0, width - 7) + shift,
-    "reflected": lambda i, shift, width: abs(i % width - 5) + shift,
+    "reflected": lambda i, shift, width: abs(i % width - 5) + shift + abs(i // 40 - 2) * 3,
     "holed": lambda i, shift, width: i % 6 + i // 7 + shift,
 }
 

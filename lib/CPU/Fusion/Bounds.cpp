@@ -3,6 +3,7 @@
 #include "Analysis/Lanes.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
@@ -50,7 +51,7 @@ std::optional<Bounds> BoundsEmitter::of(Value value) {
   if (auto found = known.find(value); found != known.end())
     return found->second;
   Operation *source = value.getDefiningOp();
-  bool isArithmetic = isa_and_nonnull<linalg::IndexOp>(source) ||
+  bool isArithmetic = isa_and_nonnull<linalg::IndexOp, math::AbsIOp>(source) ||
                       (source && isa<arith::ArithDialect>(source->getDialect()));
   std::optional<Bounds> bounds;
   if (isArithmetic && source->getNumResults() == 1)
@@ -81,6 +82,12 @@ std::optional<Bounds> BoundsEmitter::compute(Operation *source) {
   if (in.size() == 2)
     return ofBinary(source, in[0], in[1]);
 
+  if (isa<math::AbsIOp>(source)) {
+    Value negated = b.sub(b.zero(type), in[0].low);
+    // The lowest number is its own negation.
+    require(Predicate::sgt, in[0].low, llvm::minIntN(elementBits(type)));
+    return Bounds{b.zero(type), b.createOrFold<arith::MaxSIOp>(negated, in[0].high)};
+  }
   if (isa<arith::ExtUIOp, arith::IndexCastUIOp>(source))
     require(Predicate::sge, in[0].low, 0);
   if (elementBits(type) < elementBits(in[0].low.getType()))

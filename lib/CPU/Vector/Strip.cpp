@@ -4,11 +4,15 @@
 #include "CPU/Vector/Memory.h"
 #include "Transforms/Utils.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 using namespace mlir;
 
 namespace tilewright {
 
 static constexpr int64_t kMostVectorsOfShortRow = 4;
+/// Vectors divide by a smaller constant faster than its runs are found.
+static constexpr int64_t kShortestPeriod = 32;
 
 /// Skips the casts and remainders that change no number below `lanes`.
 static Value skipHarmless(Value index, int64_t lanes) {
@@ -173,17 +177,23 @@ void Strip::track(Value value) {
     track(operand);
 }
 
-/// An address that is gathered all the same is still spared its divisions by a variable.
+/// An address that is gathered all the same is still spared its divisions, and the arithmetic on
+/// their quotients.
 void Strip::trackDivisions(Value value) {
   Operation *source = value.getDefiningOp();
-  if (!source || !contains(value) || !isa<arith::ArithDialect>(source->getDialect()) ||
+  if (!source || !contains(value) ||
+      !isa<arith::ArithDialect, math::MathDialect>(source->getDialect()) ||
       !searched.insert(value).second)
     return;
   std::optional<Division> division = Division::match(source);
-  if (division && !division->divisor && !termOf(value).isOpaque())
+  if (division && division->divisor.value_or(kShortestPeriod) >= kShortestPeriod &&
+      !termOf(value).isOpaque())
     return track(value);
   for (Value operand : source->getOperands())
     trackDivisions(operand);
+  if (llvm::all_of(source->getOperands(),
+                   [&](Value in) { return isTracked(in) && termOf(in).isFlat(); }))
+    track(value);
 }
 
 bool Strip::isTracked(Value value) {
