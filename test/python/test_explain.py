@@ -268,3 +268,5 @@ def test_kernels_of_torch_compile():
         _, found = observe(lambda: torch.compile(lambda x: x.cos() * 3)(torch.ones(3000)))
     stores = [note for report in found for note in report.notes if note.topic == "store"]
     assert {(note.arguments[0], note.verdict) for note in stores} == {("out_ptr0", "contiguous")}
+    # Inductor turns assertions on, but not those of overflow, which would each add a reduction.
+    assert not any("reduction" in note.text for report in found for note in report.notes)

@@ -22,7 +22,15 @@ from tilewright.backend.driver import CpuDriver
 
 _ACCESSES = ("load", "store", "atomic")
 _H100_MULTIPROCESSORS = 132
-_LAUNCH_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg", "debug", "enable_fp_fusion")
+_LAUNCH_OPTIONS = (
+    "num_warps",
+    "num_stages",
+    "num_ctas",
+    "maxnreg",
+    "debug",
+    "sanitize_overflow",
+    "enable_fp_fusion",
+)
 
 
 @dataclasses.dataclass
