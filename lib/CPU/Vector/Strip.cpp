@@ -13,6 +13,8 @@ namespace tilewright {
 static constexpr int64_t kMostVectorsOfShortRow = 4;
 /// Vectors divide by a smaller constant faster than its runs are found.
 static constexpr int64_t kShortestPeriod = 32;
+/// With fewer lanes, picking costs more than runs and a gather at their ends do.
+static constexpr int64_t kFewestPickedBesideRuns = 16;
 
 /// Skips the casts and remainders that change no number below `lanes`.
 static Value skipHarmless(Value index, int64_t lanes) {
@@ -128,8 +130,10 @@ bool Strip::picksFromVector(tw::ReadOp read) {
   if (target.permutation.empty() || elementBits(read.getType()) > 32 || width != target.lanes())
     return false;
   LaneTerm term = termOf(read.getAddress());
-  bool isSpaced = !term.isOpaque() && !term.isFlat() && term.stride != elementBytes(read.getType());
-  return term.holds >= LaneTerm::Holds::InRuns && !isSpaced && !bufferAccesses.contains(read) &&
+  bool isUnspaced = term.isFlat() || term.stride == elementBytes(read.getType());
+  bool besideRuns =
+      term.holds == LaneTerm::Holds::InRuns && isUnspaced && width >= kFewestPickedBesideRuns;
+  return (term.isOpaque() || besideRuns) && !bufferAccesses.contains(read) &&
          isIndexArithmetic(op, read.getAddress());
 }
 
