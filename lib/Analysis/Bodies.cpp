@@ -1,5 +1,7 @@
 #include "Analysis/Bodies.h"
 
+#include "Analysis/Origins.h"
+#include "Dialect/Divisions.h"
 #include "Dialect/TW/Ops.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -77,17 +79,13 @@ bool isComputedFromIndices(Value tensor) {
 }
 
 bool isIndexArithmetic(linalg::GenericOp op, Value value) {
-  llvm::SmallSetVector<Value, 16> cone;
-  cone.insert(value);
-  for (size_t next = 0; next < cone.size(); ++next) {
-    if (Value(cone[next]).getParentBlock() != op.getBody())
-      continue;
-    Operation *source = cone[next].getDefiningOp();
-    if (!source || !(isArithmetic(*source) || isa<linalg::IndexOp>(source)))
-      return false;
-    cone.insert_range(source->getOperands());
-  }
-  return true;
+  auto isComputed = [&](Operation *source) {
+    return source->getBlock() == op.getBody() && isArithmetic(*source);
+  };
+  return llvm::all_of(originsOf(value, operandsIf(isComputed)), [&](Value origin) {
+    return origin.getParentBlock() != op.getBody() ||
+           isa_and_nonnull<arith::ConstantOp, linalg::IndexOp>(origin.getDefiningOp());
+  });
 }
 
 bool mayWriteMemory(Operation *op) {
@@ -98,17 +96,12 @@ bool mayWriteMemory(Operation *op) {
 }
 
 SmallVector<Value> conjunctsOf(Value mask) {
-  llvm::SmallSetVector<Value, 4> seen;
-  SmallVector<Value> found;
-  seen.insert(mask);
-  for (size_t next = 0; next < seen.size(); ++next) {
-    auto both = seen[next].getDefiningOp<arith::AndIOp>();
-    if (both && isa<linalg::GenericOp>(both->getParentOp()))
-      seen.insert_range(both.getOperands());
-    else if (!matchPattern(seen[next], m_One()))
-      found.push_back(seen[next]);
-  }
-  return found;
+  auto isConjunction = [](Operation *op) {
+    return isa<arith::AndIOp>(op) && isa<linalg::GenericOp>(op->getParentOp());
+  };
+  SmallVector<Value> conjuncts = originsOf(mask, operandsIf(isConjunction));
+  llvm::erase_if(conjuncts, [](Value conjunct) { return matchPattern(conjunct, m_One()); });
+  return conjuncts;
 }
 
 unsigned laneCost(Operation *op) {
@@ -121,7 +114,7 @@ unsigned laneCost(Operation *op) {
     return 6;
   if (isa<math::MathDialect>(op->getDialect()) || isa<arith::RemFOp, tw::MathOp>(op))
     return 16;
-  if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
+  if (isDivision(op))
     return 8;
   if (isa<arith::TruncFOp, arith::MulUIExtendedOp>(op))
     return 4;

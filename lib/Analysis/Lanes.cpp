@@ -1,5 +1,6 @@
 #include "Analysis/Lanes.h"
 
+#include "Dialect/Divisions.h"
 #include "Dialect/Emitter.h"
 #include "Dialect/TW/Ops.h"
 
@@ -19,7 +20,7 @@ std::optional<Division> Division::match(Operation *op) {
   if (op->getNumOperands() != 2)
     return std::nullopt;
   std::optional<int64_t> constant = getConstantIntValue(op->getOperand(1));
-  if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
+  if (isDivision(op))
     return Division{isa<arith::RemSIOp, arith::RemUIOp>(op),
                     isa<arith::DivSIOp, arith::RemSIOp>(op), constant};
   if (!constant || *constant <= 0 || !isa<arith::ShRSIOp, arith::ShRUIOp, arith::AndIOp>(op))

@@ -32,16 +32,21 @@ SmallVector<Value> forwardedFrom(Value value) {
   return {};
 }
 
-SmallVector<Value> originsOf(Value value, function_ref<SmallVector<Value>(Value)> sourcesOf) {
-  SetVector<Value> reached;
-  reached.insert(value);
+SetVector<Value> coneOf(ValueRange roots, Sources sourcesOf) {
+  SetVector<Value> cone(llvm::from_range, roots);
+  for (size_t next = 0; next < cone.size(); ++next)
+    cone.insert_range(sourcesOf(cone[next]));
+  return cone;
+}
+
+SmallVector<Value> originsOf(Value value, Sources sourcesOf) {
   SmallVector<Value> origins;
-  for (size_t next = 0; next < reached.size(); ++next) {
-    SmallVector<Value> sources = sourcesOf(reached[next]);
-    if (sources.empty() && !reached[next].getDefiningOp<ub::PoisonOp>())
-      origins.push_back(reached[next]);
-    reached.insert_range(sources);
-  }
+  coneOf(value, [&](Value member) {
+    SmallVector<Value> sources = sourcesOf(member);
+    if (sources.empty() && !member.getDefiningOp<ub::PoisonOp>())
+      origins.push_back(member);
+    return sources;
+  });
   return origins;
 }
 

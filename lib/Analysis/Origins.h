@@ -2,7 +2,8 @@
 
 #pragma once
 
-#include "mlir/IR/Value.h"
+#include "mlir/IR/Operation.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace tilewright {
 
@@ -12,9 +13,22 @@ llvm::SmallVector<mlir::Value> forwardedFrom(mlir::Value value);
 /// The one value that `value` always is, looking through control flow; null if there are several.
 mlir::Value soleOrigin(mlir::Value value);
 
-/// The values that `value` comes from by steps of `sourcesOf`, and that come from no other.
-llvm::SmallVector<mlir::Value>
-originsOf(mlir::Value value,
-          llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::Value)> sourcesOf);
+/// One step back from a value. Giving nothing ends the search there.
+using Sources = llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::Value)>;
+
+/// `roots`, and then all that they come from by steps of `sourcesOf`, the nearest first.
+llvm::SetVector<mlir::Value> coneOf(mlir::ValueRange roots, Sources sourcesOf);
+
+/// The members of the cone of `value` that come from no other, and are not poison.
+llvm::SmallVector<mlir::Value> originsOf(mlir::Value value, Sources sourcesOf);
+
+/// The step back through the operations that `isFollowed` accepts.
+inline auto operandsIf(std::function<bool(mlir::Operation *)> isFollowed) {
+  return [isFollowed = std::move(isFollowed)](mlir::Value value) {
+    mlir::Operation *op = value.getDefiningOp();
+    return llvm::SmallVector<mlir::Value>(op && isFollowed(op) ? op->getOperands()
+                                                               : mlir::ValueRange());
+  };
+}
 
 } // namespace tilewright

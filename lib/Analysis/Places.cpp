@@ -29,4 +29,13 @@ FileLineColLoc userLine(Location location) {
   return lines.empty() ? FileLineColLoc() : lines.front();
 }
 
+std::string fileAndLine(FileLineColLoc line) {
+  return (line.getFilename().getValue() + ":" + Twine(line.getLine())).str();
+}
+
+std::string atLineOf(Operation *op, const Twine &message) {
+  FileLineColLoc line = userLine(op->getLoc());
+  return ((line ? fileAndLine(line) + ": " : "") + message).str();
+}
+
 } // namespace tilewright

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "mlir/IR/Location.h"
+#include "mlir/IR/Operation.h"
 
 namespace tilewright {
 
@@ -12,5 +12,11 @@ llvm::SmallVector<mlir::FileLineColLoc> userLines(mlir::Location location);
 
 /// The first of those, or null.
 mlir::FileLineColLoc userLine(mlir::Location location);
+
+/// "file:line".
+std::string fileAndLine(mlir::FileLineColLoc line);
+
+/// `message`, after "file:line: " if the `userLine` of `op` is known.
+std::string atLineOf(mlir::Operation *op, const llvm::Twine &message);
 
 } // namespace tilewright

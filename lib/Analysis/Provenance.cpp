@@ -3,7 +3,7 @@
 #include "Analysis/Origins.h"
 #include "Dialect/TT/Ops.h"
 
-#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 
@@ -31,18 +31,14 @@ static bool isOffsetting(Operation *op) {
 }
 
 static bool mayBeAddress(Value integer) {
-  SetVector<Value> reached;
-  reached.insert(integer);
-  for (size_t next = 0; next < reached.size(); ++next) {
-    Operation *op = reached[next].getDefiningOp();
+  auto sourcesOf = [](Value value) -> SmallVector<Value> {
+    Operation *op = value.getDefiningOp();
     if (isa_and_nonnull<tt::PtrToIntOp>(op))
-      return true;
-    if (isOffsetting(op))
-      reached.insert_range(op->getOperands());
-    else
-      reached.insert_range(copiedFrom(reached[next]));
-  }
-  return false;
+      return {};
+    return isOffsetting(op) ? op->getOperands() : copiedFrom(value);
+  };
+  return llvm::any_of(originsOf(integer, sourcesOf),
+                      [](Value origin) { return origin.getDefiningOp<tt::PtrToIntOp>(); });
 }
 
 SmallVector<Value> addressSources(Value value) {
@@ -60,14 +56,7 @@ SmallVector<Value> addressSources(Value value) {
 
 Provenance Provenance::of(Value pointers) {
   Provenance found;
-  SetVector<Value> reached;
-  reached.insert(pointers);
-  for (size_t next = 0; next < reached.size(); ++next) {
-    Value value = reached[next];
-    SmallVector<Value> sources = addressSources(value);
-    reached.insert_range(sources);
-    if (!sources.empty() || value.getDefiningOp<ub::PoisonOp>())
-      continue;
+  for (Value value : originsOf(pointers, addressSources)) {
     auto argument = dyn_cast<BlockArgument>(value);
     if (argument && isa<tt::PointerType>(value.getType()) &&
         isa<tt::FuncOp>(argument.getOwner()->getParentOp()))

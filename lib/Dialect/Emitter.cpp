@@ -69,4 +69,16 @@ SmallVector<Value> Emitter::loop(Value begin, Value end, int64_t step, ValueRang
   return op.getResults();
 }
 
+Operation *Emitter::repeat(ValueRange state, Round body) {
+  auto op = scf::WhileOp::create(*this, state.getTypes(), state, nullptr, nullptr);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(op.getBeforeBody());
+  SmallVector<Value> next(op.getBeforeArguments());
+  Value goesOn = body(next);
+  scf::ConditionOp::create(*this, goesOn, next);
+  setInsertionPointToStart(op.getAfterBody());
+  scf::YieldOp::create(*this, op.getAfterArguments());
+  return op;
+}
+
 } // namespace tilewright

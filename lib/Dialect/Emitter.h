@@ -22,6 +22,11 @@ public:
   Value index(int64_t value) { return integer(getIndexType(), value); }
   Value boolean(bool value) { return integer(getI1Type(), value ? 1 : 0); }
   Value zero(mlir::Type type) { return mlir::arith::ConstantOp::create(*this, getZeroAttr(type)); }
+  /// What a sum of this scalar type starts from. +0 would lose the sign of a sum of negative zeros.
+  mlir::TypedAttr emptySum(mlir::Type type) {
+    return llvm::isa<mlir::FloatType>(type) ? mlir::TypedAttr(getFloatAttr(type, -0.0))
+                                            : getZeroAttr(type);
+  }
 
   Value add(Value a, Value b) { return createOrFold<mlir::arith::AddIOp>(a, b); }
   Value sub(Value a, Value b) { return createOrFold<mlir::arith::SubIOp>(a, b); }
@@ -55,6 +60,11 @@ public:
   using Step = llvm::function_ref<llvm::SmallVector<Value>(Value, mlir::ValueRange)>;
   llvm::SmallVector<Value> loop(Value begin, Value end, int64_t step, mlir::ValueRange state,
                                 Step body);
+
+  /// An `scf.while` that runs `body` and then tests: it gives whether to go on, and updates
+  /// `state`.
+  using Round = llvm::function_ref<Value(llvm::SmallVector<Value> &)>;
+  mlir::Operation *repeat(mlir::ValueRange state, Round body);
 };
 
 /// A tensor like `type` but of `element`s, or just `element` if `type` is no tensor.

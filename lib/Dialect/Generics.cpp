@@ -1,6 +1,7 @@
 #include "Dialect/Generics.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
 
@@ -10,12 +11,25 @@ Value valueAtLane(Emitter &b, Value value, ValueRange position, IRMapping &copie
                   function_ref<bool(Value)> isAtHand) {
   if (copies.contains(value) || isAtHand(value))
     return copies.lookupOrDefault(value);
+  if (auto element = dyn_cast<BlockArgument>(value)) {
+    auto generic = cast<linalg::GenericOp>(element.getOwner()->getParentOp());
+    OpOperand *input = generic.getMatchingOpOperand(element);
+    auto at = llvm::map_to_vector(generic.getMatchingIndexingMap(input).getResults(),
+                                  [&](AffineExpr index) {
+                                    auto axis = dyn_cast<AffineDimExpr>(index);
+                                    return axis ? position[axis.getPosition()] : b.index(0);
+                                  });
+    copies.map(value, tensor::ExtractOp::create(b, input->get(), at));
+    return copies.lookup(value);
+  }
   Operation *source = value.getDefiningOp();
   if (auto index = dyn_cast<linalg::IndexOp>(source))
     return position[index.getDim()];
   for (Value operand : source->getOperands())
     copies.map(operand, valueAtLane(b, operand, position, copies, isAtHand));
-  b.clone(*source, copies);
+  SmallVector<Value> folded;
+  if (succeeded(b.tryFold(b.clone(*source, copies), folded)) && !folded.empty())
+    copies.map(source->getResults(), folded);
   return copies.lookup(value);
 }
 
@@ -42,12 +56,10 @@ SmallVector<int64_t> swapping(size_t rank, int64_t first, int64_t second) {
   return order;
 }
 
-Value swapAxes(Emitter &b, Value source, int64_t first, int64_t second) {
-  SmallVector<int64_t> shape(shapeOf(source));
-  std::swap(shape[first], shape[second]);
-  Value output = emptyTensor(b, shape, getElementTypeOrSelf(source));
-  return linalg::TransposeOp::create(b, source, output, swapping(shape.size(), first, second))
-      ->getResult(0);
+Value transposeOf(Emitter &b, Value source, ArrayRef<int64_t> order) {
+  Value output =
+      emptyTensor(b, applyPermutation(shapeOf(source), order), getElementTypeOrSelf(source));
+  return linalg::TransposeOp::create(b, source, output, order)->getResult(0);
 }
 
 Value matrixProduct(Emitter &b, ValueRange factors, Value accumulator) {

@@ -43,8 +43,8 @@ mlir::Value viewOf(Emitter &b, mlir::Value source, mlir::AffineMap map,
 /// The order of `rank` axes in which two have changed places.
 llvm::SmallVector<int64_t> swapping(size_t rank, int64_t first, int64_t second);
 
-/// A `linalg.transpose` of `source` that exchanges two axes.
-mlir::Value swapAxes(Emitter &b, mlir::Value source, int64_t first, int64_t second);
+/// A `linalg.transpose` whose axis `i` is axis `order[i]` of `source`.
+mlir::Value transposeOf(Emitter &b, mlir::Value source, llvm::ArrayRef<int64_t> order);
 
 /// `accumulator` plus the product of two matrices, or of two batches of them.
 mlir::Value matrixProduct(Emitter &b, mlir::ValueRange factors, mlir::Value accumulator);
@@ -56,7 +56,7 @@ mlir::Value splatValue(mlir::Value tensor);
 llvm::SmallVector<mlir::Value> laneIndices(Emitter &b, unsigned rank);
 
 /// Recomputes `value`, of a generic's body, for the lane at `position`, from the values that are
-/// `isAtHand` where `b` stands. It must not depend on the body's arguments.
+/// `isAtHand` where `b` stands. A body's argument is extracted from its tensor.
 mlir::Value valueAtLane(Emitter &b, mlir::Value value, mlir::ValueRange position,
                         mlir::IRMapping &copies, llvm::function_ref<bool(mlir::Value)> isAtHand);
 

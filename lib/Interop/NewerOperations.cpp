@@ -41,15 +41,12 @@ static Value anyLane(Emitter &b, Value flags) {
 /// Loops until every lane has once held its expected value.
 static Value poll(Emitter &b, Value pointer, Value expected) {
   Value all = b.integer(tt::getI1SameShape(expected.getType()), -1);
-  auto loop = scf::WhileOp::create(b, all.getType(), all, nullptr, nullptr);
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(loop.getBeforeBody());
-  Value waiting = loop.getBeforeArguments()[0];
-  Value seen = loadAtomically(b, pointer, waiting);
-  waiting = b.both(waiting, b.compare(Emitter::Predicate::ne, seen, expected));
-  scf::ConditionOp::create(b, anyLane(b, waiting), waiting);
-  b.setInsertionPointToStart(loop.getAfterBody());
-  scf::YieldOp::create(b, loop.getAfterArguments());
+  b.repeat(all, [&](SmallVector<Value> &state) {
+    Value &waiting = state[0];
+    Value seen = loadAtomically(b, pointer, waiting);
+    waiting = b.both(waiting, b.compare(Emitter::Predicate::ne, seen, expected));
+    return anyLane(b, waiting);
+  });
   return all;
 }
 

@@ -1,9 +1,8 @@
 #include "NVIDIA/GuardMaskedDivisors.h"
 
 #include "Analysis/Origins.h"
-#include "Dialect/Emitter.h"
+#include "Dialect/Divisions.h"
 #include "Dialect/TT/Ops.h"
-#include "NVIDIA/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
@@ -46,19 +45,6 @@ static bool mayHoldFiller(Value divisor) {
   return false;
 }
 
-static void guard(Operation *division) {
-  using enum arith::CmpIPredicate;
-  Emitter emit(division);
-  Value dividend = division->getOperand(0), divisor = division->getOperand(1);
-  Value isUndefined = emit.compare(eq, divisor, 0);
-  if (isa<arith::DivSIOp, arith::RemSIOp>(division)) {
-    int64_t lowest = llvm::minIntN(elementBits(divisor.getType()));
-    Value isLowest = emit.compare(eq, dividend, lowest);
-    isUndefined = emit.either(isUndefined, emit.both(isLowest, emit.compare(eq, divisor, -1)));
-  }
-  division->setOperand(1, emit.select(isUndefined, emit.integer(divisor.getType(), 1), divisor));
-}
-
 bool guardMaskedDivisors(ModuleOp module) {
   SmallVector<Operation *> divisions;
   module.walk([&](Operation *op) {
@@ -68,7 +54,7 @@ bool guardMaskedDivisors(ModuleOp module) {
   });
   for (Operation *division : divisions) {
     emitRemark(division->getLoc(), "divisor guarded: masked-off lanes might divide by zero");
-    guard(division);
+    guardDivisor(division);
   }
   return !divisions.empty();
 }

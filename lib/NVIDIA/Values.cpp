@@ -1,5 +1,6 @@
 #include "NVIDIA/Values.h"
 
+#include "Dialect/Divisions.h"
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TTG/Ops.h"
 
@@ -36,10 +37,6 @@ Value bufferOf(Value pointer) {
     else
       return pointer;
   }
-}
-
-bool isDivision(Operation *op) {
-  return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
 }
 
 Operation *quotientOfMultiple(Value value) {

@@ -15,9 +15,6 @@ int64_t pointeeBytes(mlir::Value pointers);
 /// The value from which `pointer` was offset: as a rule, an argument of the kernel.
 mlir::Value bufferOf(mlir::Value pointer);
 
-/// An integer quotient or remainder.
-bool isDivision(mlir::Operation *op);
-
 /// The signed division `x / d`, if `value` is `x / d * d`; or null.
 mlir::Operation *quotientOfMultiple(mlir::Value value);
 

@@ -18,13 +18,7 @@ Value byteStride(Emitter &b, Value buffer, unsigned axis) {
     Value own = byteStride(b, borrow.getBuffer(), axis);
     return b.select(borrow.getCondition(), borrow.getPitch(), own);
   }
-  if (auto split = dyn_cast<memref::ExpandShapeOp>(view)) {
-    // The axis is a part of the borrowed rows, since all others have constant strides.
-    ReassociationIndices rows = split.getReassociationIndices().front();
-    int64_t skipped =
-        ShapedType::getNumElements(type.getShape().slice(axis + 1, rows.back() - axis));
-    return b.mul(byteStride(b, split.getSrc(), 0), skipped);
-  }
+  // Slices keep the pitch, and so does cutting a row into pairs.
   return byteStride(b, view->getOperand(0), axis);
 }
 

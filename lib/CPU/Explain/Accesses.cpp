@@ -1,7 +1,8 @@
-// Puts into words the choices of Vector/Access.cpp. It asks the vectorizer's own `Strip`, on the IR
-// that the vectorizer gets.
+// Puts into words the choices of Vector/Access.cpp. It asks the vectorizer's own `Strip` and
+// `spacingOf`, on the IR that the vectorizer gets.
 
 #include "Analysis/Bodies.h"
+#include "Analysis/Origins.h"
 #include "Analysis/Places.h"
 #include "CPU/Explain/Notes.h"
 #include "CPU/Vector/Access.h"
@@ -62,32 +63,38 @@ public:
     if (strip.width == 1)
       return {"lane by lane", "its loop cannot use vectors"};
     LaneTerm term = strip.termOf(lane.address);
-    const char *apart = lane.isLoad ? "gathered" : "scattered";
-    if (term.isOpaque()) {
-      auto reason = cast<StringAttr>(op->getAttrOfType<ArrayAttr>(kReasons)[axis]);
-      return {apart,
-              "the address " + reason.str() +
-                  (picks() ? "; lanes that lie close together are picked from one vector" : "")};
-    }
-    if (picks() && !strip.isTracked(lane.address))
-      return {"contiguous", "whole vectors whose clamped lanes are shuffled into place" + runs()};
-    if (term.isFlat() && lane.isLoad && strip.termOf(op->getResult(0)).isFlat())
-      return {"broadcast", "neighbouring lanes have one address, which is read once" + runs()};
-    if (term.isFlat())
-      return {apart, "neighbouring lanes have one address, yet each is accessed"};
-
     int64_t bytes = elementBytes(lane.element);
-    if (!term.stride)
+    Spacing spacing = spacingOf(term, bytes);
+    if (spacing != Spacing::Irregular && picks() && !strip.isTracked(lane.address))
+      return {"contiguous", "whole vectors whose clamped lanes are shuffled into place" + runs()};
+    const char *apart = lane.isLoad ? "gathered" : "scattered";
+    switch (spacing) {
+    case Spacing::Irregular:
+      return {apart,
+              "the address " +
+                  cast<StringAttr>(op->getAttrOfType<ArrayAttr>(kReasons)[axis]).str() +
+                  (picks() ? "; lanes that lie close together are picked from one vector" : "")};
+    case Spacing::None:
+      if (lane.isLoad && strip.termOf(op->getResult(0)).isFlat())
+        return {"broadcast", "neighbouring lanes have one address, which is read once" + runs()};
+      return {apart, "neighbouring lanes have one address, yet each is accessed"};
+    case Spacing::Unknown:
       return {"tested", "contiguous if the stride, which only run time knows, is 1; "
                         "otherwise lanes move one at a time"};
-    if (*term.stride == bytes || *term.stride == -bytes)
+    case Spacing::Adjacent:
+    case Spacing::Reversed:
       return {"contiguous", std::to_string(strip.lanes) + " lanes in a row" +
-                                (*term.stride < 0 ? ", backwards" : "") + runs() + mask()};
-    int64_t spacing = *term.stride / bytes;
+                                (spacing == Spacing::Reversed ? ", backwards" : "") + runs() +
+                                mask()};
+    case Spacing::Close:
+    case Spacing::Wide:
+      break;
+    }
     if (*term.stride % bytes != 0)
       return {"strided", "lanes are " + std::to_string(*term.stride) + " bytes apart"};
-    bool isShuffled = lane.isLoad && !hasVaryingMask && isCloselySpaced(*term.stride, bytes);
-    return {"strided", "lanes are " + std::to_string(spacing) + " elements apart, and " +
+    bool isShuffled = spacing == Spacing::Close && lane.isLoad && !hasVaryingMask;
+    return {"strided", "lanes are " + std::to_string(*term.stride / bytes) +
+                           " elements apart, and " +
                            (isShuffled ? "are picked from whole vectors" : "move one at a time")};
   }
 
@@ -96,15 +103,16 @@ private:
 
   /// The operations that break the address into runs.
   std::string runs() {
-    SetVector<Value> cone;
-    cone.insert(lane.address);
+    auto hasRuns = [&](Operation *source) {
+      return source && source->getBlock() == &strip.body() &&
+             strip.termOf(source->getResult(0)).holds == LaneTerm::Holds::InRuns;
+    };
     SmallVector<std::string> causes;
     std::set<unsigned> lines;
-    for (size_t next = 0; next < cone.size(); ++next) {
-      Operation *source = cone[next].getDefiningOp();
-      if (!strip.contains(cone[next]) || strip.termOf(cone[next]).holds != LaneTerm::Holds::InRuns)
+    for (Value value : coneOf(lane.address, operandsIf(hasRuns))) {
+      Operation *source = value.getDefiningOp();
+      if (!hasRuns(source))
         continue;
-      cone.insert_range(source->getOperands());
       bool ends =
           Division::match(source) ||
           isa<arith::CmpIOp, arith::MinSIOp, arith::MaxSIOp, arith::MinUIOp, arith::MaxUIOp>(

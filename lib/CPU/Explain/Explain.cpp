@@ -6,6 +6,7 @@
 #include "Analysis/Views.h"
 #include "CPU/Buffers/Arena.h"
 #include "CPU/Explain/Notes.h"
+#include "CPU/Fusion/Atomics.h"
 #include "CPU/Pipeline.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TT/Ops.h"
@@ -26,8 +27,8 @@ void Notes::add(Location location, const Twine &topic, const Twine &text) {
     emitRemark(line ? Location(line) : location, remark);
 }
 
-StringRef labelOf(Operation *op) {
-  auto labelled = dyn_cast<FusedLocWith<StringAttr>>(op->getLoc());
+StringRef labelOf(Location location) {
+  auto labelled = dyn_cast<FusedLocWith<StringAttr>>(location);
   return labelled ? labelled.getMetadata().strref() : "";
 }
 
@@ -70,14 +71,10 @@ static std::string describeTarget(Operation *access) {
   return names;
 }
 
-static bool mayShareSwap(Operation *op) {
-  auto update = dyn_cast<tt::AtomicRMWOp>(op);
-  return update && update.getAtomicRmwOp() == tt::RMWOp::FADD && op->use_empty() &&
-         elementBits(update.getType()) >= 32;
-}
-
-/// The label rides in the location, which every pass hands on and none looks at.
-static void labelAccesses(ModuleOp module, Notes &notes) {
+/// The label rides in the location, which every pass hands on and none looks at. Gives the
+/// locations of the atomic and volatile accesses of blocks.
+static SmallVector<Location> labelAccesses(ModuleOp module, Notes &notes) {
+  SmallVector<Location> laneByLane;
   module.walk([&](Operation *op) {
     if (!isa<tt::LoadOp, tt::StoreOp, tt::AtomicRMWOp, tt::AtomicCASOp>(op))
       return;
@@ -89,10 +86,24 @@ static void labelAccesses(ModuleOp module, Notes &notes) {
     if (tt::isScalarPointer(op->getOperand(0).getType()))
       notes.add(op->getLoc(), label, "scalar: one element");
     else if (isAtomic || (load && load.getIsVolatile()))
-      notes.add(op->getLoc(), label,
-                Twine("lane by lane: vectors cannot be ") + (isAtomic ? "atomic" : "volatile") +
-                    (mayShareSwap(op) ? ", but adjacent lanes may share a compare-and-swap" : ""));
+      laneByLane.push_back(op->getLoc());
   });
+  return laneByLane;
+}
+
+static void explainLaneByLane(ModuleOp fused, ArrayRef<Location> accesses, Notes &notes) {
+  DenseSet<Location> shared;
+  fused.walk([&](Operation *op) {
+    if (isSharedSwap(op))
+      shared.insert(op->getLoc());
+  });
+  for (Location access : accesses) {
+    StringRef label = labelOf(access);
+    notes.add(access, label,
+              Twine("lane by lane: vectors cannot be ") +
+                  (label.starts_with("atomic") ? "atomic" : "volatile") +
+                  (shared.contains(access) ? ", but adjacent lanes share a compare-and-swap" : ""));
+  }
 }
 
 /// They change no access, and what they load in order to look ahead is not the kernel's doing.
@@ -132,10 +143,11 @@ LogicalResult explainForCpu(ModuleOp module, const Target &target) {
   Notes notes;
   if (failed(run(addFlattening)))
     return failure();
-  labelAccesses(*copy, notes);
+  SmallVector<Location> laneByLane = labelAccesses(*copy, notes);
 
   if (failed(run([&](OpPassManager &passes) { addFusion(passes, target); })))
     return failure();
+  explainLaneByLane(*copy, laneByLane, notes);
   for (auto kernel : copy->getOps<func::FuncOp>()) {
     dropPrefetches(kernel);
     explainLoops(kernel, notes);

@@ -1,4 +1,5 @@
 #include "Analysis/Bodies.h"
+#include "Analysis/Origins.h"
 #include "Analysis/Places.h"
 #include "CPU/Explain/Notes.h"
 #include "Dialect/Generics.h"
@@ -19,16 +20,17 @@ bool isCopyOut(linalg::GenericOp op) {
 /// are lines of the loop's own file: a helper from another counts where it is called.
 static std::set<unsigned> linesOfArithmetic(linalg::GenericOp op) {
   FileLineColLoc own = userLine(op.getLoc());
-  SetVector<Value> cone(llvm::from_range, op.getBody()->getTerminator()->getOperands());
+  SmallVector<Value> results = op.getBody()->getTerminator()->getOperands();
   for (tw::WriteOp write : op.getBody()->getOps<tw::WriteOp>())
-    cone.insert(write.getValue());
+    results.push_back(write.getValue());
+  auto isComputed = [&](Operation *inner) {
+    return inner && inner->getBlock() == op.getBody() && isMemoryEffectFree(inner);
+  };
   std::set<unsigned> lines;
-  for (size_t next = 0; next < cone.size(); ++next) {
-    Operation *inner = cone[next].getDefiningOp();
-    if (!inner || inner->getBlock() != op.getBody() || !isMemoryEffectFree(inner))
-      continue;
-    cone.insert_range(inner->getOperands());
-    if (!own || laneCost(inner) == 0 || isa<tw::CombineOp, tensor::ExtractOp>(inner))
+  for (Value value : coneOf(results, operandsIf(isComputed))) {
+    Operation *inner = value.getDefiningOp();
+    if (!own || !isComputed(inner) || laneCost(inner) == 0 ||
+        isa<tw::CombineOp, tensor::ExtractOp>(inner))
       continue;
     for (FileLineColLoc line : userLines(inner->getLoc())) {
       if (line.getFilename() == own.getFilename()) {

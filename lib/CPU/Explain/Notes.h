@@ -21,7 +21,8 @@ private:
 };
 
 /// Such as "load `x`", for an operation that comes from an access in the source; otherwise empty.
-llvm::StringRef labelOf(mlir::Operation *op);
+llvm::StringRef labelOf(mlir::Location location);
+inline llvm::StringRef labelOf(mlir::Operation *op) { return labelOf(op->getLoc()); }
 /// Such as " (line 7)", or nothing.
 std::string lineOf(mlir::Operation *op);
 /// Such as "lines 3-5, 9".

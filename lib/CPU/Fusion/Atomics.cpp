@@ -3,6 +3,7 @@
 #include "Analysis/Bodies.h"
 #include "Analysis/Lanes.h"
 #include "Dialect/Generics.h"
+#include "ToLinalg/Cell.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -35,30 +36,6 @@ LLVM::AtomicRMWOp soleAddition(linalg::GenericOp op) {
   return update && update.getBinOp() == LLVM::AtomicBinOp::fadd ? update : LLVM::AtomicRMWOp();
 }
 
-void addTogether(Emitter &b, ArrayRef<Addition> lanes, LLVM::AtomicOrdering ordering) {
-  auto floats = VectorType::get(std::ssize(lanes), lanes[0].amount.getType());
-  Type word = b.getIntegerType(lanes.size() * elementBits(floats));
-  Value amounts = vector::FromElementsOp::create(
-      b, floats, llvm::map_to_vector(lanes, [](Addition lane) { return lane.amount; }));
-  Value pointer = LLVM::IntToPtrOp::create(b, b.getType<LLVM::LLVMPointerType>(), lanes[0].address);
-  // This may be torn, which the swap then notices.
-  Value first = LLVM::LoadOp::create(b, word, pointer, /*alignment=*/1, /*isVolatile=*/true);
-
-  auto retry = scf::WhileOp::create(b, word, first, nullptr, nullptr);
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(retry.getBeforeBody());
-  Value expected = retry.getBeforeArguments()[0];
-  Value sums = arith::AddFOp::create(b, LLVM::BitcastOp::create(b, floats, expected), amounts);
-  Value outcome = LLVM::AtomicCmpXchgOp::create(
-      b, pointer, expected, LLVM::BitcastOp::create(b, word, sums), ordering,
-      LLVM::AtomicOrdering::monotonic, StringRef(), elementBytes(word));
-  Value found = LLVM::ExtractValueOp::create(b, outcome, ArrayRef<int64_t>{0});
-  Value isDone = LLVM::ExtractValueOp::create(b, outcome, ArrayRef<int64_t>{1});
-  scf::ConditionOp::create(b, b.negate(isDone), found);
-  b.setInsertionPointToStart(retry.getAfterBody());
-  scf::YieldOp::create(b, retry.getAfterArguments());
-}
-
 void addGroup(Emitter &b, ArrayRef<Addition> lanes, LLVM::AtomicOrdering ordering) {
   int64_t bytes = elementBytes(lanes[0].amount.getType());
   Value fits = b.compare(Emitter::Predicate::eq,
@@ -68,18 +45,18 @@ void addGroup(Emitter &b, ArrayRef<Addition> lanes, LLVM::AtomicOrdering orderin
     fits = b.both(fits, b.compare(Emitter::Predicate::eq, lanes[at].address, adjacent));
     fits = b.both(fits, lanes[at].mask);
   }
-  auto together = [&] {
-    addTogether(b, lanes, ordering);
+  auto add = [&](Value address, Value amount) {
+    Cell(b, address, amount.getType()).update(tt::RMWOp::FADD, amount, ordering);
     return Values();
+  };
+  auto together = [&] {
+    auto amounts = llvm::map_to_vector(lanes, [](Addition lane) { return lane.amount; });
+    auto floats = VectorType::get(std::ssize(lanes), amounts[0].getType());
+    return add(lanes[0].address, vector::FromElementsOp::create(b, floats, amounts));
   };
   b.branch(fits, {}, together, [&] {
     for (Addition lane : lanes)
-      b.branch(lane.mask, {}, [&] {
-        Value pointer =
-            LLVM::IntToPtrOp::create(b, b.getType<LLVM::LLVMPointerType>(), lane.address);
-        LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::fadd, pointer, lane.amount, ordering);
-        return Values();
-      });
+      b.branch(lane.mask, {}, [&] { return add(lane.address, lane.amount); });
     return Values();
   });
 }
@@ -123,6 +100,12 @@ void group(linalg::GenericOp op, const Target &target) {
 }
 
 } // namespace
+
+bool isSharedSwap(Operation *op) {
+  auto swap = dyn_cast<LLVM::AtomicCmpXchgOp>(op);
+  auto bits = swap ? swap.getVal().getDefiningOp<LLVM::BitcastOp>() : nullptr;
+  return bits && isa<VectorType>(bits.getArg().getType());
+}
 
 void groupAtomicAdditions(func::FuncOp kernel, const Target &target) {
   kernel.walk([&](linalg::GenericOp op) { group(op, target); });

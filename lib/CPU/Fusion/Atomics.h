@@ -11,4 +11,7 @@ namespace tilewright {
 /// and aligned. Takes generics whose operands are still read lane for lane.
 void groupAtomicAdditions(mlir::func::FuncOp kernel, const Target &target);
 
+/// Whether `op` is such a compare-and-swap of several lanes.
+bool isSharedSwap(mlir::Operation *op);
+
 } // namespace tilewright

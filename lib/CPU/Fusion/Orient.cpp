@@ -194,7 +194,7 @@ static void transposeCrossedInputs(linalg::GenericOp op) {
       continue;
     Emitter b(op);
     SmallVector<int64_t> order = swapping(shape.size(), *read, innermostAxis(shape));
-    input->set(swapAxes(b, source, *read, innermostAxis(shape)));
+    input->set(transposeOf(b, source, order));
     setIndexingMap(op, *input, AffineMap::getPermutationMap(order, op.getContext()).compose(map));
   }
 }

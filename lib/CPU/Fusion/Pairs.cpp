@@ -74,8 +74,9 @@ static Value pairRows(Emitter &b, Value factor) {
   int64_t rank = std::ssize(shapeOf(factor));
   auto turned = factor.getDefiningOp<linalg::TransposeOp>();
   if (turned && turned.getPermutation()[rank - 1] == rank - 2)
-    return swapAxes(b, splitIntoPairs(b, turned.getInput(), rank - 1), rank - 2, rank - 1);
-  return swapAxes(b, splitIntoPairs(b, factor, rank - 2), rank - 1, rank);
+    return transposeOf(b, splitIntoPairs(b, turned.getInput(), rank - 1),
+                       swapping(rank + 1, rank - 2, rank - 1));
+  return transposeOf(b, splitIntoPairs(b, factor, rank - 2), swapping(rank + 1, rank - 1, rank));
 }
 
 static void pair(linalg::LinalgOp product) {

@@ -1,3 +1,4 @@
+#include "Analysis/Places.h"
 #include "CPU/Lowering/RuntimeCalls.h"
 #include "CPU/Lowering/Steps.h"
 #include "Dialect/TW/PipeOps.h"

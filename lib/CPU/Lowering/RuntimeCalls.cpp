@@ -1,7 +1,5 @@
 #include "CPU/Lowering/RuntimeCalls.h"
 
-#include "Analysis/Places.h"
-
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -20,15 +18,6 @@ Value callRuntime(Emitter &b, StringRef name, ValueRange arguments, Type result)
         b, name, LLVM::LLVMFunctionType::get(returned, llvm::to_vector(arguments.getTypes())));
   }
   return LLVM::CallOp::create(b, function, arguments).getResult();
-}
-
-std::string fileAndLine(FileLineColLoc line) {
-  return (line.getFilename().getValue() + ":" + Twine(line.getLine())).str();
-}
-
-std::string atLineOf(Operation *op, const Twine &message) {
-  FileLineColLoc line = userLine(op->getLoc());
-  return ((line ? fileAndLine(line) + ": " : "") + message).str();
 }
 
 } // namespace tilewright

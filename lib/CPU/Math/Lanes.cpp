@@ -196,19 +196,13 @@ Lanes callPerLane(StringRef name, ArrayRef<Lanes> arguments, Type result) {
   if (!type)
     return {b, LLVM::CallOp::create(b, function, operands).getResult()};
 
-  Value zero = arith::ConstantIndexOp::create(b, 0);
-  Value one = arith::ConstantIndexOp::create(b, 1);
-  Value count = arith::ConstantIndexOp::create(b, type.getNumElements());
-  Value empty = arith::ConstantOp::create(b, b.getZeroAttr(type));
-  auto loop = scf::ForOp::create(
-      b, zero, count, one, empty, [&](OpBuilder &, Location, Value lane, ValueRange done) {
-        for (Value &operand : operands)
-          operand = vector::ExtractOp::create(b, operand, OpFoldResult(lane));
-        Value value = LLVM::CallOp::create(b, function, operands).getResult();
-        Value next = vector::InsertOp::create(b, value, done.front(), OpFoldResult(lane));
-        scf::YieldOp::create(b, next);
-      });
-  return {b, loop.getResult(0)};
+  auto call = [&](Value lane, ValueRange done) -> SmallVector<Value> {
+    for (Value &operand : operands)
+      operand = vector::ExtractOp::create(b, operand, OpFoldResult(lane));
+    Value value = LLVM::CallOp::create(b, function, operands).getResult();
+    return {vector::InsertOp::create(b, value, done.front(), OpFoldResult(lane))};
+  };
+  return {b, b.loop(b.index(0), b.index(type.getNumElements()), 1, b.zero(type), call)[0]};
 }
 
 } // namespace tilewright

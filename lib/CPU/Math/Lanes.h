@@ -4,8 +4,8 @@
 // on a scalar or on a vector alike.
 
 #include "CPU/Target.h"
+#include "Dialect/Emitter.h"
 
-#include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinOps.h"
 
 #include <concepts>
@@ -14,11 +14,10 @@
 namespace tilewright {
 
 /// A builder that knows the processor and the module.
-struct MathEmitter : mlir::ImplicitLocOpBuilder {
+struct MathEmitter : Emitter {
   /// Inserts before `op`, with its location.
   MathEmitter(mlir::Operation *op, const Target &target)
-      : ImplicitLocOpBuilder(op->getLoc(), op), target(target),
-        module(op->getParentOfType<mlir::ModuleOp>()) {}
+      : Emitter(op), target(target), module(op->getParentOfType<mlir::ModuleOp>()) {}
 
   const Target &target;
   /// Where functions are declared.

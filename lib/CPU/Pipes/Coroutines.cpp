@@ -217,21 +217,10 @@ private:
   DenseMap<Value, int64_t> cells;
 };
 
-/// A loop that holds nothing but its test.
-scf::WhileOp repeatWhile(Emitter &b, function_ref<Value()> condition) {
-  auto loop = scf::WhileOp::create(b, TypeRange(), ValueRange());
-  OpBuilder::InsertionGuard guard(b);
-  b.createBlock(&loop.getBefore());
-  scf::ConditionOp::create(b, condition(), ValueRange());
-  b.createBlock(&loop.getAfter());
-  scf::YieldOp::create(b);
-  return loop;
-}
-
 } // namespace
 
 void suspendUntil(Emitter &b, function_ref<Value()> isReady) {
-  repeatWhile(b, [&] { return b.negate(isReady()); })->setAttr(kSuspends, b.getUnitAttr());
+  b.repeat({}, [&](auto &) { return b.negate(isReady()); })->setAttr(kSuspends, b.getUnitAttr());
 }
 
 void runInTurns(tw::WarpSpecializeOp op, Scratch &scratch) {
@@ -239,7 +228,7 @@ void runInTurns(tw::WarpSpecializeOp op, Scratch &scratch) {
   int64_t progress = scratch.reserve(b.getI1Type());
   Value flag = scratch.address(b, progress);
   Operation *end = nullptr;
-  scf::WhileOp scheduler = repeatWhile(b, [&] {
+  Operation *scheduler = b.repeat({}, [&](auto &) {
     Scratch::store(b, flag, b.boolean(false));
     end = b.boolean(false).getDefiningOp();
     return Scratch::load(b, flag, b.getI1Type());

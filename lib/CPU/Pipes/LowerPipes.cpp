@@ -5,8 +5,8 @@
 #include "CPU/Pipes/LowerPipes.h"
 
 #include "Analysis/DescriptorBoundary.h"
+#include "Analysis/Places.h"
 #include "Analysis/Views.h"
-#include "CPU/Lowering/RuntimeCalls.h"
 #include "CPU/Pipes/Coroutines.h"
 #include "ToLinalg/BlockPointers.h"
 #include "Transforms/DecouplePointers.h"

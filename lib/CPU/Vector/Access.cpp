@@ -17,7 +17,7 @@ class AccessEmitter {
 public:
   AccessEmitter(Emitter &b, MemoryEmitter &memory, const Access &access, Type type)
       : b(b), memory(memory), access(access), type(type), bytes(elementBytes(type)),
-        isReversed(access.stride == -bytes) {}
+        spacing(spacingOf(access.term, bytes)), isReversed(spacing == Spacing::Reversed) {}
 
   Value load(Value other) {
     auto adjacent = [&](Value mask) -> Values {
@@ -29,8 +29,8 @@ public:
     return choose(type, adjacent, [&]() -> Values {
       if (!isEvenlySpaced())
         return {access.offsets ? pickOrGather(other) : gather(other)};
-      if (access.stride && isCloselySpaced(*access.stride, bytes))
-        return {loadSpan(*access.stride / bytes)};
+      if (spacing == Spacing::Close)
+        return {loadSpan(*access.term.stride / bytes)};
       return {memory.loadLanes(type, spacedPointers())};
     })[0];
   }
@@ -62,10 +62,10 @@ public:
 private:
   Values choose(TypeRange results, function_ref<Values(Value)> adjacent, Emitter::Side scattered) {
     if (!access.ramp || !access.ramp->stride ||
-        (access.stride && access.stride != bytes && !isReversed))
+        !llvm::is_contained({Spacing::Unknown, Spacing::Adjacent, Spacing::Reversed}, spacing))
       return scattered();
     Value isAdjacent = access.rampHolds;
-    if (!access.stride)
+    if (spacing == Spacing::Unknown)
       isAdjacent = b.both(isAdjacent, b.compare(Predicate::eq, access.ramp->stride, bytes));
     if (!access.mask || memory.canMask(type))
       return b.branch(isAdjacent, results, [&] { return adjacent(access.mask); }, scattered);
@@ -95,7 +95,7 @@ private:
     auto [base, offsets, lowest] = access.offsets();
     Type lanes = offsets.getType();
     int64_t largest = llvm::maxIntN(elementBits(lanes));
-    if (!lowest || access.mask)
+    if (!lowest)
       lowest = vector::ReductionOp::create(
           b, vector::CombiningKind::MINSI,
           access.mask ? b.select(access.mask, offsets, b.integer(lanes, largest)) : offsets);
@@ -153,16 +153,16 @@ private:
                                [&](int64_t lane) { return elementAt(access.ramp->stride, lane); });
   }
 
-  /// Picks every `spacing`th element from whole vectors. The gaps lie between live elements and are
+  /// Picks every `step`th element from whole vectors. The gaps lie between live elements and are
   /// far smaller than a page, so they can be read; the last vector stops at the last lane.
-  Value loadSpan(int64_t spacing) {
-    int64_t width = access.width, span = (width - 1) * spacing + 1;
+  Value loadSpan(int64_t step) {
+    int64_t width = access.width, span = (width - 1) * step + 1;
     Value first = elementAt(access.ramp->stride, 0), picked = b.zero(type);
     for (int64_t next = 0; next < span; next += width) {
       int64_t start = std::min(next, span - width);
       Value part = memory.load(type, memory.advance(first, b.i64(start * bytes)));
       picked = shuffle(b, picked, part, width, [&](int64_t lane) {
-        int64_t at = lane * spacing - start;
+        int64_t at = lane * step - start;
         return at >= 0 && at < width ? width + at : lane;
       });
     }
@@ -205,14 +205,23 @@ private:
   const Access &access;
   Type type;
   int64_t bytes;
+  Spacing spacing;
   bool isReversed;
 };
 
 } // namespace
 
-bool isCloselySpaced(int64_t stride, int64_t bytes) {
-  constexpr int64_t kWidestSpacing = 4;
-  return stride % bytes == 0 && stride > bytes && stride <= kWidestSpacing * bytes;
+Spacing spacingOf(LaneTerm term, int64_t bytes) {
+  constexpr int64_t kWidestCloseSpacing = 4;
+  if (term.isOpaque())
+    return Spacing::Irregular;
+  if (!term.stride)
+    return Spacing::Unknown;
+  int64_t elements = *term.stride / bytes;
+  if (*term.stride % bytes != 0 || elements < -1 || elements > kWidestCloseSpacing)
+    return Spacing::Wide;
+  constexpr Spacing kNearest[] = {Spacing::Reversed, Spacing::None, Spacing::Adjacent};
+  return elements > 1 ? Spacing::Close : kNearest[elements + 1];
 }
 
 Value emitLoad(Emitter &b, MemoryEmitter &memory, const Access &access, Value other) {

@@ -7,6 +7,23 @@
 
 namespace tilewright {
 
+/// How the lanes of a run lie in memory, which decides the form of an access.
+enum class Spacing : uint8_t {
+  Irregular,
+  /// All have one address.
+  None,
+  /// Only run time knows the stride.
+  Unknown,
+  Adjacent,
+  Reversed,
+  /// So close that unmasked loads pick them from whole vectors.
+  Close,
+  Wide,
+};
+
+/// For elements of `bytes` whose address follows `term`.
+Spacing spacingOf(LaneTerm term, int64_t bytes);
+
 /// What is known about one vector's load or store. A value that does not apply is null.
 struct Access {
   /// The vector's first lane within the strip, and its size.
@@ -14,8 +31,7 @@ struct Access {
   int64_t width;
 
   std::optional<Ramp> ramp = {};
-  /// The ramp's stride, if it is a constant.
-  std::optional<int64_t> stride = {};
+  LaneTerm term = {};
   mlir::Value rampHolds = {};
   /// Emits the address of every lane, for when the ramp does not serve.
   std::function<mlir::Value()> addresses = {};
@@ -41,9 +57,6 @@ struct Access {
   /// A lane that is a whole number of vectors from `lane`, and the same for all steps of a loop.
   mlir::Value phase = {};
 };
-
-/// Whether unmasked loads of elements of `bytes`, `stride` bytes apart, use whole vectors.
-bool isCloselySpaced(int64_t stride, int64_t bytes);
 
 /// These choose the cheapest form: adjacent lanes in either direction, masked or not, lanes picked
 /// from one vector, or else one lane at a time. Where only run time can tell, they emit a test and

@@ -82,9 +82,8 @@ TypedAttr Combiner::identity() {
   Type type = op.getResult(0).getType();
   if (isa<FloatType>(type) && elementBits(type) < 16)
     return {};
-  // Adding +0 would lose the sign of a sum of negative zeros.
   if (isa<arith::AddFOp>(step))
-    return b.getFloatAttr(type, -0.0);
+    return b.emptySum(type);
   return arith::getNeutralElement(step).value_or(TypedAttr());
 }
 

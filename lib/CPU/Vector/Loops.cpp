@@ -17,7 +17,6 @@
 #include "CPU/Vector/Shuffles.h"
 #include "CPU/Vector/Step.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -240,39 +239,38 @@ private:
     return steps;
   }
 
-  Values loopOverRuns(const Values &state) {
+  Values loopOverRuns(Values state) {
     size_t accumulators = state.size();
-    TypeRange types = ValueRange(state).getTypes();
-    Values initial = state;
-    initial.append({b.i64(0), b.i64(1), b.i64(0)});
-    auto loop = scf::WhileOp::create(b, ValueRange(initial).getTypes(), initial, nullptr, nullptr);
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(loop.getBeforeBody());
-    Values carried(loop.getBeforeArguments().take_front(accumulators));
-    ValueRange position = loop.getBeforeArguments().drop_front(accumulators);
-    Value lane = position[0];
-    Pace pace{position[1], position[2]};
+    state.append({b.i64(0), b.i64(1), b.i64(0)});
+    Operation *loop = b.repeat(state, [&](Values &next) {
+      Pace pace{next[accumulators + 1], next[accumulators + 2]};
+      Value lane = next[accumulators];
+      next.truncate(accumulators);
+      lane = advance(lane, pace, next);
+      next.append({lane, pace.misses, pace.stepsAfterRun});
+      return b.compare(Predicate::slt, lane, strip.lanes);
+    });
+    return loop->getResults().take_front(accumulators);
+  }
 
+  /// Does the run that begins at `lane`, and the boundary steps after it. Gives the next lane.
+  Value advance(Value lane, Pace &pace, Values &state) {
     Run run(whole, lane);
     Value length = strip.hasExactRuns ? run.length() : b.both(run.length(), b.i64(-strip.width));
     Value isLong = b.compare(Predicate::sge, length, strip.width);
     if (strip.hasExactRuns)
       isLong = b.either(isLong, b.negate(isStoreLive(run)));
     Value fits = b.both(run.isValid(), isLong);
-    Values next = b.branch(
-        fits, types, [&] { return loopOverRun(run, lane, length, carried); },
-        [&] { return carried; });
+    state = b.branch(
+        fits, ValueRange(state).getTypes(), [&] { return loopOverRun(run, lane, length, state); },
+        [&] { return state; });
 
     lane = b.select(fits, b.add(lane, length), lane);
     Value end = b.createOrFold<arith::MinSIOp>(
         b.add(lane, b.mul(boundarySteps(fits, pace), strip.width)), b.i64(strip.lanes));
-    next = b.loop(lane, end, strip.width, next,
-                  [&](Value at, ValueRange sums) { return boundaryStep(at, sums); });
-    next.append({end, pace.misses, pace.stepsAfterRun});
-    scf::ConditionOp::create(b, b.compare(Predicate::slt, end, strip.lanes), next);
-    b.setInsertionPointToStart(loop.getAfterBody());
-    scf::YieldOp::create(b, loop.getAfterArguments());
-    return loop.getResults().take_front(accumulators);
+    state = b.loop(lane, end, strip.width, state,
+                   [&](Value at, ValueRange sums) { return boundaryStep(at, sums); });
+    return end;
   }
 
   void storeTotals(Values state) {

@@ -1,8 +1,9 @@
 #include "CPU/Vector/Offsets.h"
 
+#include "Analysis/Origins.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
-#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 
@@ -12,21 +13,15 @@ using Motion = SplitAddress::Motion;
 
 /// Takes ramps and factors to be positive, as they nearly always are.
 static bool seemsToAscend(Value value, function_ref<Motion(Value)> motionOf) {
-  llvm::SmallSetVector<Value, 8> cone;
-  cone.insert(value);
-  for (size_t next = 0; next < cone.size(); ++next) {
-    if (motionOf(cone[next]) != Motion::Unknown)
-      continue;
-    Operation *source = cone[next].getDefiningOp();
-    bool keepsOrder =
-        isa<arith::AddIOp, arith::MulIOp, arith::MinSIOp, arith::MaxSIOp, arith::ExtSIOp>(source) ||
-        (isa<arith::SubIOp, arith::DivSIOp, arith::DivUIOp, arith::ShRSIOp>(source) &&
-         motionOf(source->getOperand(1)) == Motion::Flat);
-    if (!keepsOrder)
+  auto isKnown = [&](Value part) { return motionOf(part) != Motion::Unknown; };
+  auto keepsOrder = [&](Operation *op) {
+    if (isKnown(op->getResult(0)))
       return false;
-    cone.insert_range(source->getOperands());
-  }
-  return true;
+    return isa<arith::AddIOp, arith::MulIOp, arith::MinSIOp, arith::MaxSIOp, arith::ExtSIOp>(op) ||
+           (isa<arith::SubIOp, arith::DivSIOp, arith::DivUIOp, arith::ShRSIOp>(op) &&
+            motionOf(op->getOperand(1)) == Motion::Flat);
+  };
+  return llvm::all_of(originsOf(value, operandsIf(keepsOrder)), isKnown);
 }
 
 std::optional<SplitAddress> SplitAddress::of(Value address, int64_t bytes,

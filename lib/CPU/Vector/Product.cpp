@@ -52,7 +52,8 @@ public:
   void emit(scf::ForOp prefetches) {
     auto type = VectorType::get(width, sum.element);
     int64_t vectors = sum.columns / width;
-    Values sums(sum.rows * vectors, splat(b, nothing(), width));
+    Value nothing = arith::ConstantOp::create(b, b.emptySum(sum.element));
+    Values sums(sum.rows * vectors, splat(b, nothing, width));
     sums = prefetches ? sumInParts(prefetches, sums) : sumOver(b.i64(0), left.columns, sums);
     for (int64_t at = 0; at < std::ssize(sums); ++at) {
       Value place = pointer(sum, b.i64(at / vectors), b.i64(at % vectors * width));
@@ -102,13 +103,6 @@ private:
                             : multiplyAdd(broadcast, factor, total);
       }
     }
-  }
-
-  /// Adding +0 would lose the sign of a sum of negative zeros.
-  Value nothing() {
-    if (!isa<FloatType>(sum.element))
-      return b.zero(sum.element);
-    return arith::ConstantOp::create(b, b.getFloatAttr(sum.element, -0.0));
   }
 
   Value add(Value x, Value y) {

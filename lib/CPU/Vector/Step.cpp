@@ -146,7 +146,7 @@ Value Step::varyingMask(Value mask) {
 Access Step::accessTo(Value address, Type element, Value mask) {
   Access access{.lane = lane, .width = width, .ramp = run.rampOf(address), .mask = mask};
   access.isShortRow = strip.lanes * elementBytes(element) <= kLongestRowOfFewLines;
-  access.stride = strip.termOf(address).stride;
+  access.term = strip.termOf(address);
   access.rampHolds = rampOf(address) ? b.boolean(true) : run.isValid();
   // If no quotient ended the run, a mask did.
   if (kind == Kind::Boundary)
@@ -159,7 +159,7 @@ Access Step::accessTo(Value address, Type element, Value mask) {
   return access;
 }
 
-std::function<Access::Offsets()> Step::offsetsOf(tw::ReadOp op) {
+std::function<Access::Offsets()> Step::offsetsOf(tw::ReadOp op, bool isMasked) {
   using Motion = SplitAddress::Motion;
   if (!strip.picksFromVector(op) || width != strip.width)
     return {};
@@ -169,7 +169,8 @@ std::function<Access::Offsets()> Step::offsetsOf(tw::ReadOp op) {
   });
   if (!split)
     return {};
-  return [this, split = *split] {
+  bool isFirstLowest = split->ascends && kind == Kind::InRun && !isMasked;
+  return [this, split = *split, isFirstLowest] {
     llvm::SaveAndRestore visible(vectors);
     auto sum = [&](ValueRange parts, Value (Step::*valueOf)(Value)) {
       Value total = (this->*valueOf)(parts.front());
@@ -177,9 +178,9 @@ std::function<Access::Offsets()> Step::offsetsOf(tw::ReadOp op) {
         total = b.add(total, (this->*valueOf)(part));
       return total;
     };
-    return Access::Offsets{
-        sum(split.bases, &Step::firstLaneOf), sum(split.offsets, &Step::vectorOf),
-        split.ascends && kind == Kind::InRun ? sum(split.offsets, &Step::firstLaneOf) : Value()};
+    return Access::Offsets{sum(split.bases, &Step::firstLaneOf),
+                           sum(split.offsets, &Step::vectorOf),
+                           isFirstLowest ? sum(split.offsets, &Step::firstLaneOf) : Value()};
   };
 }
 
@@ -208,7 +209,7 @@ Value Step::read(tw::ReadOp op) {
   if (strip.termOf(op.getAddress()).isOpaque() || strip.termOf(op.getMask()).isOpaque())
     mask = amongNewLanes(mask);
   Access access = accessTo(op.getAddress(), op.getType(), mask);
-  access.offsets = offsetsOf(op);
+  access.offsets = offsetsOf(op, mask != nullptr);
   b.setLoc(op.getLoc());
   if (kind == Kind::Boundary)
     return emitLoad(b, memory, access, other);

@@ -50,7 +50,7 @@ private:
   mlir::Value readExchanged(Strip::Exchange exchange, mlir::Type element);
   void write(tw::WriteOp op, mlir::Value phase);
   mlir::Value amongNewLanes(mlir::Value mask);
-  std::function<Access::Offsets()> offsetsOf(tw::ReadOp op);
+  std::function<Access::Offsets()> offsetsOf(tw::ReadOp op, bool isMasked);
   Access accessTo(mlir::Value address, mlir::Type element, mlir::Value mask);
 
   Emitter &b;

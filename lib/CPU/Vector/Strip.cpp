@@ -1,6 +1,7 @@
 #include "CPU/Vector/Strip.h"
 
 #include "Analysis/Bodies.h"
+#include "Analysis/Origins.h"
 #include "CPU/Vector/Memory.h"
 #include "Transforms/Utils.h"
 
@@ -138,14 +139,13 @@ bool Strip::picksFromVector(tw::ReadOp read) {
 }
 
 /// The operations that `value`, which is not opaque, gets its stride from.
-llvm::SmallSetVector<Operation *, 8> Strip::movingSources(Value value) {
-  llvm::SmallSetVector<Operation *, 8> sources;
-  sources.insert(value.getDefiningOp());
-  for (size_t next = 0; next < sources.size(); ++next)
-    for (Value operand : sources[next]->getOperands())
-      if (!termOf(operand).isFlat())
-        sources.insert(operand.getDefiningOp());
-  return sources;
+SmallVector<Operation *> Strip::movingSources(Value value) {
+  auto movingOperands = [&](Value moving) {
+    return llvm::filter_to_vector(moving.getDefiningOp()->getOperands(),
+                                  [&](Value operand) { return !termOf(operand).isFlat(); });
+  };
+  return llvm::map_to_vector(coneOf(value, movingOperands),
+                             [](Value moving) { return moving.getDefiningOp(); });
 }
 
 bool Strip::isComparisonOfRemainder(Value mask) {

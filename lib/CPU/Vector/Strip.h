@@ -52,7 +52,7 @@ public:
   llvm::DenseMap<mlir::Operation *, Exchange> exchanges;
 
 private:
-  llvm::SmallSetVector<mlir::Operation *, 8> movingSources(mlir::Value value);
+  llvm::SmallVector<mlir::Operation *> movingSources(mlir::Value value);
   bool isComparisonOfRemainder(mlir::Value mask);
   bool hasClampedRemainder(mlir::Value value);
   void trackUpToClamps(mlir::Value value);

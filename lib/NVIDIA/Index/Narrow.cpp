@@ -1,5 +1,6 @@
 #include "NVIDIA/Index/Narrow.h"
 
+#include "Dialect/Divisions.h"
 #include "Dialect/Emitter.h"
 #include "Dialect/TT/Ops.h"
 #include "NVIDIA/Values.h"

@@ -1,5 +1,6 @@
 #include "NVIDIA/Index/Ranges.h"
 
+#include "Dialect/Divisions.h"
 #include "Dialect/TT/Ops.h"
 #include "NVIDIA/Values.h"
 

@@ -15,6 +15,7 @@
 #include "NVIDIA/Values.h"
 #include "Transforms/Utils.h"
 
+#include "Dialect/Divisions.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"

@@ -64,20 +64,17 @@ Block *addVersion(Operation *first, Value condition,
 }
 
 DenseSet<Value> sourcesOf(ArrayRef<Value> roots, function_ref<bool(Value)> follows) {
-  DenseSet<Value> sources;
-  SmallVector<Value> pending(roots);
-  while (!pending.empty()) {
-    Value value = pending.pop_back_val();
-    if (!value || (follows && !follows(value)) || !sources.insert(value).second)
-      continue;
-    llvm::append_range(pending, forwardedFrom(value));
+  auto isFollowed = [&](Value value) { return value && (!follows || follows(value)); };
+  SetVector<Value> cone = coneOf(llvm::filter_to_vector(roots, isFollowed), [&](Value value) {
+    SmallVector<Value> sources = forwardedFrom(value);
     if (Operation *op = value.getDefiningOp();
         op && op->getNumRegions() == 0 && isMemoryEffectFree(op))
-      llvm::append_range(pending, op->getOperands());
+      llvm::append_range(sources, op->getOperands());
     if (scf::ForOp loop = scf::getForInductionVarOwner(value))
-      pending.append({loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
-  }
-  return sources;
+      sources.append({loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
+    return llvm::filter_to_vector(sources, isFollowed);
+  });
+  return {llvm::from_range, cone};
 }
 
 } // namespace tilewright::nvidia

@@ -1,5 +1,6 @@
 #include "NVIDIA/Pipes/Partitions.h"
 
+#include "Analysis/Origins.h"
 #include "Dialect/TW/PipeOps.h"
 #include "NVIDIA/Pipes/Foreign.h"
 #include "Transforms/PipeMarkers.h"
@@ -28,18 +29,17 @@ static bool isRepeated(Operation *op) {
 static FailureOr<SetVector<Value>> findArguments(tw::WarpSpecializeOp op) {
   SetVector<Value> needed, arguments;
   getUsedValuesDefinedAbove(op.getPartitions().drop_front(), needed);
-  for (size_t next = 0; next < needed.size(); ++next) {
-    Value value = needed[next];
+  for (Value value : coneOf(needed.getArrayRef(), operandsIf(isRepeated))) {
     Operation *source = value.getDefiningOp();
     if (isRepeated(source))
-      needed.insert_range(source->getOperands());
-    else if (isa<RankedTensorType>(value.getType()))
+      continue;
+    if (isa<RankedTensorType>(value.getType()))
       return op.emitError("a worker cannot take a tensor that was loaded or accumulated, which "
                           "lies in other warps' registers: pass it in a buffer")
                      .attachNote(value.getLoc())
                  << "the tensor comes from here",
              failure();
-    else if (!isa_and_nonnull<tw::AllocOp, tw::PipeOp>(source))
+    if (!isa_and_nonnull<tw::AllocOp, tw::PipeOp>(source))
       arguments.insert(value);
   }
   return arguments;

@@ -56,20 +56,8 @@ Buffers::Buffers(func::FuncOp kernel, ArrayRef<unsigned> pointers) {
 }
 
 Value Buffers::findBase(Value address) const {
-  Value found;
-  llvm::SetVector<Value> reached;
-  reached.insert(address);
-  for (size_t next = 0; next < reached.size(); ++next) {
-    Value value = reached[next];
-    SmallVector<Value> sources = sourcesOf(value);
-    reached.insert_range(sources);
-    if (!sources.empty())
-      continue;
-    if (found || !buffers.contains(value))
-      return fallbackBase;
-    found = value;
-  }
-  return found ? found : fallbackBase;
+  SmallVector<Value> origins = originsOf(address, sourcesOf);
+  return origins.size() == 1 && buffers.contains(origins[0]) ? origins[0] : fallbackBase;
 }
 
 Value Buffers::view(Emitter &b, Value address, Type element, Value count) const {

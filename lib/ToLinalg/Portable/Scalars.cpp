@@ -1,3 +1,4 @@
+#include "Dialect/Divisions.h"
 #include "Dialect/TW/Ops.h"
 #include "ToLinalg/Portable/Steps.h"
 #include "Transforms/Utils.h"
@@ -74,23 +75,6 @@ void print(Emitter &b, tw::PrintOp op) {
   vector::PrintOp::create(b, value, Mark::NewLine);
 }
 
-/// As `guardDivision` does in LLVM IR: masked-off lanes divide too.
-Replacement guard(Emitter &b, Operation *op) {
-  Value dividend = op->getOperand(0), divisor = op->getOperand(1);
-  if (std::optional<int64_t> known = getConstantIntValue(divisor); known && *known > 0)
-    return std::nullopt;
-  Type type = divisor.getType();
-  Value negates = isa<arith::DivSIOp, arith::RemSIOp>(op) ? b.compare(Predicate::eq, divisor, -1)
-                                                          : b.boolean(false);
-  Value unsafe = b.either(b.compare(Predicate::eq, divisor, 0), negates);
-  Value safe = b.select(unsafe, b.integer(type, 1), divisor);
-  Operation *guarded = b.clone(*op);
-  guarded->setOperand(1, safe);
-  if (!isa<arith::DivSIOp>(op))
-    return {{guarded->getResult(0)}};
-  return {{b.select(negates, b.sub(b.integer(type, 0), dividend), guarded->getResult(0))}};
-}
-
 arith::AtomicRMWKind kindOf(LLVM::AtomicBinOp operation) {
   using From = LLVM::AtomicBinOp;
   using To = arith::AtomicRMWKind;
@@ -157,8 +141,6 @@ Replacement replace(Operation *op, const Buffers &buffers) {
         print(b, line);
         return Values();
       })
-      .Case<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(
-          [&](Operation *division) { return guard(b, division); })
       .Default(std::nullopt);
 }
 
@@ -166,7 +148,10 @@ Replacement replace(Operation *op, const Buffers &buffers) {
 
 void replaceScalarOperations(func::FuncOp kernel, const Buffers &buffers) {
   kernel.walk([&](Operation *op) {
-    if (Replacement values = replace(op, buffers)) {
+    // Masked-off lanes divide too.
+    if (isDivision(op) && getConstantIntValue(op->getOperand(1)).value_or(0) <= 0) {
+      guardDivisor(op);
+    } else if (Replacement values = replace(op, buffers)) {
       op->replaceAllUsesWith(*values);
       op->erase();
     }

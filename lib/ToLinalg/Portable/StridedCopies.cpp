@@ -27,16 +27,13 @@ using Predicate = Emitter::Predicate;
 /// Builds, ahead of a generic, the start and strides of the values that `StridedAccess` names.
 class LinearForms {
 public:
-  LinearForms(Emitter &b, linalg::GenericOp generic) : b(b), generic(generic) {}
+  LinearForms(Emitter &b, linalg::GenericOp generic)
+      : b(b), generic(generic), origin(generic.getNumLoops(), b.index(0)) {}
 
   /// `value` in the first lane.
   Value start(Value value) {
-    if (value.getParentBlock() != generic.getBody())
-      return value;
-    if (Value known = starts.lookup(value))
-      return known;
-    Value first = buildStart(value);
-    return starts[value] = first;
+    return valueAtLane(b, value, origin, starts,
+                       [&](Value part) { return part.getParentBlock() != generic.getBody(); });
   }
 
   /// What a step along `axis` adds to `value`, in its own width.
@@ -48,24 +45,6 @@ public:
   }
 
 private:
-  Value buildStart(Value value) {
-    if (auto argument = dyn_cast<BlockArgument>(value)) {
-      Value tensor = generic.getOperand(argument.getArgNumber());
-      return tensor::ExtractOp::create(b, tensor,
-                                       SmallVector<Value>(shapeOf(tensor).size(), b.index(0)));
-    }
-    Operation *op = value.getDefiningOp();
-    if (isa<linalg::IndexOp>(op))
-      return b.index(0);
-    auto operands = llvm::map_to_vector(op->getOperands(), [&](Value v) { return start(v); });
-    Operation *copy = b.clone(*op);
-    copy->setOperands(operands);
-    SmallVector<Value> folded;
-    if (failed(b.tryFold(copy, folded)) || folded.empty())
-      folded = copy->getResults();
-    return folded[cast<OpResult>(value).getResultNumber()];
-  }
-
   Value buildStride(Value value, unsigned axis) {
     if (value.getParentBlock() != generic.getBody() || lanes.along(value, axis).isUniform())
       return b.integer(value.getType(), 0);
@@ -92,7 +71,8 @@ private:
   Emitter &b;
   linalg::GenericOp generic;
   LaneAnalysis lanes;
-  DenseMap<Value, Value> starts;
+  SmallVector<Value> origin;
+  IRMapping starts;
   DenseMap<std::pair<Value, unsigned>, Value> strides;
 };
 

@@ -1,0 +1,89 @@
+#include "ToLinalg/Cell.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+static LLVM::AtomicBinOp integerOperationOf(tt::RMWOp operation) {
+  switch (operation) {
+  case tt::RMWOp::AND:
+    return LLVM::AtomicBinOp::_and;
+  case tt::RMWOp::OR:
+    return LLVM::AtomicBinOp::_or;
+  case tt::RMWOp::XOR:
+    return LLVM::AtomicBinOp::_xor;
+  case tt::RMWOp::ADD:
+    return LLVM::AtomicBinOp::add;
+  case tt::RMWOp::MAX:
+    return LLVM::AtomicBinOp::max;
+  case tt::RMWOp::MIN:
+    return LLVM::AtomicBinOp::min;
+  case tt::RMWOp::UMAX:
+    return LLVM::AtomicBinOp::umax;
+  case tt::RMWOp::UMIN:
+    return LLVM::AtomicBinOp::umin;
+  default:
+    return LLVM::AtomicBinOp::xchg;
+  }
+}
+
+static int64_t bytesOf(Type type) {
+  auto vector = dyn_cast<VectorType>(type);
+  return elementBytes(type) * (vector ? vector.getNumElements() : 1);
+}
+
+Cell::Cell(Emitter &b, Value address, Type type)
+    : b(b), type(type), bits(b.getIntegerType(8 * bytesOf(type))),
+      pointer(LLVM::IntToPtrOp::create(b, b.getType<LLVM::LLVMPointerType>(), address)) {}
+
+Value Cell::update(tt::RMWOp operation, Value value, Ordering ordering) {
+  if (operation == tt::RMWOp::FADD && (type.isF32() || type.isF64()))
+    return LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::fadd, pointer, value, ordering);
+  if (operation == tt::RMWOp::FADD)
+    return addBySwapping(value, ordering);
+  return decode(LLVM::AtomicRMWOp::create(b, integerOperationOf(operation), pointer, encode(value),
+                                          ordering));
+}
+
+Value Cell::compareAndSwap(Value expected, Value value, Ordering ordering) {
+  return decode(swapBits(encode(expected), encode(value), ordering));
+}
+
+static Value reinterpret(Emitter &b, Value value, Type type) {
+  if (isa<VectorType>(value.getType()) || isa<VectorType>(type))
+    return LLVM::BitcastOp::create(b, type, value);
+  return b.bitcast(value, type);
+}
+
+Value Cell::encode(Value value) {
+  return type.isInteger() ? b.resize(value, bits, /*isSigned=*/false) : reinterpret(b, value, bits);
+}
+
+Value Cell::decode(Value stored) {
+  return type.isInteger() ? b.resize(stored, type) : reinterpret(b, stored, type);
+}
+
+Value Cell::readBits() {
+  return LLVM::LoadOp::create(b, bits, pointer, /*alignment=*/1, /*isVolatile=*/true);
+}
+
+Value Cell::swapBits(Value expected, Value value, Ordering ordering) {
+  bool acquires = ordering == Ordering::acquire || ordering == Ordering::acq_rel;
+  Value outcome = LLVM::AtomicCmpXchgOp::create(b, pointer, expected, value, ordering,
+                                                acquires ? Ordering::acquire : Ordering::monotonic,
+                                                /*syncscope=*/StringRef(), bytesOf(type));
+  return LLVM::ExtractValueOp::create(b, outcome, ArrayRef<int64_t>{0});
+}
+
+// The first read of a vector may be torn, which the swap then notices.
+Value Cell::addBySwapping(Value value, Ordering ordering) {
+  Operation *retries = b.repeat(readBits(), [&](SmallVector<Value> &found) {
+    Value expected = found[0];
+    Value sum = arith::AddFOp::create(b, decode(expected), value);
+    found[0] = swapBits(expected, encode(sum), ordering);
+    return b.compare(Emitter::Predicate::ne, found[0], expected);
+  });
+  return decode(retries->getResult(0));
+}
+
+} // namespace tilewright
