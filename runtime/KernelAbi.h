@@ -11,7 +11,7 @@ struct Launch;
 
 /// Runs the programs [begin, end) of a grid in ascending order, x fastest. Each kernel argument
 /// lies in the low bytes of one slot of `arguments`. `scratch` belongs to the calling thread.
-/// Returns 0, or 1 as soon as a program has failed an assertion.
+/// Returns 0, or 1 as soon as a program has failed or was cut short.
 using KernelEntry = int32_t (*)(const uint64_t *arguments, const int32_t *grid, int64_t begin,
                                 int64_t end, void *scratch, Launch *launch);
 
@@ -34,6 +34,9 @@ void tw_runtime_fail(tilewright::runtime::Launch *launch, const char *message);
 /// is left out if `numbers[i]` is negative, and otherwise shows it in place of its last `{}`.
 void tw_runtime_fail_with(tilewright::runtime::Launch *launch, const char *lines,
                           const int32_t *numbers);
+
+/// Called now and then by a long loop. Nonzero if the program must end: see `tw.poll`.
+int32_t tw_runtime_poll(tilewright::runtime::Launch *launch, int32_t isOpenEnded);
 
 /// Prints one lane. `program` has three ids, `lane` has `rank` indices, and `width` is the
 /// original width of the value in bits.

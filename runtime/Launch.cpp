@@ -4,8 +4,10 @@
 #include "Print.h"
 #include "Scratch.h"
 #include "Threads.h"
+#include "Word.h"
 
 #include <algorithm>
+#include <pthread.h>
 #include <utility>
 
 namespace tilewright::runtime {
@@ -14,12 +16,15 @@ using Nanoseconds = std::chrono::duration<float, std::nano>;
 
 /// Less work than this is over before other threads could help.
 static constexpr Nanoseconds kWorthSharing = std::chrono::microseconds(15);
-static constexpr Nanoseconds kInterruptInterval = std::chrono::milliseconds(50);
+static constexpr auto kInterruptInterval = std::chrono::milliseconds(50);
+/// The launching thread waits this long for the others before it risks being slow to wake.
+static constexpr auto kLongestSpin = std::chrono::milliseconds(2);
 /// A thread claims this fraction of its share of what is left, so that chunks shrink towards the
 /// end of the grid and uneven programs balance.
 static constexpr int64_t kChunksPerShare = 4;
 static constexpr int64_t kLargestChunk = 1024;
-/// A launch can end only between chunks, so they grow from one program while they stay this short.
+/// Short programs end a launch only between chunks, so those grow from one program while they stay
+/// this short.
 static constexpr Nanoseconds kLongestChunk = std::chrono::milliseconds(50);
 static constexpr int64_t kChunkGrowth = 32;
 
@@ -31,9 +36,15 @@ struct Launch {
   void *context;
   int64_t programs;
   int threads = 1;
+  pthread_t launcher = pthread_self();
+  /// When the launching thread last asked `interrupted`, or first thought of it.
+  Clock::time_point asked = {};
+  std::atomic<bool> isInterrupted = false;
   std::atomic<const char *> failure = nullptr;
   /// The first unclaimed program, on a cache line of its own.
   alignas(64) std::atomic<int64_t> next = 0;
+  /// How many threads besides the launching one may be in a program.
+  Word helpers = {};
 
   void fail(const char *message) {
     const char *none = nullptr;
@@ -41,6 +52,29 @@ struct Launch {
   }
 
   bool isOver() const { return failure.load() != nullptr || next.load() == programs; }
+
+  /// For the launching thread.
+  void listen() {
+    if (!interrupted || isInterrupted.load())
+      return;
+    Clock::time_point now = Clock::now();
+    if (asked == Clock::time_point())
+      asked = now;
+    if (now - asked < kInterruptInterval)
+      return;
+    asked = now;
+    if (callSparingScratch(interrupted, context) == 0)
+      return;
+    fail("the launch was interrupted");
+    isInterrupted = true;
+  }
+
+  /// A failure leaves other programs to finish, unless they may be waiting for the one that failed.
+  bool poll(bool isOpenEnded) {
+    if (pthread_equal(launcher, pthread_self()))
+      listen();
+    return isInterrupted.load() || (isOpenEnded && kernel.mayWait && failure.load());
+  }
 
   void run(int64_t begin, int64_t end) {
     void *scratch = threadScratch(kernel.scratchBytes);
@@ -67,22 +101,36 @@ struct Launch {
       kernel.nanosecondsPerProgram.store(time.count() / float(done), std::memory_order_relaxed);
   }
 
-  /// One thread's part of the grid. The launching thread also listens for interruptions.
+  /// One thread's part of the grid.
   void share(bool isLauncher) {
-    Clock::time_point start = Clock::now(), now = start, checked = start;
+    Clock::time_point start = Clock::now(), now = start;
     int64_t done = 0, most = 1;
     while (int64_t count = runChunk(most)) {
       done += count;
       Clock::time_point before = std::exchange(now, Clock::now());
       float growth = std::min(kLongestChunk / (now - before + Nanoseconds(1)), float(kChunkGrowth));
       most = std::clamp<int64_t>(int64_t(growth * float(count)), 1, kLargestChunk);
-      if (isLauncher && interrupted && now - checked > kInterruptInterval) {
-        checked = now;
-        if (interrupted(context))
-          fail("the launch was interrupted");
-      }
+      if (isLauncher)
+        listen();
     }
     noteSpeed(done, now - start);
+  }
+
+  void help() {
+    ++helpers;
+    share(/*isLauncher=*/false);
+    if (--helpers == 0)
+      helpers.wake();
+  }
+
+  /// The pool would wait for the helpers too, but could not listen meanwhile.
+  void lead() {
+    share(/*isLauncher=*/true);
+    for (int32_t left = helpers.load(); interrupted && left > 0;) {
+      int32_t seen = helpers.spin(left, kLongestSpin);
+      left = seen != left ? seen : helpers.sleep(left, kInterruptInterval);
+      listen();
+    }
   }
 
   /// Runs a grid that looks small on this thread. That guess comes from a launch with other
@@ -113,7 +161,10 @@ struct Launch {
     if (isOver())
       return;
     threads = threadCount();
-    auto work = [](void *self, bool isLauncher) { static_cast<Launch *>(self)->share(isLauncher); };
+    auto work = [](void *opaque, bool isLauncher) {
+      auto *self = static_cast<Launch *>(opaque);
+      isLauncher ? self->lead() : self->help();
+    };
     runOnThreads(threads, work, this, /*needsCompany=*/kernel.mayWait);
   }
 };
@@ -139,4 +190,8 @@ const char *launch(Kernel &kernel, const int32_t *grid, const uint64_t *argument
 
 void tw_runtime_fail(tilewright::runtime::Launch *launch, const char *message) {
   launch->fail(message);
+}
+
+int32_t tw_runtime_poll(tilewright::runtime::Launch *launch, int32_t isOpenEnded) {
+  return launch->poll(isOpenEnded != 0) ? 1 : 0;
 }

@@ -4,6 +4,7 @@
 #include <bit>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <utility>
 
 namespace tilewright::runtime {
 namespace {
@@ -14,6 +15,8 @@ struct Arena {
   void *memory = nullptr;
   size_t size = 0;
 };
+
+thread_local Arena threadArena;
 
 void release(void *opaque) {
   auto *arena = static_cast<Arena *>(opaque);
@@ -35,7 +38,7 @@ void releaseWhenThreadEnds(Arena &arena) {
 } // namespace
 
 void *threadScratch(int64_t bytes) {
-  thread_local Arena arena;
+  Arena &arena = threadArena;
   if (size_t(bytes) <= arena.size)
     return arena.memory;
   release(&arena);
@@ -47,6 +50,14 @@ void *threadScratch(int64_t bytes) {
     releaseWhenThreadEnds(arena);
   }
   return arena.memory;
+}
+
+int callSparingScratch(int (*function)(void *), void *context) {
+  Arena inUse = std::exchange(threadArena, {});
+  int result = function(context);
+  release(&threadArena);
+  threadArena = inUse;
+  return result;
 }
 
 } // namespace tilewright::runtime

@@ -8,4 +8,7 @@ namespace tilewright::runtime {
 /// or ends. The arena only ever grows. Returns null if memory runs out, and may for 0 bytes.
 void *threadScratch(int64_t bytes);
 
+/// Calls `function` in the middle of a program. Should it launch a kernel, that gets other memory.
+int callSparingScratch(int (*function)(void *), void *context);
+
 } // namespace tilewright::runtime

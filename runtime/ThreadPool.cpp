@@ -1,37 +1,9 @@
 #include "ThreadPool.h"
 
-#include "Clock.h"
-
 #include <csignal>
-#include <linux/futex.h>
 #include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 namespace tilewright::runtime {
-
-/// Long enough to bridge the gap between launches in a Python loop.
-static constexpr auto kSpinTime = std::chrono::microseconds(200);
-
-int32_t Word::awaitChange(int32_t old) {
-  Clock::time_point deadline = Clock::now() + kSpinTime;
-  int32_t value = load();
-  for (; value == old; value = load()) {
-    if (Clock::now() < deadline) {
-      __builtin_ia32_pause();
-    } else {
-      ++sleepers;
-      syscall(SYS_futex, static_cast<atomic *>(this), FUTEX_WAIT_PRIVATE, old, nullptr);
-      --sleepers;
-    }
-  }
-  return value;
-}
-
-void Word::wake() {
-  if (sleepers > 0)
-    syscall(SYS_futex, static_cast<atomic *>(this), FUTEX_WAKE_PRIVATE, INT32_MAX);
-}
 
 void ThreadPool::run(int threads, Work work, void *context, bool needsCompany) {
   while (isTaken.exchange(1) != 0) {

@@ -1,26 +1,9 @@
 #pragma once
 
 #include "Threads.h"
-
-#include <atomic>
-#include <cstdint>
+#include "Word.h"
 
 namespace tilewright::runtime {
-
-/// A number whose changes other threads can wait for.
-class Word : public std::atomic<int32_t> {
-public:
-  using atomic::operator=;
-  constexpr Word() : atomic(0) {}
-
-  /// Spins and then sleeps. Returns the first value seen that differs from `old`.
-  int32_t awaitChange(int32_t old);
-  /// To be called after a change. Costs no system call unless a thread sleeps.
-  void wake();
-
-private:
-  std::atomic<int> sleepers = 0;
-};
 
 /// Threads that join one piece of work at a time. The caller never waits for one to wake up: it
 /// closes the door when its own part ends, and waits only for those that came in.

@@ -21,6 +21,7 @@
 #include "CPU/Math/ExpandMath.h"
 #include "CPU/Pipeline.h"
 #include "CPU/Pipes/LowerPipes.h"
+#include "CPU/Polls.h"
 #include "CPU/Products/Borrow.h"
 #include "CPU/Products/TileProducts.h"
 #include "CPU/Tiles.h"
@@ -86,6 +87,7 @@ LogicalResult tile(func::FuncOp kernel, const Target &target) {
   if (failed(checkLoopDepth(kernel)))
     return failure();
   markFactorsToBorrow(kernel, target);
+  insertPolls(kernel);
   assignDestinations(kernel);
   if (failed(tileProducts(kernel, target)))
     return failure();

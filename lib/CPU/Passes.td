@@ -60,7 +60,7 @@ def TileForCpuPass : Pass<"tw-tile-for-cpu", "mlir::func::FuncOp"> {
     gets a version without masks, for tiles inside their tensors, and a product may read such a
     tile in place, through a `tw.borrow`. Then, with the mechanism of
     `--tw-tile-linalg`, a generic is tiled to one strip, a transposition to a few cache lines and a
-    matrix product to a block of accumulators.
+    matrix product to a block of accumulators. Loops that may be long get a `tw.poll`.
   }];
   let options = [CpuOption];
   let dependentDialects = ["mlir::affine::AffineDialect", "mlir::arith::ArithDialect",

@@ -8,6 +8,7 @@ import sys
 import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -95,6 +96,17 @@ def test_launches_from_many_threads():
         assert list(threads.map(work, [1, 10, 1000, 20_000, 50_000, 100_000])) == [[20]] * 6
 
 
+@contextmanager
+def on_alarm(seconds, handler):
+    previous = signal.signal(signal.SIGALRM, handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+
+
 def test_a_signal_ends_a_long_grid():
     @triton.jit
     def count(counter):
@@ -102,13 +114,8 @@ def test_a_signal_ends_a_long_grid():
 
     counter = torch.zeros(1, dtype=torch.int64)
     count[(1,)](counter)
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        signal.setitimer(signal.ITIMER_REAL, 0.2)
-        with pytest.raises(KeyboardInterrupt):
-            count[2**30, 2**10](counter)
-    finally:
-        signal.signal(signal.SIGALRM, previous)
+    with on_alarm(0.2, signal.default_int_handler), pytest.raises(KeyboardInterrupt):
+        count[2**30, 2**10](counter)
     assert 1 < counter.item() < 2**40
 
 
@@ -130,6 +137,66 @@ def test_ctrl_c_does_not_wait_for_many_slow_programs():
     finally:
         signal.signal(signal.SIGINT, previous)
     assert started.item() < 1000  # less than one thread would claim of quick programs
+
+
+@triton.jit
+def wait_for_flag(flag, stuck):
+    if tl.program_id(0) == stuck:
+        while tl.atomic_add(flag, 0) == 0:
+            pass
+
+
+@triton.jit
+def stir_for_ages(flag, stuck):
+    block = tl.arange(0, 64)
+    for _ in range(tl.where(tl.program_id(0) == stuck, 2**62, 1)):
+        block = block * block + 3
+    tl.store(flag + tl.program_id(0), tl.sum(block))
+
+
+@pytest.mark.parametrize("kernel", [wait_for_flag, stir_for_ages])
+@pytest.mark.parametrize("programs, stuck", [(1, 0), (4, 0), (4, 2), (4, 3)])
+def test_ctrl_c_ends_a_program_that_never_would(kernel, programs, stuck):
+    flag = torch.zeros(programs, dtype=torch.int32)
+    kernel[(programs,)](flag, 16 if stuck == 0 else 17)  # compiles it
+    with on_alarm(0.1, signal.default_int_handler), pytest.raises(KeyboardInterrupt):
+        kernel[(programs,)](flag, stuck)
+
+
+def test_a_signal_handler_may_launch_in_the_middle_of_a_program():
+    @triton.jit
+    def keep(x, flag):
+        block = tl.load(x + tl.arange(0, 1024))
+        tl.store(x + tl.arange(0, 1024), 0)
+        while tl.load(flag, volatile=True) == 0:
+            pass
+        tl.store(x + tl.arange(0, 1024), block + 1)
+
+    def handler(*_):
+        keep[(1,)](inner, raised)
+        flag.fill_(1)
+
+    outer, inner = torch.arange(1024), -torch.arange(1024)
+    flag, raised = torch.zeros(1), torch.ones(1)
+    keep[(1,)](inner, raised)
+    with on_alarm(0.05, handler):
+        keep[(1,)](outer, flag)
+    assert torch.equal(outer, 1 + torch.arange(1024))
+    assert torch.equal(inner, 2 - torch.arange(1024))
+
+
+def test_a_failure_under_a_lock_ends_those_that_wait_for_it():
+    @triton.jit(debug=True)
+    def take_turns(lock, flag):
+        while tl.atomic_cas(lock, 0, 1) == 1:
+            pass
+        for _ in range(2**22):  # until another program waits
+            tl.load(flag, volatile=True)
+        tl.device_assert(tl.load(flag) != 0, "the flag is down")
+        tl.atomic_xchg(lock, 0)
+
+    with pytest.raises(tilewright.KernelError, match="the flag is down"):
+        take_turns[(8,)](*torch.zeros(2, 4, dtype=torch.int32))
 
 
 def test_threads_meet_at_a_kernels_first_launch(tmp_path, monkeypatch):

@@ -109,6 +109,21 @@ TEST(Launch, StopsWhenInterrupted) {
                "the launch was interrupted");
 }
 
+TEST(Launch, InterruptsTheOneProgramThatNeverEnds) {
+  Kernel kernel{[](const uint64_t *stuck, const int32_t *, int64_t begin, int64_t end, void *,
+                   Launch *launch) {
+    bool isStuck = begin <= int64_t(*stuck) && int64_t(*stuck) < end;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    while (isStuck && !tw_runtime_poll(launch, /*isOpenEnded=*/0)) {
+    }
+    return int32_t(isStuck);
+  }};
+  int32_t grid[] = {4, 1, 1};
+  for (uint64_t stuck = 0; stuck < 4; ++stuck)
+    EXPECT_STREQ(launch(kernel, grid, &stuck, [](void *) { return 1; }),
+                 "the launch was interrupted");
+}
+
 TEST(Launch, RefusesImpossibleGrids) {
   Kernel kernel{countVisits};
   Counters unused;

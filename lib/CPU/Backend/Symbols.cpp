@@ -23,6 +23,7 @@ void *findKernelSymbol(const std::string &name) {
       {"tw_check_scalar", address(tw_check_scalar)},
       {"tw_runtime_fail", address(tw_runtime_fail)},
       {"tw_runtime_fail_with", address(tw_runtime_fail_with)},
+      {"tw_runtime_poll", address(tw_runtime_poll)},
       {"tw_runtime_print", address(tw_runtime_print)},
       {"__extendhfsf2", address(tw_runtime_extendhfsf2)},
       {"__extendhfdf2", address(tw_runtime_extendhfdf2)},

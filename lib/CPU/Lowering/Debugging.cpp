@@ -1,6 +1,7 @@
 #include "Analysis/Places.h"
 #include "CPU/Lowering/RuntimeCalls.h"
 #include "CPU/Lowering/Steps.h"
+#include "CPU/Polls.h"
 #include "Dialect/TW/PipeOps.h"
 #include "KernelAbi.h"
 
@@ -17,6 +18,15 @@ public:
   explicit DebuggingLowering(func::FuncOp entry)
       : b(entry), entry(entry), pointer(LLVM::LLVMPointerType::get(entry.getContext())) {}
 
+  template <typename OpT>
+  void lowerAll() {
+    SmallVector<OpT> found;
+    entry.walk([&](OpT op) { found.push_back(op); });
+    for (OpT op : found)
+      lower(op);
+  }
+
+private:
   void lower(tw::AssertOp op) {
     b.setLoc(op.getLoc());
     Block *before = op->getBlock();
@@ -44,6 +54,33 @@ public:
       block->back().erase();
   }
 
+  /// Each poll counts its own trips, so that none is always passed over.
+  void lower(tw::PollOp op) {
+    b.setLoc(op.getLoc());
+    Type word = b.getI32Type();
+    b.setInsertionPointToStart(&entry.front());
+    Value counter = LLVM::AllocaOp::create(b, pointer, word, b.i64(1));
+    LLVM::StoreOp::create(b, b.zero(word), counter);
+
+    Block *before = op->getBlock();
+    Block *after = before->splitBlock(op);
+    Block *ending = b.createBlock(after);
+    func::ReturnOp::create(b, b.integer(word, 1));
+    Block *asking = b.createBlock(ending);
+    Value isOver = callRuntime(
+        b, "tw_runtime_poll",
+        {entry.getArguments().back(), b.integer(word, op.getOpenEnded() ? 1 : 0)}, word);
+    cf::CondBranchOp::create(b, b.compare(Emitter::Predicate::ne, isOver, 0), ending, after);
+
+    b.setInsertionPointToEnd(before);
+    Value trips = b.add(LLVM::LoadOp::create(b, word, counter), 1);
+    LLVM::StoreOp::create(b, trips, counter);
+    Value phase = b.both(trips, b.integer(word, kTripsPerPoll - 1));
+    cf::CondBranchOp::create(b, b.compare(Emitter::Predicate::eq, phase, 0), asking, after)
+        .setBranchWeights(ArrayRef<int32_t>{1, 1 << 20});
+    op.erase();
+  }
+
   void lower(tw::PrintOp op) {
     b.setLoc(op.getLoc());
     b.setInsertionPoint(op);
@@ -56,7 +93,6 @@ public:
     op.erase();
   }
 
-private:
   std::pair<runtime::PrintKind, Value> describe(tw::PrintOp op) {
     Value value = op.getValue();
     if (!value)
@@ -101,15 +137,10 @@ private:
 
 void lowerDebugging(func::FuncOp entry) {
   DebuggingLowering lowering(entry);
-  SmallVector<tw::AssertOp> checks;
-  entry.walk([&](tw::AssertOp op) { checks.push_back(op); });
-  for (tw::AssertOp op : checks)
-    lowering.lower(op);
-  SmallVector<tw::FailOp> failures;
-  entry.walk([&](tw::FailOp op) { failures.push_back(op); });
-  for (tw::FailOp op : failures)
-    lowering.lower(op);
-  entry.walk([&](tw::PrintOp op) { lowering.lower(op); });
+  lowering.lowerAll<tw::AssertOp>();
+  lowering.lowerAll<tw::PollOp>();
+  lowering.lowerAll<tw::FailOp>();
+  lowering.lowerAll<tw::PrintOp>();
 }
 
 } // namespace tilewright

@@ -114,6 +114,16 @@ def TW_AssertOp : TW_Op<"assert", [MemoryEffects<[MemRead, MemWrite]>]> {
   let assemblyFormat = "$condition `,` $message attr-dict";
 }
 
+def TW_PollOp : TW_Op<"poll", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "A place in a long loop where the program may be cut short";
+  let description = [{
+    Now and then, ends the program if the launch was interrupted. In a loop that is `open_ended`,
+    the program may be waiting for one that has failed, and then it ends too.
+  }];
+  let arguments = (ins UnitAttr:$open_ended);
+  let assemblyFormat = "(`open_ended` $open_ended^)? attr-dict";
+}
+
 def TW_PrintOp : TW_Op<"print", [MemoryEffects<[MemRead, MemWrite]>, AttrSizedOperandSegments]> {
   let summary = "Prints one lane as `tl.device_print` does";
   let arguments = (ins StrAttr:$prefix, Variadic<I32>:$program, Variadic<Index>:$lane,
