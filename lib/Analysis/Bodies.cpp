@@ -28,7 +28,7 @@ bool isProduct(Operation *op) {
   return isa<linalg::MatmulOp, linalg::BatchMatmulOp, linalg::ContractOp>(op);
 }
 
-static bool isArithmetic(Operation &op) {
+bool isArithmetic(Operation &op) {
   return isa<arith::ConstantOp>(op) || OpTrait::hasElementwiseMappableTraits(&op);
 }
 

@@ -17,6 +17,9 @@ unsigned reductionAxis(mlir::linalg::GenericOp op);
 /// neighbours in the inner dimension, and its first loop runs over those.
 bool isProduct(mlir::Operation *op);
 
+/// Whether `op` is a constant, or computes from its operands alone, lane by lane.
+bool isArithmetic(mlir::Operation &op);
+
 /// Whether the body can run on several lanes at once: it has no atomics, branches or output.
 bool isVectorizable(mlir::linalg::GenericOp op);
 

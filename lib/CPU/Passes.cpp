@@ -7,6 +7,7 @@
 #include "CPU/Check/InsertChecks.h"
 #include "CPU/Explain/Explain.h"
 #include "CPU/Fusion/Atomics.h"
+#include "CPU/Fusion/CheapBranches.h"
 #include "CPU/Fusion/FewTrips.h"
 #include "CPU/Fusion/Fuse.h"
 #include "CPU/Fusion/Interior.h"
@@ -66,6 +67,7 @@ LogicalResult forTarget(OpT op, StringRef cpu, Transform transform) {
 
 LogicalResult fuse(func::FuncOp kernel, const Target &target) {
   forwardInvariantState(kernel);
+  selectBetweenCheapBranches(kernel);
   unrollFewTrips(kernel);
   specializeSingleTrips(kernel);
   groupAtomicAdditions(kernel, target);

@@ -38,6 +38,10 @@ struct Demand {
   }
 };
 
+bool isInGeneric(Operation *op) {
+  return isa<linalg::GenericOp>(op) || op->getParentOfType<linalg::GenericOp>();
+}
+
 class Planner {
 public:
   FusionPlan run(func::FuncOp kernel) {
@@ -65,9 +69,7 @@ public:
 private:
   void visit(linalg::GenericOp op) {
     Demand demand = demands.lookup(op);
-    bool needsTensor = !isElementwise(op) || llvm::any_of(op->getUsers(), [](Operation *user) {
-      return !isa<linalg::GenericOp>(user) && !user->getParentOfType<linalg::GenericOp>();
-    });
+    bool needsTensor = !isElementwise(op) || !llvm::all_of(op->getUsers(), isInGeneric);
     if (isElementwise(op) && shouldInline(op, demand, needsTensor)) {
       plan.inlined.insert(op);
       passDown(op, demand);
@@ -75,7 +77,7 @@ private:
         return;
     }
 
-    Operation *loop = needsTensor ? nullptr : findHost(op, demand);
+    Operation *loop = needsTensor ? findSibling(op, demand) : findHost(op, demand);
     if (loop) {
       plan.loops[loopNumbers[loop]].guests.push_back(op);
     } else {
@@ -118,6 +120,29 @@ private:
       bool readsInOrder = !demand.isRepeated && host.getNumDpsInputs() == 1;
       if (readsInOrder && llvm::all_of(demand.loops, [&](Operation *loop) {
             return loop == host || host->isBeforeInBlock(loop);
+          }))
+        return host;
+    }
+    return nullptr;
+  }
+
+  /// The blocks that a region yields usually share loads and arithmetic, so one loop makes them
+  /// all.
+  Operation *findSibling(linalg::GenericOp op, const Demand &demand) {
+    Operation *yield = op->getBlock()->getTerminator();
+    if (!isElementwise(op) || plan.inlined.contains(op) ||
+        !llvm::is_contained(op->getUsers(), yield))
+      return nullptr;
+    for (Value block : yield->getOperands()) {
+      linalg::GenericOp host = elementwiseProducer(block);
+      if (!loopNumbers.contains(host) || isWriteBetween(op, host) ||
+          shapeOf(block) != shapeOf(op.getResult(0)))
+        continue;
+      auto canWait = [&](Operation *user) {
+        return !op->getBlock()->findAncestorOpInBlock(*user)->isBeforeInBlock(host);
+      };
+      if (llvm::all_of(demand.loops, canWait) && llvm::all_of(op->getUsers(), [&](Operation *user) {
+            return isInGeneric(user) || canWait(user);
           }))
         return host;
     }
