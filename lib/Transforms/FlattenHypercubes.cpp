@@ -4,6 +4,7 @@
 
 #include "Transforms/FlattenHypercubes.h"
 
+#include "Analysis/Exchange.h"
 #include "Dialect/TT/Ops.h"
 #include "Transforms/Utils.h"
 
@@ -44,22 +45,6 @@ bool isIndexPattern(Value tensor, unsigned depth = 6) {
     return true;
   return (isa<tt::ReshapeOp, tt::ExpandDimsOp, tt::BroadcastOp>(op) || isLaneWise(op)) &&
          llvm::all_of(op->getOperands(), [&](Value v) { return isIndexPattern(v, depth - 1); });
-}
-
-/// The axis of two lanes along which `sum` is the xor of `x`, broadcast to the shape of `x` again.
-std::optional<unsigned> matchXorOfPairs(Value sum, Value x) {
-  auto broadcast = sum.getDefiningOp<tt::BroadcastOp>();
-  auto expand = broadcast ? broadcast.getSrc().getDefiningOp<tt::ExpandDimsOp>() : nullptr;
-  auto reduce = expand ? expand.getSrc().getDefiningOp<tt::ReduceOp>() : nullptr;
-  if (!reduce || reduce.getNumOperands() != 1 || reduce.getOperand(0) != x ||
-      reduce.getAxis() != expand.getAxis() || typeOf(x).getDimSize(reduce.getAxis()) != 2)
-    return std::nullopt;
-  Block &body = reduce.getCombineOp().front();
-  auto step = body.back().getOperand(0).getDefiningOp<arith::XOrIOp>();
-  if (!step || !llvm::all_of(body.getArguments(),
-                             [&](Value v) { return llvm::is_contained(step->getOperands(), v); }))
-    return std::nullopt;
-  return reduce.getAxis();
 }
 
 class Flattener {
@@ -153,16 +138,11 @@ private:
 
   /// If `op` gives each lane its neighbour along an axis, the same on one axis.
   Value exchange() {
-    if (!isa<arith::XOrIOp>(op))
+    std::optional<Exchange> found = Exchange::match(op);
+    if (!found)
       return {};
-    for (unsigned side : {0, 1}) {
-      Value x = op->getOperand(side);
-      if (std::optional<unsigned> axis = matchXorOfPairs(op->getOperand(1 - side), x)) {
-        int64_t stride = computeStrides(typeOf(x).getShape())[*axis];
-        return pick(x, with<arith::XOrIOp>(laneNumbers(x), stride));
-      }
-    }
-    return {};
+    int64_t stride = computeStrides(typeOf(found->source).getShape())[found->axis];
+    return pick(found->source, with<arith::XOrIOp>(laneNumbers(found->source), stride));
   }
 
   /// Merges the axes before the reduced one, and those after it. Exchanges are matched later, so

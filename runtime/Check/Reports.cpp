@@ -114,7 +114,8 @@ string describeRace(const Access &access, size_t lane, const Writer &rival,
                      describeAddress(origin, address, site.elementBytes) + " without atomics, " +
                      culprit(access.program, site, lane) + " and program " + tuple(rival.program),
                  "The other store is at " +
-                     placeOf(access.program, (*access.program.sites)[rival.site]) + ".");
+                     placeOf(access.program, (*access.program.sites)[rival.site]) +
+                     ".\nIf either value will do, set TILEWRIGHT_CHECK=bounds,division.");
 }
 
 string describeExhaustion(const Access &access) {

@@ -300,6 +300,8 @@ def divide(a, b, out, n, HOW: tl.constexpr):
         low, high = tl.split(pairs)
         again = tl.reshape(tl.trans(tl.join(low, high)), (16,))
         tl.store(out + 15 - i, tl.gather(again, 15 - i, 0), 15 - i < n)
+    elif HOW == "flip":
+        tl.store(out + 15 - i, tl.flip(quotient, 0), 15 - i < n)
     elif HOW == "sort":
         tl.store(out + i, tl.sort(tl.where(live, quotient, 9)))
     elif HOW == "histogram":
@@ -322,7 +324,7 @@ def divide(a, b, out, n, HOW: tl.constexpr):
     "how",
     [
         *("store", "address", "mask", "where", "times", "dot"),
-        *("shapes", "sort", "histogram", "other", "loops", "branch"),
+        *("shapes", "flip", "sort", "histogram", "other", "loops", "branch"),
     ],
 )
 def test_only_a_live_lane_divides_by_zero(how):
@@ -396,6 +398,7 @@ def test_a_race_is_found_however_programs_are_scheduled(dtype):
     with fault("race: two programs store to `out` at offset 3 without atomics") as caught:
         overlap[1, 2](out, 3, 4)
     assert all(f"program (0, {y}, 0)" in str(caught.value) for y in range(2))
+    assert "set TILEWRIGHT_CHECK=bounds,division" in str(caught.value)
 
 
 def test_a_race_through_two_arguments_of_different_widths():

@@ -1,5 +1,6 @@
 #include "CPU/Check/Quotients.h"
 
+#include "Analysis/Exchange.h"
 #include "Analysis/Origins.h"
 #include "Analysis/Provenance.h"
 #include "CPU/Check/Companions.h"
@@ -114,20 +115,21 @@ private:
     return code && code.getType() != type ? tt::SplatOp::create(b, type, code) : code;
   }
 
-  template <typename ReturnOp>
-  Value combineByEither(Operation *op) {
+  template <typename ReturnOp, typename Combiner = arith::MaxUIOp>
+  Value withCombiner(Operation *op) {
     OpBuilder::InsertionGuard guard(b);
     Type code = b.getI32Type();
     Block *body = b.createBlock(&op->getRegion(0), {}, {code, code}, {b.getLoc(), b.getLoc()});
-    ReturnOp::create(b, either(body->getArgument(0), body->getArgument(1)));
+    ReturnOp::create(b, b.createOrFold<Combiner>(body->getArgument(0), body->getArgument(1)));
     return op->getResult(0);
   }
 
+  template <typename Combiner = arith::MaxUIOp>
   Value along(Value code, unsigned axis) {
     SmallVector<int64_t> shape(shapeOf(code));
     shape.erase(shape.begin() + axis);
     Type type = b.getI32Type();
-    return combineByEither<tt::ReduceReturnOp>(tt::ReduceOp::create(
+    return withCombiner<tt::ReduceReturnOp, Combiner>(tt::ReduceOp::create(
         b, TypeRange(shape.empty() ? type : RankedTensorType::get(shape, type)), code, axis));
   }
 
@@ -137,12 +139,13 @@ private:
     return code;
   }
 
-  /// What the rows or columns of a factor give to `product`, which sums them along `axis`.
-  Value ofFactor(Value factor, unsigned axis, Value product) {
-    if (!codes.of(factor))
+  /// What each line of `operand` along `axis` gives to the whole of that line in `result`.
+  template <typename Combiner = arith::MaxUIOp>
+  Value ofLines(Value operand, unsigned axis, Value result) {
+    if (!codes.of(operand))
       return {};
-    Value line = tt::ExpandDimsOp::create(b, along(codes.of(factor), axis), axis);
-    return tt::BroadcastOp::create(b, Companions::typeFor(product), line);
+    Value line = tt::ExpandDimsOp::create(b, along<Combiner>(codes.of(operand), axis), axis);
+    return tt::BroadcastOp::create(b, Companions::typeFor(result), line);
   }
 
   Value ofDivision(Operation *op) {
@@ -184,6 +187,9 @@ private:
     ValueRange in = op->getOperands();
     if (mayDivideByZero(op))
       return ofDivision(op);
+    if (std::optional<Exchange> pairs = Exchange::match(op))
+      return b.createOrFold<arith::XOrIOp>(
+          codes.of(pairs->source), ofLines<arith::XOrIOp>(pairs->source, pairs->axis, result));
     if (isa<arith::SelectOp>(op))
       return either(spread(codes.of(in[0]), result),
                     b.select(in[0], codeOrZero(b, in[1]), codeOrZero(b, in[2])));
@@ -196,11 +202,11 @@ private:
     if (auto reduce = dyn_cast<tt::ReduceOp>(op))
       return along(anyOf(in), reduce.getAxis());
     if (auto scan = dyn_cast<tt::ScanOp>(op))
-      return combineByEither<tt::ScanReturnOp>(tt::ScanOp::create(
+      return withCombiner<tt::ScanReturnOp>(tt::ScanOp::create(
           b, TypeRange(Companions::typeFor(result)), anyOf(in), scan.getAxis(), scan.getReverse()));
     if (isa<tt::DotOp>(op)) {
       unsigned last = shapeOf(result).size() - 1;
-      Value rows = ofFactor(in[0], last, result), columns = ofFactor(in[1], last - 1, result);
+      Value rows = ofLines(in[0], last, result), columns = ofLines(in[1], last - 1, result);
       return either(either(rows, columns), codes.of(in[2]));
     }
     if (auto bins = dyn_cast<tt::HistogramOp>(op))
