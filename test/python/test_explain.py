@@ -119,6 +119,25 @@ def test_a_gpu_that_is_not_here(explain, monkeypatch):
     assert on_gpu()[1]["stock"] == "TILEWRIGHT_GPU is 0"
 
 
+MASKED = """\
+import torch, triton, triton.language as tl
+@triton.jit
+def update(x, y, n):
+    i = tl.arange(0, 1024)
+    values = tl.load(x + i, i < n)
+    values += tl.atomic_add(y + i, values, i < n)
+    tl.store(x + i, values, i < n)
+update[(1,)](torch.ones(512), torch.ones(512), 512)
+"""
+
+
+def test_gpu_instructions_stand_at_their_lines(explain):
+    printed = explain("--json", "--target", "sm_90", "SCRIPT", text=MASKED).out
+    (kernel,) = [kernel for kernel in json.loads(printed)["kernels"] if kernel["target"] == "sm_90"]
+    for topic, line in [("load", 5), ("atomic", 6), ("store", 7)]:
+        assert {note["line"] for note in notes(kernel, topic)} == {line}
+
+
 def test_a_gpu_report_is_of_the_variant_that_the_launch_would_run(explain):
     printed = explain("--json", "--target", "sm_90", "SCRIPT", text=RAGGED).out
     (kernel,) = [kernel for kernel in json.loads(printed)["kernels"] if kernel["target"] == "sm_90"]

@@ -107,9 +107,14 @@ def _instructions(ptx: str) -> Iterator[Note]:
     files = dict(re.findall(r'^\s*\.file\s+(\d+) "(.*?)"', ptx, re.MULTILINE))
     counts: dict[tuple[str | None, int, str, int], int] = collections.Counter()
     file, line = None, 0
+    is_inline = is_settled = False
     for text in ptx.splitlines():
-        if place := re.match(r"\s*\.loc\s+(\d+) (\d+)", text):
-            file, line = files.get(place[1]), int(place[2])
+        if text.endswith(" inline asm"):
+            is_inline, is_settled = "begin" in text, False
+        elif place := re.match(r"\s*\.loc\s+(\d+) (\d+)", text):
+            # Newer LLVM counts the lines of inline assembly on from the line that made it.
+            if not is_settled:
+                file, line, is_settled = files.get(place[1]), int(place[2]), is_inline
         elif access := re.search(r"\b(?:ld|st|atom|red|cp)\.\S*global\S*", text):
             counts[file, line, access[0], _bytes_moved(access[0], text)] += 1
     for (file, line, opcode, size), count in counts.items():
