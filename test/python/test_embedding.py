@@ -44,6 +44,10 @@ def meet(arrived):
         pass
 
 @triton.jit
+def narrow(x, DTYPE: tl.constexpr):
+    tl.store(x, tl.load(x).to(DTYPE))
+
+@triton.jit
 def stuck():
     tle.pipe(capacity=1, name="idle").reader().wait(0)
 
@@ -144,6 +148,13 @@ def test_every_type_of_scalar_arrives(aot):
     run("c++", *STRICT, "main.cpp", "libexp.a", "-o", "main")
     expected = [1, -3, 65535, -(2**40), 4e9, 1, 256, 1 / 3, 0, 0.5]
     assert list(map(float, run("./main").split())) == expected
+
+
+def test_a_constant_may_be_a_type(aot):
+    assert aot("narrow", "*fp32, tl.bfloat16") == 0
+    x = np.array([257], np.float32)
+    assert load("narrow")(1, 1, 1, address(x)) is None
+    assert x[0] == 256
 
 
 def test_broken_hints_and_assertions_are_errors(aot):
@@ -265,10 +276,12 @@ def test_names_and_paths_stay_text(aot):
         (["meet", "*i32:1"], "the hint 1 does not suit this type"),
         (["double", "*i32, i32, i32, i32"], "`BLOCK`: it is a tl.constexpr, and needs a value"),
         (["meet", "*i32", "--name", "../a)"], "'../a)' cannot be part of a C name"),
+        (["narrow", "*fp32, tl.load"], "a value such as 1024, True, 'relu' or tl.float16"),
         (["broken", "*i32"], "must be a power of 2"),
+        (["broken", "*i32"], "kernels.py:32: in `broken`"),
     ],
 )
 def test_mistakes_are_named_and_nothing_is_written(aot, capsys, arguments, message):
     assert aot(*arguments, "-o", "out") == 1
-    assert message in capsys.readouterr().err
+    assert capsys.readouterr().err.count(message) == 1
     assert not Path("out").exists()

@@ -38,6 +38,17 @@ def _load_kernel(path: Path, name: str) -> Any:
     return kernel
 
 
+def _describe(error: BaseException, source: Any) -> str:
+    """Triton gives an excerpt of each function on the way, and the last may quote its cause."""
+    code = source.fn.fn.__code__
+    parts = [f"{code.co_filename}:{code.co_firstlineno}: in `{source.name}`,", str(error)]
+    while error.__cause__:
+        error = error.__cause__
+        if str(error) not in parts[-1]:
+            parts.append(str(error))
+    return "\n".join(parts)
+
+
 def _make_ttir(kernel: Any, parameters: list[signature.Parameter], level: str, debug: bool) -> str:
     source = triton.compiler.ASTSource(
         kernel,
@@ -51,10 +62,7 @@ def _make_ttir(kernel: Any, parameters: list[signature.Parameter], level: str, d
             source, backend, compiler.CpuOptions(debug=debug, arch=level)
         )
     except triton.CompilationError as error:
-        causes: list[BaseException] = [error]
-        while causes[-1].__cause__:
-            causes.append(causes[-1].__cause__)
-        raise CompileError("\n".join([f"in `{source.name}`,", *map(str, causes)])) from None
+        raise CompileError(_describe(error, source)) from None
     _compat.run_ttir_passes(module)
     return _compat.generic_text(module)
 

@@ -4,6 +4,8 @@ import ast
 import contextlib
 from typing import Any, NamedTuple
 
+import triton.language as tl
+
 from tilewright.errors import CompileError
 
 # Each scalar's type in C, and for "cpu-archive".
@@ -57,11 +59,13 @@ def _parse_entry(entry: str, declared: Any) -> Parameter:
     for read in (int, float, ast.literal_eval):
         with contextlib.suppress(ValueError, SyntaxError):
             return Parameter(declared.name, value=read(entry))
+    if entry.startswith("tl.") and isinstance(dtype := getattr(tl, entry[3:], None), tl.dtype):
+        return Parameter(declared.name, value=dtype)
 
     type_name, _, hint = (part.strip() for part in entry.partition(":"))
     is_pointer = type_name.startswith("*")
     if declared.is_constexpr:
-        problem = "it is a tl.constexpr, and needs a value"
+        problem = "it is a tl.constexpr, and needs a value such as 1024, True, 'relu' or tl.float16"
     elif not (
         _element(type_name) in {*_SCALARS, *_OPAQUE} if is_pointer else type_name in _SCALARS
     ):
