@@ -89,6 +89,8 @@ bool isIndexArithmetic(linalg::GenericOp op, Value value) {
 }
 
 bool mayWriteMemory(Operation *op) {
+  if (isa<tw::AssertOp>(op))
+    return false;
   auto effects = getEffectsRecursively(op);
   return !effects || llvm::any_of(*effects, [](const MemoryEffects::EffectInstance &effect) {
     return isa<MemoryEffects::Write>(effect.getEffect());

@@ -14,7 +14,8 @@ static std::optional<unsigned> matchXorOfPairs(Value sum, Value x) {
   auto expand = broadcast ? broadcast.getSrc().getDefiningOp<tt::ExpandDimsOp>() : nullptr;
   auto reduce = expand ? expand.getSrc().getDefiningOp<tt::ReduceOp>() : nullptr;
   if (!reduce || reduce.getNumOperands() != 1 || reduce.getOperand(0) != x ||
-      reduce.getAxis() != expand.getAxis() || cast<ShapedType>(x.getType()).getDimSize(reduce.getAxis()) != 2)
+      reduce.getAxis() != expand.getAxis() ||
+      cast<ShapedType>(x.getType()).getDimSize(reduce.getAxis()) != 2)
     return std::nullopt;
   Block &body = reduce.getCombineOp().front();
   auto step = body.back().getOperand(0).getDefiningOp<arith::XOrIOp>();

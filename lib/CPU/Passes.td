@@ -42,8 +42,9 @@ def FusePass : Pass<"tw-fuse", "mlir::func::FuncOp"> {
     contiguous along the last, with a `linalg.transpose` where two orders meet. A product of
     16-bit factors becomes a `linalg.contract` over pairs, if the target has one. Each store,
     reduction and scan then becomes one `linalg.generic` that includes its producers. A value stays
-    a tensor if it is costly and needed twice, or if it is loaded before memory changes. A loop that
-    loads and stores tests at run time whether the two overlap.
+    a tensor if it is costly and needed twice, or if it is loaded before memory changes. A branch of
+    cheap arithmetic becomes a select, and one generic makes the blocks that are yielded together. A
+    loop that loads and stores tests at run time whether the two overlap.
   }];
   let options = [CpuOption];
   let dependentDialects = ["mlir::arith::ArithDialect", "mlir::linalg::LinalgDialect",

@@ -205,3 +205,105 @@ tt.func @columns(%x: !tt.ptr<f32>, %y: !tt.ptr<f32>, %steps: i32) {
   tt.store %to, %sum : tensor<16x4x!tt.ptr<f32>>
   tt.return
 }
+
+// An assertion changes no memory, so a load may move past it.
+// CHECK-LABEL: func.func @assertion_in_between
+// CHECK-NOT:   tw.read
+// CHECK:       tw.assert
+// CHECK:       tw.read
+// CHECK-NOT:   linalg.generic
+// CHECK:       tw.write
+tt.func @assertion_in_between(%x: !tt.ptr<f32>, %holds: i1) {
+  %i = tt.make_range {start = 0 : i32, end = 64 : i32} : tensor<64xi32>
+  %xs = tt.splat %x : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>>
+  %at = tt.addptr %xs, %i : tensor<64x!tt.ptr<f32>>, tensor<64xi32>
+  %v = tt.load %at : tensor<64x!tt.ptr<f32>>
+  tt.assert %holds, "holds" : i1
+  tt.store %at, %v : tensor<64x!tt.ptr<f32>>
+  tt.return
+}
+
+// A cheap branch becomes a select, and one pass makes both carried blocks.
+// CHECK-LABEL: func.func @two_carried_blocks
+// CHECK:       scf.for
+// CHECK-NOT:     scf.if
+// CHECK:         %[[BOTH:.*]]:2 = linalg.generic
+// CHECK:           tw.read
+// CHECK:           arith.select
+// CHECK-NOT:     linalg.generic
+// CHECK:         scf.yield %[[BOTH]]#{{.}}, %[[BOTH]]#{{.}}
+tt.func @two_carried_blocks(%x: !tt.ptr<f32>, %steps: i32) {
+  %zero = arith.constant 0 : i32
+  %step = arith.constant 64 : i32
+  %zeros = arith.constant dense<0.0> : tensor<64xf32>
+  %i = tt.make_range {start = 0 : i32, end = 64 : i32} : tensor<64xi32>
+  %xs = tt.splat %x : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>>
+  %at = tt.addptr %xs, %i : tensor<64x!tt.ptr<f32>>, tensor<64xi32>
+  %both:2 = scf.for %k = %zero to %steps step %step iter_args(%sum = %zeros, %top = %zeros) -> (tensor<64xf32>, tensor<64xf32>) : i32 {
+    %ks = tt.splat %k : i32 -> tensor<64xi32>
+    %from = tt.addptr %at, %ks : tensor<64x!tt.ptr<f32>>, tensor<64xi32>
+    %v = tt.load %from : tensor<64x!tt.ptr<f32>>
+    %first = arith.cmpi eq, %k, %zero : i32
+    %next:2 = scf.if %first -> (tensor<64xf32>, tensor<64xf32>) {
+      scf.yield %v, %v : tensor<64xf32>, tensor<64xf32>
+    } else {
+      %more = arith.addf %sum, %v : tensor<64xf32>
+      %higher = arith.maxnumf %top, %v : tensor<64xf32>
+      scf.yield %more, %higher : tensor<64xf32>, tensor<64xf32>
+    }
+    scf.yield %next#0, %next#1 : tensor<64xf32>, tensor<64xf32>
+  }
+  %rest = arith.subf %both#0, %both#1 : tensor<64xf32>
+  tt.store %at, %rest : tensor<64x!tt.ptr<f32>>
+  tt.return
+}
+
+// A load runs only if its branch is taken.
+// CHECK-LABEL: func.func @branch_that_loads
+// CHECK-NOT:   tw.read
+// CHECK:       scf.if
+// CHECK:         tw.read
+// CHECK:       } else {
+tt.func @branch_that_loads(%x: !tt.ptr<f32>, %y: !tt.ptr<f32>, %exists: i1) {
+  %zeros = arith.constant dense<0.0> : tensor<64xf32>
+  %i = tt.make_range {start = 0 : i32, end = 64 : i32} : tensor<64xi32>
+  %v = scf.if %exists -> tensor<64xf32> {
+    %xs = tt.splat %x : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>>
+    %from = tt.addptr %xs, %i : tensor<64x!tt.ptr<f32>>, tensor<64xi32>
+    %loaded = tt.load %from : tensor<64x!tt.ptr<f32>>
+    scf.yield %loaded : tensor<64xf32>
+  } else {
+    scf.yield %zeros : tensor<64xf32>
+  }
+  %ys = tt.splat %y : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>>
+  %to = tt.addptr %ys, %i : tensor<64x!tt.ptr<f32>>, tensor<64xi32>
+  tt.store %to, %v : tensor<64x!tt.ptr<f32>>
+  tt.return
+}
+
+// A reduction runs in the order of its load. With so few rows, it prefetches a later program's tile.
+// CHECK-LABEL: func.func @sums_across_rows
+// CHECK-SAME:    %{{.*}}: i64, %[[PROGRAM:[^:]*]]: i32
+// CHECK:       arith.addi %[[PROGRAM]], %c16
+// CHECK-NOT:   linalg.transpose
+// CHECK:       linalg.generic {{.*}}["reduction", "parallel"]
+// CHECK:         tw.read {{.*}} lookahead
+// CHECK:         tw.combine
+// CHECK-NOT:   linalg.transpose
+tt.func @sums_across_rows(%x: !tt.ptr<f32>, %y: !tt.ptr<f32>, %pitch: i64) {
+  %zero = arith.constant 0 : i32
+  %block = arith.constant 64 : i32
+  %one = arith.constant 1 : i64
+  %program = tt.get_program_id x : i32
+  %first = arith.muli %program, %block : i32
+  %from = tt.make_tensor_ptr %x, [%pitch, %pitch], [%one, %pitch], [%first, %zero] {order = array<i32: 0, 1>} : !tt.ptr<tensor<64x2xf32>>
+  %to = tt.make_tensor_ptr %y, [%pitch], [%one], [%first] {order = array<i32: 0>} : !tt.ptr<tensor<64xf32>>
+  %v = tt.load %from : !tt.ptr<tensor<64x2xf32>>
+  %sums = "tt.reduce"(%v) <{axis = 1 : i32}> ({
+  ^bb0(%a: f32, %b: f32):
+    %sum = arith.addf %a, %b : f32
+    tt.reduce.return %sum : f32
+  }) : (tensor<64x2xf32>) -> tensor<64xf32>
+  tt.store %to, %sums : !tt.ptr<tensor<64xf32>>
+  tt.return
+}

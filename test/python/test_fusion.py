@@ -191,6 +191,59 @@ def test_carried_blocks_may_follow_the_order_of_their_loads(blocks):
 
 
 @triton.jit
+def running_values(x, out, steps, turn, divisor):
+    i = tl.arange(0, 64)
+    total, top, lag = i * 0, i * 0, i
+    for step in range(steps):
+        value = tl.load(x + step * 64 + i)
+        if step < turn:
+            total, top, lag = value + lag, total, top
+        else:
+            total += value // divisor
+            top, lag = tl.maximum(top, total), lag - top
+    tl.store(out + i, total * 5 + top * 3 + lag)
+
+
+@pytest.mark.parametrize("steps, turn, divisor", [(0, 0, 3), (1, 1, 0), (9, 9, 0), (9, 4, 3)])
+def test_blocks_carried_through_a_cheap_branch(steps, turn, divisor):
+    x = np.random.default_rng(2).integers(0, 99, (9, 64), np.int32)
+    total, top, lag = 0, 0, np.arange(64)
+    for step, value in enumerate(x[:steps]):
+        if step < turn:
+            total, top, lag = value + lag, total, top
+        else:
+            total = total + value // divisor
+            top, lag = np.maximum(top, total), lag - top
+    out = np.zeros(64, np.int32)
+    running_values[(1,)](wrap(x), wrap(out), steps, turn, divisor)
+    np.testing.assert_array_equal(out, total * 5 + top * 3 + lag)
+
+
+@triton.jit
+def reduce_strided(x, sums, places, SHAPE: tl.constexpr, STRIDES: tl.constexpr, AXIS: tl.constexpr):
+    at = tl.arange(0, SHAPE[0])[:, None, None] * STRIDES[0]
+    at = at + tl.arange(0, SHAPE[1])[None, :, None] * STRIDES[1]
+    block = tl.load(x + at + tl.arange(0, SHAPE[2])[None, None, :] * STRIDES[2])
+    total = tl.ravel(tl.sum(block, AXIS))
+    i = tl.arange(0, total.numel)
+    tl.store(sums + i, total)
+    tl.store(places + i, tl.ravel(tl.argmax(block, AXIS)))
+
+
+@pytest.mark.parametrize("shape", [(1, 32, 8), (4, 8, 16)])
+@pytest.mark.parametrize("order", [(0, 2, 1), (2, 1, 0), (1, 2, 0)])
+def test_reductions_may_follow_the_order_of_their_loads(shape, order):
+    memory = np.random.default_rng(3).integers(0, 9, [shape[axis] for axis in order], np.int32)
+    x = memory.transpose(np.argsort(order))
+    strides = tuple(stride // x.itemsize for stride in x.strides)
+    for axis in range(3):
+        sums, places = np.zeros((2, x.size // shape[axis]), np.int32)
+        reduce_strided[(1,)](wrap(memory), wrap(sums), wrap(places), shape, strides, axis)
+        np.testing.assert_array_equal(sums, x.sum(axis).ravel())
+        np.testing.assert_array_equal(places, x.argmax(axis).ravel())
+
+
+@triton.jit
 def giant_steps(x, out, LOW: tl.constexpr, HIGH: tl.constexpr, STEP: tl.constexpr):
     i = tl.arange(0, 16)
     total = tl.zeros((16,), tl.int32)

@@ -23,8 +23,8 @@ static void setIndexingMap(linalg::GenericOp op, OpOperand &operand, AffineMap m
   op.setIndexingMapsAttr(Builder(op).getAffineMapArrayAttr(maps));
 }
 
-/// Reorders the loops of a store or an elementwise generic: loop `i` becomes what was loop
-/// `order[i]`. A result changes its shape accordingly, and its users get a view of it.
+/// Reorders the loops of a generic: loop `i` becomes what was loop `order[i]`. Totals keep their
+/// shape. An elementwise result changes it accordingly, and its users get a view of it.
 static void interchange(linalg::GenericOp op, ArrayRef<int64_t> order) {
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
   AffineMap newOfOld = AffineMap::getPermutationMap(order, op.getContext());
@@ -36,6 +36,14 @@ static void interchange(linalg::GenericOp op, ArrayRef<int64_t> order) {
     index.setDim(inverse[index.getDim()]);
   if (op.getNumResults() == 0)
     return;
+  if (op.getNumReductionLoops() != 0) {
+    for (OpOperand &total : op.getDpsInitsMutable())
+      setIndexingMap(op, total,
+                     op.getMatchingIndexingMap(&total).compose(inversePermutation(newOfOld)));
+    op.setIteratorTypesAttr(
+        Builder(op).getArrayAttr(applyPermutation(op.getIteratorTypes().getValue(), order)));
+    return;
+  }
 
   Emitter b(op);
   Value result = op.getResult(0);
@@ -118,9 +126,21 @@ static std::optional<SmallVector<int64_t>> orderOfInputs(linalg::GenericOp op) {
                              [&](unsigned axis) -> int64_t { return common.getDimPosition(axis); });
 }
 
+/// A reduction takes the order of its inputs, if that leaves its totals in theirs.
+static std::optional<SmallVector<int64_t>> orderOfReduction(linalg::GenericOp op) {
+  std::optional<SmallVector<int64_t>> order = orderOfInputs(op);
+  if (!order)
+    return std::nullopt;
+  SmallVector<int64_t> kept = *order;
+  llvm::erase(kept, reductionAxis(op));
+  return llvm::is_sorted(kept) ? order : std::nullopt;
+}
+
 static std::optional<SmallVector<int64_t>> betterOrder(linalg::GenericOp op) {
   if (op.getNumLoops() < 2)
     return std::nullopt;
+  if (auto combine = firstInBody<tw::CombineOp>(op))
+    return combine.getNumResults() == op.getNumResults() ? orderOfReduction(op) : std::nullopt;
   if (auto write = firstInBody<tw::WriteOp>(op); write && op.getNumResults() == 0)
     return contiguousOrder(op, write.getAddress(), write.getValue().getType());
   if (!isElementwise(op) || isView(op))

@@ -1,5 +1,5 @@
 // A processor follows a long row by itself, but cannot guess the next row, which lies in another
-// page. Rows are followed beyond their tile, since the next tile usually goes on from there.
+// page. Rows are followed beyond a tall tile, since the next tile usually goes on from there.
 
 #include "CPU/Fusion/Prefetch.h"
 
@@ -106,12 +106,15 @@ void prefetchGathered(linalg::GenericOp op, tw::ReadOp read, unsigned axis, int6
 Value distanceToLaterRow(linalg::GenericOp op, Value address, const Rows &rows, int64_t bytes) {
   Emitter b(op);
   SmallVector<Value> lane(op.getNumLoops(), b.index(0));
-  if (rows.axis)
-    return rows.spacing.isFlat() || rows.spacing.isOpaque()
-               ? Value()
-               : distance(b, laterRow(b, lane, *rows.axis, rows.ahead(bytes)), op, address);
-  return rows.bytes < kSmallestBlock ? Value()
-                                     : distance(b, {lane, lane, rows.ahead(bytes)}, op, address);
+  int64_t ahead = rows.ahead(bytes);
+  if (!rows.axis)
+    return rows.bytes < kSmallestBlock ? Value() : distance(b, {lane, lane, ahead}, op, address);
+  if (rows.spacing.isFlat() || rows.spacing.isOpaque())
+    return {};
+  // A tile of few rows may be all the rows there are, so the next one could lie beside it.
+  int64_t tiles = ahead / op.getStaticLoopRanges()[*rows.axis];
+  Value toLaterTile = tiles > 0 ? distance(b, {lane, lane, tiles}, op, address) : Value();
+  return toLaterTile ? toLaterTile : distance(b, laterRow(b, lane, *rows.axis, ahead), op, address);
 }
 
 /// The loops that repeat one load of the kernel.
