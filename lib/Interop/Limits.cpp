@@ -20,16 +20,20 @@ static constexpr int64_t kMostElements = int64_t(1) << 31;
 
 using Definitions = llvm::StringMap<StringRef>;
 
-/// The first token or group of `text` that is no blank or comment, with an alias resolved.
-static StringRef firstValue(StringRef text, const Definitions &definitions) {
+/// `text` without the blanks and comments at its start.
+static StringRef skipBlanks(StringRef text) {
   while ((text = text.ltrim()).starts_with("//"))
     text = text.drop_front(firstToken(text).size());
-  StringRef value = firstGroup(text);
+  return text;
+}
+
+/// The first token or group of `text`, with an alias resolved.
+static StringRef firstValue(StringRef text, const Definitions &definitions) {
+  StringRef value = firstGroup(skipBlanks(text));
   return definitions.contains(value) ? definitions.lookup(value) : value;
 }
 
-/// MLIR's parser of `linalg.generic` takes its iterator types for strings without looking.
-/// `rest` follows the operation's name.
+/// `rest` follows the name of a `linalg.generic`.
 static bool hasReadableIterators(StringRef rest, const Definitions &definitions) {
   StringRef entries = firstValue(rest, definitions).substr(1), list;
   for (StringRef piece; !entries.empty(); entries = entries.drop_front(piece.size()))
@@ -45,6 +49,32 @@ static bool hasReadableIterators(StringRef rest, const Definitions &definitions)
   return true;
 }
 
+static bool startsWithAxes(StringRef text) {
+  auto consume = [&](StringRef mark) { return (text = skipBlanks(text)).consume_front(mark); };
+  if (!consume("["))
+    return false;
+  if (consume("]"))
+    return true;
+  do {
+    int64_t axis = 0;
+    if ((text = skipBlanks(text)).consumeInteger(10, axis))
+      return false;
+  } while (consume(","));
+  return consume("]");
+}
+
+/// What MLIR's parsers of linalg take for granted, if the text breaks it at `token`.
+static StringRef brokenAssumption(StringRef previous, StringRef token, StringRef rest,
+                                  const Definitions &definitions) {
+  if (token == "linalg.generic" && !hasReadableIterators(rest, definitions))
+    return "the iterator types of 'linalg.generic' must be strings";
+  bool isKey = llvm::is_contained({"{", "<", ","}, previous);
+  if ((token == "dimensions" || token == "permutation") && !isKey &&
+      (rest = skipBlanks(rest)).consume_front("=") && !startsWithAxes(rest))
+    return "expected a list of axes";
+  return {};
+}
+
 LogicalResult checkTextLimits(StringRef text, StringRef name, MLIRContext &context) {
   if (isBytecode({text, name}))
     return success();
@@ -53,7 +83,7 @@ LogicalResult checkTextLimits(StringRef text, StringRef name, MLIRContext &conte
   };
   llvm::StringMap<Alias> aliases;
   Definitions definitions;
-  StringRef defined;
+  StringRef defined, previous;
   Alias line;
   int64_t depth = 0;
   bool startsLine = true;
@@ -79,15 +109,16 @@ LogicalResult checkTextLimits(StringRef text, StringRef name, MLIRContext &conte
     line.borrowedBytes += used.ownBytes + used.borrowedBytes;
 
     bool isDeep = depth + used.depth > kDeepestBrackets;
-    bool isUnreadable = token == "linalg.generic" &&
-                        !hasReadableIterators(rest.drop_front(token.size()), definitions);
-    if (!isDeep && !isUnreadable && (defined.empty() || line.borrowedBytes <= kLongestExpansion))
+    StringRef broken = brokenAssumption(previous, token, rest.substr(token.size()), definitions);
+    if (!skipBlanks(token).empty())
+      previous = token;
+    if (!isDeep && broken.empty() && (defined.empty() || line.borrowedBytes <= kLongestExpansion))
       continue;
     StringRef before = text.drop_back(rest.size());
     InFlightDiagnostic error = emitError(FileLineColLoc::get(&context, name, before.count('\n') + 1,
                                                              before.size() - before.rfind('\n')));
-    if (isUnreadable)
-      return error << "the iterator types of 'linalg.generic' must be strings";
+    if (!broken.empty())
+      return error << broken;
     if (isDeep)
       return error << "the IR nests more than " << kDeepestBrackets << " brackets deep";
     return error << "an alias expands to more than " << kLongestExpansion << " bytes";

@@ -12,9 +12,9 @@ class Operation;
 
 namespace tilewright {
 
-/// Refuses text whose brackets nest too deeply or whose aliases multiply too far, and a
-/// `linalg.generic` that its parser would misread. An alias counts as its definition. The
-/// diagnostic calls the text `name`.
+/// Refuses text whose brackets nest too deeply or whose aliases multiply too far, and linalg that
+/// its parser would misread. An alias counts as its definition. The diagnostic calls the text
+/// `name`.
 mlir::LogicalResult checkTextLimits(llvm::StringRef text, llvm::StringRef name,
                                     mlir::MLIRContext &context);
 

@@ -110,6 +110,8 @@ EXCESSES = {
     "aliases in brackets": ("(\n" + aliases(60, "#ttg.x<{0}, {0}>"), "expands to more than"),
     "properties in properties": ('"arith.addi"() <{a = ' * 60 + "}>" * 60, ":1:34: expected"),
     "iterators": ("#a = [1]\nlinalg.generic {iterator_types = #a}", ":2:1: the iterator types"),
+    "axes": ("linalg.reduce dimensions = [4xf32]", ":1:15: expected a list of axes"),
+    "an order": ("linalg.transpose permutation // of\n= 1", ":1:18: expected a list of axes"),
     "shapes": (
         "tt.func @k(%x: tensor<4294967296x4294967296xi8>) { tt.return }",
         ":1:1: a block has more than 2^31 elements",

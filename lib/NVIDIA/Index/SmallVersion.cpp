@@ -6,6 +6,7 @@
 //
 // Where a launch can prove that the test passes in every program, the kernel is rewritten in place.
 
+#include "Dialect/Divisions.h"
 #include "Dialect/Emitter.h"
 #include "Dialect/TT/Ops.h"
 #include "NVIDIA/Index/Narrow.h"
@@ -15,7 +16,6 @@
 #include "NVIDIA/Values.h"
 #include "Transforms/Utils.h"
 
-#include "Dialect/Divisions.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
