@@ -24,7 +24,8 @@ LINT_PACKAGES := clang-format-22 clang-tidy-22
 sources = $(shell find $(1) -type f -not -path '*/__pycache__/*' $(2))
 WHEEL_SOURCES := CMakeLists.txt pyproject.toml $(call sources,cmake include lib python runtime tools)
 CXX_SOURCES := $(call sources,benchmarks include lib python runtime test tools,-regex '.*\.\(c\|cpp\|h\)')
-MLIR_SOURCES := $(filter lib/%.cpp test/unit/%.cpp,$(CXX_SOURCES))
+# The build compiles these a folder at a time, and clang-tidy reads them so too.
+UNITED := $(shell grep -L '^using namespace llvm;' $(filter lib/%.cpp test/unit/%.cpp,$(CXX_SOURCES)))
 FORMATTED := $(CXX_SOURCES) $(wildcard examples/*/*.c)
 
 export PATH := $(BIN):$(PATH)
@@ -117,9 +118,8 @@ lint: .venv/wheel .venv/lint-requirements
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	@echo clang-format; clang-format-22 --dry-run --Werror $(FORMATTED)
-	@echo clang-tidy; printf '%s\n' $(sort $(dir $(MLIR_SOURCES))) | \
-	  xargs -n 1 -P $(JOBS) scripts/tidy-folder.sh $(BUILD)
-	@printf '%s\n' $(filter-out %.h $(MLIR_SOURCES),$(CXX_SOURCES)) | \
+	@echo clang-tidy; printf '%s\n' $$(find $(BUILD) -name 'unity_*.cxx') \
+	  $(filter-out %.h $(UNITED),$(CXX_SOURCES)) | \
 	  xargs -n 1 -P $(JOBS) clang-tidy-22 --quiet -p $(BUILD)
 
 format: .venv/lint-requirements

@@ -50,6 +50,20 @@ function(tilewright_tablegen source output)
   add_dependencies(tilewright_generated ${name})
 endfunction()
 
+# tilewright_unite(<target> <sources>...): most of a file's time goes into MLIR's templates, so the
+# sources of a folder are compiled as one. The names that are private to a file must then differ.
+function(tilewright_unite target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(source ${ARGN})
+    file(STRINGS ${source} clashes_with_mlir REGEX "^using namespace llvm;")
+    if(NOT clashes_with_mlir)
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(GET folder FILENAME group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+endfunction()
+
 # tilewright_component(<folder>): every source below lib/<folder>, and its passes if it has any.
 function(tilewright_component folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -66,6 +80,7 @@ function(tilewright_component folder)
   else()
     target_precompile_headers(tilewright_${folder} REUSE_FROM tilewright_precompiled)
   endif()
+  tilewright_unite(tilewright_${folder} ${sources})
   add_dependencies(tilewright_${folder} tilewright_generated)
   target_sources(tilewright_compiler PRIVATE $<TARGET_OBJECTS:tilewright_${folder}>)
 endfunction()
