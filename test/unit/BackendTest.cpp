@@ -1,8 +1,12 @@
 #include "API/Recovery.h"
+#include "CPU/Backend/Emit.h"
 #include "tilewright/tilewright.h"
 
 #include "llvm/ADT/StringMap.h"
+#include "llvm/AsmParser/Parser.h"
+#include "llvm/IR/Module.h"
 #include "llvm/Support/ErrorHandling.h"
+#include "llvm/Support/SourceMgr.h"
 #include "llvm/TargetParser/Host.h"
 
 #include <gtest/gtest.h>
@@ -99,6 +103,25 @@ TEST(Loader, RefusesInstructionsThatTheProcessorLacks) {
   if (llvm::sys::getHostCPUFeatures().lookup("avx512bf16"))
     GTEST_SKIP() << "this processor lacks nothing";
   EXPECT_TRUE(loadError(object).starts_with("the kernel needs instructions that this processor"));
+}
+
+std::string prefetchTunedFor(llvm::StringRef processor) {
+  llvm::LLVMContext context;
+  llvm::SMDiagnostic diagnostic;
+  std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(R"(
+    define void @k(ptr %p) {
+      call void @llvm.prefetch.p0(ptr %p, i32 0, i32 2, i32 1)
+      ret void
+    })",
+                                                                   diagnostic, context);
+  std::string text = llvm::toString(optimizeLlvm(*module, tilewright::Target::host(), processor));
+  llvm::raw_string_ostream(text) << *module;
+  return text;
+}
+
+TEST(Tuning, ChoosesTheCacheThatPrefetchesFill) {
+  EXPECT_NE(prefetchTunedFor("skylake-avx512").find("%p, i32 0, i32 3, i32 1"), std::string::npos);
+  EXPECT_NE(prefetchTunedFor("znver4").find("%p, i32 0, i32 2, i32 1"), std::string::npos);
 }
 
 TEST(Translate, ReportsBadRequests) {

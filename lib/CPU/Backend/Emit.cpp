@@ -11,6 +11,7 @@
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
@@ -84,6 +85,19 @@ void markForTarget(llvm::Function &function, const Target &target, llvm::StringR
   function.setDoesNotThrow();
 }
 
+/// Our passes prefetch into the second level. Skylake's server cores do better with the first.
+void tunePrefetches(llvm::Function &function, llvm::StringRef tunedFor) {
+  constexpr unsigned kLocalityOperand = 2, kFirstLevel = 3;
+  if (tunedFor != "skylake-avx512" && tunedFor != "cascadelake" && tunedFor != "cooperlake")
+    return;
+  for (llvm::Instruction &instruction : llvm::instructions(function))
+    if (auto *call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+        call && call->getIntrinsicID() == llvm::Intrinsic::prefetch)
+      call->setArgOperand(
+          kLocalityOperand,
+          llvm::ConstantInt::get(llvm::Type::getInt32Ty(call->getContext()), kFirstLevel));
+}
+
 void defineByte(llvm::Module &module, llvm::StringRef name, unsigned value) {
   llvm::Type *byte = llvm::Type::getInt8Ty(module.getContext());
   llvm::GlobalVariable *global = module.getOrInsertGlobal(name, byte);
@@ -150,6 +164,7 @@ llvm::Error optimizeLlvm(llvm::Module &module, const Target &target, llvm::Strin
       if (function.isDeclaration())
         continue;
       markForTarget(function, target, tunedFor);
+      tunePrefetches(function, tunedFor);
       guardDivision(function);
     }
     runO3(module, machine);

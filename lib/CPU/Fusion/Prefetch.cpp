@@ -167,6 +167,13 @@ void prefetchRegular(linalg::GenericOp op, LaneAnalysis &lanes, const Passes &pa
     write.getLookaheadMutable().assign(ahead);
 }
 
+/// Empty unless the rows of the next tile are worth prefetching one by one.
+std::optional<Rows> rowsOfTile(linalg::GenericOp op, tw::ReadOp read, LaneAnalysis &lanes) {
+  std::optional<Rows> rows = Rows::of(op, read, lanes);
+  bool isTile = rows && rows->axis && !rows->spacing.isFlat() && rows->bytes <= kLongestShortRow;
+  return isTile ? rows : std::nullopt;
+}
+
 void prefetchNextRow(Emitter &b, const Target &target, linalg::GenericOp op, Value address,
                      const Rows &rows, Value row) {
   SmallVector<Value> lane(op.getNumLoops(), b.index(0));
@@ -223,12 +230,22 @@ SmallVector<linalg::GenericOp> loadsBefore(Operation *product) {
   return loads;
 }
 
+int64_t mostRowsToPrefetch(ArrayRef<linalg::GenericOp> loads) {
+  LaneAnalysis lanes;
+  int64_t most = 0;
+  for (linalg::GenericOp op : loads)
+    for (tw::ReadOp read : op.getOps<tw::ReadOp>())
+      if (std::optional<Rows> rows = rowsOfTile(op, read, lanes))
+        most = std::max(most, op.getStaticLoopRanges()[*rows->axis]);
+  return most;
+}
+
 void prefetchShareOfNextTile(Emitter &b, const Target &target, linalg::GenericOp op, Value share,
                              Value shares) {
   LaneAnalysis lanes;
   for (tw::ReadOp read : op.getBody()->getOps<tw::ReadOp>()) {
-    std::optional<Rows> rows = Rows::of(op, read, lanes);
-    if (!rows || !rows->axis || rows->spacing.isFlat() || rows->bytes > kLongestShortRow)
+    std::optional<Rows> rows = rowsOfTile(op, read, lanes);
+    if (!rows)
       continue;
     // In fixed point, so that the division leaves the loops.
     constexpr int64_t kOne = int64_t{1} << 32;

@@ -23,6 +23,9 @@ void prefetchRegularRows(mlir::func::FuncOp kernel);
 /// The loops that load between `product` and the product or loop before it.
 llvm::SmallVector<mlir::linalg::GenericOp> loadsBefore(mlir::Operation *product);
 
+/// The rows of the tallest tile that `prefetchShareOfNextTile` would fetch for `loads`.
+int64_t mostRowsToPrefetch(llvm::ArrayRef<mlir::linalg::GenericOp> loads);
+
 /// Emits prefetches for one of `shares` parts of the rows that `op` will load the next time it
 /// runs. Spread over a matrix product, these hide the wait for its next factors.
 void prefetchShareOfNextTile(Emitter &b, const Target &target, mlir::linalg::GenericOp op,

@@ -17,7 +17,7 @@ namespace tilewright {
 namespace {
 
 constexpr StringLiteral kPrefetches = "tw.prefetches";
-/// The multiplications of vectors between one share of the prefetches and the next.
+/// The fewest multiplications of vectors between one share of the prefetches and the next.
 constexpr int64_t kProductsPerPart = 192;
 
 /// Some rows of a product, which are cut into blocks of one height.
@@ -54,6 +54,17 @@ std::pair<Value, Value> blockNumber(Emitter &b, ArrayRef<scf::ForOp> nest) {
     count = b.mul(count, trips);
   }
   return {number, count};
+}
+
+/// How many shares of the prefetches each block of `nest` takes, if it has `products` to multiply.
+/// A share costs its arithmetic even if it gets no row, so there are no more of them than rows.
+int64_t sharesPerBlock(ArrayRef<scf::ForOp> nest, int64_t products,
+                       ArrayRef<linalg::GenericOp> loads) {
+  int64_t rows = mostRowsToPrefetch(loads);
+  for (scf::ForOp loop : nest)
+    rows /= loop.getStaticTripCount()->getSExtValue();
+  int64_t most = std::max<int64_t>(std::min(rows, products / kProductsPerPart), 1);
+  return static_cast<int64_t>(llvm::bit_floor<uint64_t>(most));
 }
 
 void prefetchNextFactors(ArrayRef<scf::ForOp> nest, ArrayRef<linalg::GenericOp> loads,
@@ -96,14 +107,12 @@ LogicalResult tileProduct(linalg::LinalgOp op, Value liveRows, const Target &tar
       return failure();
     if (nest->empty())
       continue;
+    int64_t shares = sharesPerBlock(*nest, extents[k] * band.height * block.vectors, loads);
     if (liveRows)
       skipDeadRows(nest->back(), /*overRows=*/extents[m] > band.height,
                    Emitter(nest->front()).add(liveRows, -band.firstRow));
-    if (band.firstRow == 0) {
-      int64_t work = extents[k] * band.height * block.vectors;
-      auto parts = static_cast<int64_t>(llvm::bit_floor<uint64_t>(work / kProductsPerPart));
-      prefetchNextFactors(*nest, loads, std::gcd(std::max<int64_t>(parts, 1), extents[k]), target);
-    }
+    if (band.firstRow == 0)
+      prefetchNextFactors(*nest, loads, std::gcd(shares, extents[k]), target);
   }
   return success();
 }

@@ -79,9 +79,9 @@ private:
     if (!access.lookahead || isReversed || 2 * size < Target::kCacheLineBytes)
       return;
     memory.prefetch(at, access.lookahead, size);
-    // An unaligned row ends in one more line.
+    // The last byte is in a line of its own unless the row is aligned.
     if (access.isShortRow)
-      memory.prefetch(at, b.add(access.lookahead, size), 1);
+      memory.prefetch(at, b.add(access.lookahead, size - 1), 1);
   }
 
   Value all(Value mask) { return vector::ReductionOp::create(b, vector::CombiningKind::AND, mask); }
