@@ -187,6 +187,11 @@ def test_integer_function(name, arguments, want):
     assert apply(name, *inputs).tolist() == [want] * 9
 
 
+def test_high_half_of_a_wide_product():
+    x, y = torch.tensor([-3, 2**40, -(2**63)]), torch.tensor([2**62, 2**40, -(2**63)])
+    assert apply("mulhi", x, y).tolist() == [-1, 2**16, 2**62]
+
+
 @pytest.mark.parametrize(
     ("name", "exact", "dtype"),
     [

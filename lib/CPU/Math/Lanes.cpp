@@ -41,12 +41,10 @@ Lanes Term::like(Lanes model) const {
   MathEmitter &b = model.emitter();
   const int64_t *integer = std::get_if<int64_t>(&term);
   assert((integer || model.isFloat()) && "a fraction beside integer lanes");
-  TypedAttr number;
-  if (model.isFloat())
-    number = b.getFloatAttr(model.element(),
-                            integer ? static_cast<double>(*integer) : *std::get_if<double>(&term));
-  else
-    number = b.getIntegerAttr(model.element(), APInt(64, *integer).trunc(model.width()));
+  if (!model.isFloat())
+    return {b, b.integer(model.type(), *integer)};
+  TypedAttr number = b.getFloatAttr(model.element(), integer ? static_cast<double>(*integer)
+                                                             : *std::get_if<double>(&term));
   if (auto vector = dyn_cast<VectorType>(model.type()))
     number = DenseElementsAttr::get(vector, Attribute(number));
   return {b, arith::ConstantOp::create(b, number)};

@@ -13,8 +13,9 @@ Value splat(Emitter &b, Value scalar, int64_t width) {
 }
 
 Value iota(Emitter &b, Type element, int64_t width) {
-  auto lanes = llvm::map_to_vector(
-      llvm::seq(width), [&](int64_t lane) { return APInt(64, lane).trunc(elementBits(element)); });
+  auto lanes = llvm::map_to_vector(llvm::seq(width), [&](int64_t lane) {
+    return APInt(64, lane).zextOrTrunc(elementBits(element));
+  });
   return arith::ConstantOp::create(b,
                                    DenseElementsAttr::get(VectorType::get(width, element), lanes));
 }
