@@ -55,6 +55,23 @@ func.func @uniform_divisor(%x: vector<8xi32>, %d: i32) -> vector<8xi32> {
   return %q : vector<8xi32>
 }
 
+// A loop multiplies by the reciprocal of a scalar. A single division stays as it is.
+// CHECK-LABEL: @scalar_divisor
+// CHECK: arith.divui {{.*}} : i64
+// CHECK: scf.for
+// CHECK-NOT: arith.{{div|rem}}
+// CHECK: scf.yield
+// CHECK: arith.divsi %{{.*}}, %arg1 : i32
+func.func @scalar_divisor(%n: i32, %d: i32) -> i32 {
+  %one = arith.constant 1 : i32
+  %last = scf.for %i = %one to %n step %one iter_args(%x = %n) -> i32 : i32 {
+    %r = arith.remsi %i, %d : i32
+    scf.yield %r : i32
+  }
+  %q = arith.divsi %last, %d : i32
+  return %q : i32
+}
+
 // LLVM multiplies by a magic number.
 // CHECK-LABEL: @constant_divisor
 // CHECK: arith.divsi %arg0

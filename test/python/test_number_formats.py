@@ -191,6 +191,54 @@ def test_division_never_traps(dtype):
     assert torch.equal(out[:, 0][y > 0], x[y > 0] // y[y > 0])
 
 
+@triton.jit
+def divide_in_turn(out, x, y, COUNT: tl.constexpr):
+    row = tl.program_id(0)
+    divisor = tl.load(y + row)
+    for at in range(row * COUNT, (row + 1) * COUNT):
+        tl.store(out + 2 * at, tl.load(x + at) // divisor)
+        tl.store(out + 2 * at + 1, tl.load(x + at) % divisor)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32"])
+def test_scalar_division_in_a_loop_is_exact(dtype):
+    rng, limits, rows, count = np.random.default_rng(0), np.iinfo(dtype), 512, 32
+    y = rng.integers(limits.min, limits.max, (rows, 1), endpoint=True)
+    y >>= rng.integers(0, 32, y.shape)
+    y[:6, 0] = 0, 1, 2, -1, limits.min, limits.max
+    y = y.astype(dtype)
+    divisor = np.where(y == 0, 1, y).astype(np.int64)
+    x = rng.integers(limits.min, limits.max, (rows, count), endpoint=True)
+    x[:, 8:24] -= np.fmod(x[:, 8:24], divisor)
+    x[:, 16:24] -= 1
+    x[:, :3] = 0, limits.min, limits.max
+    x = x.astype(dtype)
+
+    out = np.empty((rows, count, 2), dtype)
+    divide_in_turn[(rows,)](*map(torch.from_numpy, (out, x, y)), count)
+    remainder = np.fmod(x, divisor)
+    exact = np.stack([(x - remainder) // divisor, remainder], -1).astype(dtype)
+    defined = y[:, 0] != 0
+    np.testing.assert_array_equal(out[defined], exact[defined])
+
+
+@triton.jit
+def high_products(out, x, y):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.umulhi(tl.load(x + i), tl.load(y + i)))
+
+
+@pytest.mark.parametrize("dtype", ["uint32", "uint64"])
+def test_high_half_of_a_product(dtype):
+    limits = np.iinfo(dtype)
+    x, y = np.random.default_rng(0).integers(0, limits.max, (2, 64), dtype, endpoint=True)
+    out = np.empty_like(x)
+    high_products[(1,)](*map(torch.from_numpy, (out, x, y)))
+    assert out.tolist() == [
+        a * b >> limits.bits for a, b in zip(x.tolist(), y.tolist(), strict=True)
+    ]
+
+
 def test_f16_conversions_on_each_level(level):
     """The baseline has no instruction for them."""
     test_widening_is_exact(torch.float16)

@@ -85,7 +85,7 @@ Expansion expandWide(Operation *op, ArrayRef<Lanes> x) {
       .Case([&](arith::MaximumFOp) { return maximum(x[0], x[1]); })
       .Case([&](tw::MathOp call) { return expandLibdeviceCall(call.getSymbol(), x); })
       .Case<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>([&](auto) -> Expansion {
-        if (!shouldExpandDivision(x[1]))
+        if (!shouldExpandDivision(op))
           return std::nullopt;
         return divide(x[0], x[1],
                       {.isSigned = isa<arith::DivSIOp, arith::RemSIOp>(op),

@@ -4,6 +4,8 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
 
@@ -64,15 +66,41 @@ Lanes divideWide(Lanes dividend, Lanes divisor, DivisionKind division) {
                                  : select(negates, -dividend, dividend / safe);
 }
 
+/// Multiplies by a reciprocal that is computed beside the divisor. With `m = (2^64 - 1) / d`,
+/// `(n + 1) * m / 2^64` falls short of `(n + 1) / d`, but by less than `1 / d`. So it rounds down
+/// to the quotient of `n`.
+Lanes divideScalar(Lanes dividend, Lanes divisor, DivisionKind division) {
+  MathEmitter &b = dividend.emitter();
+  auto magnitude = [&](Lanes x) {
+    return (division.isSigned ? select(x < 0, -x, x) : x).resize(64);
+  };
+  OpBuilder::InsertPoint here = b.saveInsertionPoint();
+  b.setInsertionPointAfterValue(divisor);
+  divisor = select(divisor == 0, 1, divisor);
+  Lanes reciprocal = Lanes(b, b.i64(-1)).apply<arith::DivUIOp>(magnitude(divisor));
+  b.restoreInsertionPoint(here);
+
+  Lanes quotient = multiplyHigh(magnitude(dividend) + 1, reciprocal, /*isSigned=*/false).resize(32);
+  if (division.isSigned)
+    quotient = select((dividend ^ divisor) < 0, -quotient, quotient);
+  return division.wantsRemainder ? dividend - quotient * divisor : quotient;
+}
+
 } // namespace
 
-bool shouldExpandDivision(Value divisor) {
-  auto type = dyn_cast<VectorType>(divisor.getType());
-  return type && type.getElementType().isInteger() && type.getElementTypeBitWidth() > 1 &&
-         !matchPattern(uniformSource(divisor), m_Constant());
+bool shouldExpandDivision(Operation *division) {
+  Value divisor = division->getOperand(1);
+  if (matchPattern(uniformSource(divisor), m_Constant()))
+    return false;
+  if (auto type = dyn_cast<VectorType>(divisor.getType()))
+    return type.getElementType().isInteger() && type.getElementTypeBitWidth() > 1;
+  return divisor.getType().isInteger(32) && division->getParentOfType<LoopLikeOpInterface>() &&
+         isa<FunctionOpInterface>(divisor.getParentBlock()->getParentOp());
 }
 
 Lanes divide(Lanes dividend, Lanes divisor, DivisionKind division) {
+  if (!isa<VectorType>(dividend.type()))
+    return divideScalar(dividend, divisor, division);
   divisor = {divisor.emitter(), uniformSource(divisor)};
   divisor = select(divisor == 0, 1, divisor);
   if (dividend.width() <= 32)

@@ -1,6 +1,6 @@
 #pragma once
 
-// Integer operations that x86 has no vector instruction for.
+// Integer operations that x86 has no vector instruction for, or only a slow scalar one.
 
 #include "CPU/Math/Lanes.h"
 
@@ -11,8 +11,9 @@ struct DivisionKind {
   bool wantsRemainder;
 };
 
-/// Whether `divide` beats what LLVM does for this divisor: it is a vector, and no constant.
-bool shouldExpandDivision(mlir::Value divisor);
+/// Whether `divide` beats what LLVM does for `division`. Its divisor is then no constant, and is a
+/// vector, or a 32-bit scalar that a loop divides by and that the function computes once.
+bool shouldExpandDivision(mlir::Operation *division);
 
 /// Divides exactly, rounding toward zero. Dividing by zero divides by one, and the overflowing
 /// quotient wraps: masked-off lanes hold anything, and must not trap.
