@@ -181,11 +181,9 @@ void prefetchNextRow(Emitter &b, const Target &target, linalg::GenericOp op, Val
   auto move = Forecast{lane, lane, 1, /*readsTensors=*/false}.of(b, op, address);
   if (!move)
     return;
-  // The last byte is in a line of its own unless the row is aligned.
   MemoryEmitter memory(b, target);
   Value first = memory.pointer(move->to);
-  memory.prefetch(first, b.i64(0), rows.bytes);
-  memory.prefetch(first, b.i64(rows.bytes - 1), 1);
+  memory.prefetchRow(first, b.i64(0), rows.bytes);
 }
 
 } // namespace

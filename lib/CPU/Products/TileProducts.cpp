@@ -107,6 +107,7 @@ LogicalResult tileProduct(linalg::LinalgOp op, Value liveRows, const Target &tar
       return failure();
     if (nest->empty())
       continue;
+    // Skipping rows makes the count of blocks dynamic, so this comes first.
     int64_t shares = sharesPerBlock(*nest, extents[k] * band.height * block.vectors, loads);
     if (liveRows)
       skipDeadRows(nest->back(), /*overRows=*/extents[m] > band.height,

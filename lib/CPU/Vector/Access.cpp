@@ -78,10 +78,10 @@ private:
     int64_t size = access.width * bytes;
     if (!access.lookahead || isReversed || 2 * size < Target::kCacheLineBytes)
       return;
-    memory.prefetch(at, access.lookahead, size);
-    // The last byte is in a line of its own unless the row is aligned.
     if (access.isShortRow)
-      memory.prefetch(at, b.add(access.lookahead, size - 1), 1);
+      memory.prefetchRow(at, access.lookahead, size);
+    else
+      memory.prefetch(at, access.lookahead, size);
   }
 
   Value all(Value mask) { return vector::ReductionOp::create(b, vector::CombiningKind::AND, mask); }

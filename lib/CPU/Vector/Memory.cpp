@@ -73,6 +73,11 @@ void MemoryEmitter::prefetch(Value pointer, Value distance, int64_t bytes) {
                            kData);
 }
 
+void MemoryEmitter::prefetchRow(Value pointer, Value distance, int64_t bytes) {
+  prefetch(pointer, distance, bytes);
+  prefetch(pointer, b.add(distance, bytes - 1), 1);
+}
+
 void MemoryEmitter::stream(Value vector, Value pointer, int64_t alignment) {
   int64_t bytes = elementBytes(vector.getType()), lanes = alignment / bytes;
   Value stored = encode(vector);
