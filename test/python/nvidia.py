@@ -1,6 +1,7 @@
 """Compiling for NVIDIA GPUs without one, and running what comes out on the CPU."""
 
 import contextlib
+import itertools
 import re
 import types
 from unittest import mock
@@ -19,22 +20,39 @@ STOCK, OURS = None, {}
 
 
 @contextlib.contextmanager
-def pretended_gpu(capability=90, options=OURS):
-    """A new GPU that runs nothing. Gives a list that receives the metadata of each launch."""
-    target, device, launched = GPUTarget("cuda", capability, 32), object(), []
+def _gpu_driver(capability, options, on_launch):
+    """A new GPU that runs nothing. Modules count from 1, and a function is its module, negated."""
+    target, device, numbers = GPUTarget("cuda", capability, 32), object(), itertools.count(1)
     properties = {"max_shared_mem": 227 << 10, "multiprocessor_count": 132}
     driver = types.SimpleNamespace(
         get_current_device=lambda: device,
         get_current_stream=lambda device: 0,
         get_current_target=lambda: target,
-        launcher_cls=lambda source, metadata: lambda *arguments: launched.append(metadata),
+        launcher_cls=lambda source, metadata: lambda *given: on_launch(metadata, -given[4]),
         utils=types.SimpleNamespace(
             get_device_properties=lambda device: properties,
-            load_binary=lambda *arguments: (None, 1, 0, 0, 1024),
+            load_binary=lambda *given: (module := next(numbers), -module, 32, 0, 1024),
+            unload_module=lambda module: None,
         ),
     )
     with mock.patch.object(triton.runtime.driver, "_active", driver), _gpu.compiling_with(options):
+        yield
+
+
+@contextlib.contextmanager
+def pretended_gpu(capability=90, options=OURS):
+    """Gives a list that receives the metadata of each launch."""
+    launched = []
+    with _gpu_driver(capability, options, lambda metadata, module: launched.append(metadata)):
         yield launched
+
+
+@contextlib.contextmanager
+def idle_gpu(is_ours=True):
+    """An H100. Gives a list that receives the module of each launch."""
+    ran = []
+    with _gpu_driver(90, OURS if is_ours else STOCK, lambda metadata, module: ran.append(module)):
+        yield ran
 
 
 def compile_for(capability, options, kernel, *args, **kwargs):
