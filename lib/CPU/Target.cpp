@@ -22,6 +22,7 @@ static constexpr Target kAvx2{.name = "avx2",
                               .hasFma = true,
                               .hasHalfConversion = true,
                               .narrowestMaskedBits = 32,
+                              .masksBySign = true,
                               .permutation = "llvm.x86.avx2.permd",
                               .integerPairProduct = "llvm.x86.avx2.pmadd.wd"};
 

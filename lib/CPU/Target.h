@@ -25,6 +25,8 @@ struct Target {
   bool hasHalfConversion = false;
   /// The narrowest element that a load or store can mask, or 0 if none.
   unsigned narrowestMaskedBits = 0;
+  /// A mask is the sign bits of a vector, for want of mask registers.
+  bool masksBySign = false;
   /// Gathers and scatters are worth using, and take a mask.
   bool hasMaskedGather = false;
   /// The most bytes that one compare-and-swap takes.

@@ -1,6 +1,7 @@
 #include "CPU/Backend/Emit.h"
 
 #include "Analysis/Places.h"
+#include "CPU/Backend/MaskedMoves.h"
 #include "Transforms/GuardDivision.h"
 #include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -189,8 +190,11 @@ bool mayWait(const llvm::Module &module) {
 llvm::Expected<std::string> emitObject(llvm::Module &module) {
   if (mayWait(module))
     defineByte(module, kMayWaitSymbol, 1);
-  if (std::optional<Target> target = targetOf(module))
+  if (std::optional<Target> target = targetOf(module)) {
     defineByte(module, kLevelSymbol, target->level);
+    for (llvm::Function &function : module)
+      selectMaskedMoves(function, *target);
+  }
   llvm::SmallString<0> object;
   llvm::Error error = withMachine(module, [&](llvm::TargetMachine &machine) {
     llvm::raw_svector_ostream stream(object);
