@@ -28,6 +28,7 @@
 #include "CPU/Tiles.h"
 #include "CPU/Vector/Vectorize.h"
 #include "Dialect/TW/Ops.h"
+#include "Transforms/EdgeCases.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -168,6 +169,7 @@ struct LowerToLlvmPass : impl::LowerToLlvmPassBase<LowerToLlvmPass> {
 struct ExpandMathPass : impl::ExpandMathPassBase<ExpandMathPass> {
   using Base::Base;
   void runOnOperation() override {
+    defineEdgeCases(getOperation());
     if (failed(forTarget(getOperation(), cpu, expandMath)))
       signalPassFailure();
   }

@@ -99,7 +99,8 @@ def ExpandMathPass : Pass<"tw-expand-math", "mlir::ModuleOp"> {
   let description = [{
     On scalars and 1-D vectors, expands narrow floats, conversions, elementary functions,
     `libdevice` calls and vector division into f32, f64 and integer arithmetic, or into calls of
-    the C library. Afterwards a narrow float is only moved, selected or bitcast.
+    the C library. Afterwards a narrow float is only moved, selected or bitcast. Shifts by the
+    width or more, and the maximum and minimum of two zeros, get the results of a GPU.
 
     ```mlir
     %y = arith.extf %x : bf16 to f32

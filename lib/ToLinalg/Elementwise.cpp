@@ -4,6 +4,7 @@
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 
 using namespace mlir;
@@ -33,15 +34,42 @@ static Value tritonLane(Emitter &b, Operation *op, Type type, ValueRange in) {
   return b.bitcast(in[0], type);
 }
 
-/// The region works on `pack` lanes at once, each on its own: give it one lane `pack` times.
-static SmallVector<Value> mappedLane(Emitter &b, tt::MapElementwiseOp op, ValueRange in) {
-  Block &body = op.getScalarOp().front();
-  auto arguments = llvm::map_to_vector(body.getArguments(), [&](BlockArgument argument) {
-    return in[argument.getArgNumber() / op.getPack()];
+/// A pack is `pack` neighbours in row-major order. Each lane runs the region on its whole pack, and
+/// keeps the results at its own place.
+static SmallVector<Value> packedLane(Emitter &b, tt::MapElementwiseOp op, ArrayRef<int64_t> shape) {
+  int64_t pack = op.getPack();
+  Value flat = b.index(0);
+  for (auto [index, extent] : llvm::zip(laneIndices(b, shape.size()), shape))
+    flat = b.add(b.mul(flat, extent), index);
+  Value place = b.createOrFold<arith::RemUIOp>(flat, b.index(pack));
+
+  SmallVector<Value> arguments(op.getNumOperands() * pack);
+  for (int64_t member = 0; member < pack; ++member) {
+    Value rest = b.add(b.sub(flat, place), member);
+    SmallVector<Value> at(shape.size());
+    for (auto [index, extent] : llvm::reverse(llvm::zip(at, shape))) {
+      index = b.createOrFold<arith::RemUIOp>(rest, b.index(extent));
+      rest = b.createOrFold<arith::DivUIOp>(rest, b.index(extent));
+    }
+    for (auto [number, source] : llvm::enumerate(op->getOperands()))
+      arguments[number * pack + member] = tensor::ExtractOp::create(b, source, at);
+  }
+  SmallVector<Value> packs = cloneBlock(b, op.getScalarOp().front(), arguments);
+  return llvm::map_to_vector(llvm::seq<int64_t>(op.getNumResults()), [&](int64_t result) {
+    Value own = packs[result * pack];
+    for (int64_t member = 1; member < pack; ++member)
+      own = b.select(b.compare(Emitter::Predicate::eq, place, member),
+                     packs[result * pack + member], own);
+    return own;
   });
-  SmallVector<Value> packs = cloneBlock(b, body, arguments);
-  return llvm::map_to_vector(llvm::seq(op.getNumResults()),
-                             [&](unsigned result) { return packs[size_t{result} * op.getPack()]; });
+}
+
+static SmallVector<Value> mapElements(Emitter &b, tt::MapElementwiseOp op) {
+  ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
+  if (op.getPack() > 1)
+    return mapLanes(b, shape, {}, [&](ValueRange) { return packedLane(b, op, shape); });
+  return mapLanes(b, shape, SmallVector<LaneOperand>(op->getOperands()),
+                  [&](ValueRange in) { return cloneBlock(b, op.getScalarOp().front(), in); });
 }
 
 static SmallVector<Value> upstreamLane(Emitter &b, Operation *op, ValueRange in) {
@@ -61,13 +89,13 @@ Converted convertElementwise(Emitter &b, Operation *op) {
   SmallVector<LaneOperand> operands(op->getOperands());
 
   // Poison stands for a value that nobody reads. Zero is as good, and cannot infect a branch.
-  if (isa<ub::PoisonOp>(op))
+  if (isa<ub::PoisonOp>(op) && element.isIntOrIndexOrFloat())
     return {{splatTensor(b, shape, b.zero(element))}};
   if (SplatElementsAttr splat; matchPattern(op, m_Constant(&splat)))
     return {
         {splatTensor(b, shape, arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>()))}};
   if (auto map = dyn_cast<tt::MapElementwiseOp>(op))
-    return mapLanes(b, shape, operands, [&](ValueRange in) { return mappedLane(b, map, in); });
+    return mapElements(b, map);
   if (isa<tt::BitcastOp, tt::ClampFOp, tt::ExternElementwiseOp, tt::FpToFpOp, tt::MulhiUIOp,
           tt::PreciseDivFOp, tt::PreciseSqrtOp>(op))
     return mapLanes(b, shape, operands, [&](ValueRange in) {

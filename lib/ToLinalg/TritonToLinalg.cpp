@@ -6,6 +6,7 @@
 #include "ToLinalg/BlockPointers.h"
 #include "ToLinalg/Conversions.h"
 #include "ToLinalg/ScaledDot.h"
+#include "Transforms/EdgeCases.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -71,6 +72,7 @@ static LogicalResult convertKernel(tt::FuncOp kernel) {
       llvm::any_of(kernel.getResultTypes(), tt::isBlockPointer))
     return kernel.emitError("a kernel cannot take or return a block pointer");
 
+  relaxUnseenZeroSigns(kernel);
   replacePointersWithAddresses(kernel);
   func::FuncOp function = replaceFunction(kernel);
   ValueRange grid = function.getArguments().take_back(kGridArguments);

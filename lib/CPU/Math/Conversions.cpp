@@ -174,10 +174,13 @@ Lanes floatToInteger(Lanes x, unsigned width, bool isSigned) {
     x = widen(x);
   Type to = x.emitter().getIntegerType(width);
   double limit = std::ldexp(1.0, static_cast<int>(width) - (isSigned ? 1 : 0));
-  if (!isSigned)
-    return select(x >= limit, -1, select(x > 0, x, 0).cast<arith::FPToUIOp>(to));
+  int64_t ofNan = width == 64 || x.element().isF64() ? llvm::minIntN(width) : 0;
+  if (!isSigned) {
+    Lanes result = select(x >= limit, -1, select(x > 0, x, 0).cast<arith::FPToUIOp>(to));
+    return ofNan == 0 ? result : select(isNan(x), ofNan, result);
+  }
   Lanes inRange = atLeast(x, -limit).cast<arith::FPToSIOp>(to);
-  return select(isNan(x), 0, select(x >= limit, llvm::maxIntN(width), inRange));
+  return select(isNan(x), ofNan, select(x >= limit, llvm::maxIntN(width), inRange));
 }
 
 } // namespace tilewright

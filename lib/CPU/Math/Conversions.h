@@ -24,8 +24,9 @@ Lanes convertFloat(Lanes x, mlir::FloatType to, Rounding rounding = {});
 
 Lanes integerToFloat(Lanes x, mlir::FloatType to, bool isSigned);
 
-/// Rounds toward zero. As on a GPU, a NaN gives 0 and a value out of range gives the nearest bound;
-/// integers of fewer than 16 bits are the low bits of a signed 16-bit result.
+/// Rounds toward zero. As on a GPU, a value out of range gives the nearest bound, and a NaN gives
+/// 0, or just the top bit if either type has 64 bits. Integers of fewer than 16 bits are the low
+/// bits of a signed 16-bit result.
 Lanes floatToInteger(Lanes x, unsigned width, bool isSigned);
 
 } // namespace tilewright

@@ -150,7 +150,9 @@ private:
     addFromLibm("rr", {"erfc", "lgamma", "tgamma", "j0", "j1", "y0", "y1"});
     addReal("atan2", "rrr", [](Arguments x) { return precise::atan2(x[0], x[1]); });
     addReal("hypot", "rrr", [](Arguments x) { return precise::hypot(x[0], x[1]); });
-    addFromLibm("irr", {"jn", "yn"});
+    // Unlike C, CUDA has no negative orders.
+    for (StringRef name : {"jn", "yn"})
+      addReal(name, "irr", [=](Arguments x) { return select(x[0] < 0, NAN, libm(name, x)); });
 
     auto power = [](Arguments x) { return precise::pow(x[0], x[1]); };
     addReal("pow", "rrr", power);

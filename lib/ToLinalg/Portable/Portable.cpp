@@ -5,6 +5,7 @@
 #include "ToLinalg/Portable/Steps.h"
 #include "ToLinalg/TritonToLinalg.h"
 #include "Transforms/DecouplePointers.h"
+#include "Transforms/EdgeCases.h"
 #include "Transforms/FlattenKernel.h"
 #include "Transforms/Utils.h"
 
@@ -18,6 +19,7 @@ static void makePortable(func::FuncOp kernel, ArrayRef<unsigned> pointers) {
   useNamedOperations(kernel);
   sequenceLanes(kernel);
   replaceScalarOperations(kernel, buffers);
+  defineEdgeCases(kernel);
   eraseUnusedOperations(kernel);
 }
 

@@ -1,0 +1,76 @@
+#include "Transforms/EdgeCases.h"
+
+#include "Analysis/ZeroSigns.h"
+#include "Dialect/Emitter.h"
+
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+/// LLVM drops the test where it knows the amount's range, and where the instruction clamps too.
+static Value clampedShift(Emitter &b, Operation *op) {
+  Value amount = op->getOperand(1);
+  unsigned bits = elementBits(amount.getType());
+  if (APInt constant; matchPattern(amount, m_ConstantInt(&constant)) && constant.ult(bits))
+    return {};
+  Value most = b.integer(amount.getType(), bits - 1);
+  if (isa<arith::ShRSIOp>(op))
+    return arith::ShRSIOp::create(b, op->getOperand(0), arith::MinUIOp::create(b, amount, most));
+  Value fits = b.compare(Emitter::Predicate::ule, amount, most);
+  return b.select(fits, b.clone(*op)->getResult(0), b.zero(amount.getType()));
+}
+
+static Value orderedZeros(Emitter &b, arith::ArithFastMathInterface op) {
+  using enum arith::CmpFPredicate;
+  if (bitEnumContainsAll(op.getFastMathFlagsAttr().getValue(), arith::FastMathFlags::nsz))
+    return {};
+  bool isMaximum = isa<arith::MaxNumFOp>(op);
+  Value x = op->getOperand(0), y = op->getOperand(1);
+  if (matchPattern(x, m_Constant()))
+    std::swap(x, y);
+  if (APFloat bound(0.0); matchPattern(y, m_ConstantFloat(&bound))) {
+    if (!bound.isZero())
+      return {};
+    // As in a ReLU, the constant wins a tie, and this is one instruction.
+    if (bound.isNegative() != isMaximum)
+      return b.select(arith::CmpFOp::create(b, isMaximum ? OGT : OLT, x, y), x, y);
+  }
+  // Equal numbers differ at most in their sign bits.
+  Type type = x.getType(), bits = b.getIntegerType(elementBits(type));
+  if (auto shaped = dyn_cast<ShapedType>(type))
+    bits = shaped.clone(bits);
+  Value first = b.bitcast(x, bits), second = b.bitcast(y, bits);
+  Value tie = b.bitcast(isMaximum ? b.both(first, second) : b.either(first, second), type);
+  Value isTie = arith::CmpFOp::create(b, OEQ, x, y);
+  return b.select(isTie, tie, b.clone(*op)->getResult(0));
+}
+
+void defineEdgeCases(Operation *root) {
+  root->walk([](Operation *op) {
+    Emitter b(op);
+    Value defined;
+    if (isa<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(op))
+      defined = clampedShift(b, op);
+    else if (isa<arith::MaxNumFOp, arith::MinNumFOp>(op))
+      defined = orderedZeros(b, cast<arith::ArithFastMathInterface>(op));
+    if (!defined)
+      return;
+    op->getResult(0).replaceAllUsesWith(defined);
+    op->erase();
+  });
+}
+
+void relaxUnseenZeroSigns(Operation *root) {
+  llvm::SetVector<Value> seen = valuesWithVisibleZeroSign(root);
+  root->walk([&](arith::ArithFastMathInterface op) {
+    if (isa<arith::MaxNumFOp, arith::MinNumFOp>(op) &&
+        (!seen.contains(op->getResult(0)) || isNeverNegativeZero(op->getResult(0))))
+      op->setAttr(op.getFastMathAttrName(),
+                  arith::FastMathFlagsAttr::get(op.getContext(), arith::FastMathFlags::nsz));
+  });
+}
+
+} // namespace tilewright
