@@ -4,6 +4,7 @@
 #include "Transforms/FlattenKernel.h"
 
 #include "Dialect/TT/Ops.h"
+#include "Transforms/SplitDescriptors.h"
 
 #include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -129,6 +130,7 @@ LogicalResult flattenKernel(ModuleOp module) {
 
   IRRewriter rewriter(module.getContext());
   for (tt::FuncOp function : order.functions()) {
+    splitDescriptorArguments(function);
     if (failed(structureControlFlow(rewriter, function)))
       return failure();
     function.walk(
