@@ -19,6 +19,38 @@ static bool needsExpansion(Operation *op) {
                                        llvm::any_of(op->getResultTypes(), isByteFloat)));
 }
 
+/// Refuses what the conversion passes over, such as a nested module or a tensor with a layout.
+static LogicalResult verifyUpstream(ModuleOp module) {
+  auto isOurs = [](Dialect &dialect) {
+    return llvm::is_contained({"tt", "ttg", "tw"}, dialect.getNamespace());
+  };
+  Operation *current = nullptr;
+  auto refuse = [&](auto culprit) -> WalkResult {
+    return emitError(current->getLoc()) << "cannot export " << culprit << " to upstream MLIR";
+  };
+  AttrTypeWalker parts;
+  parts.addWalk([&](Attribute part) {
+    return isa<OpaqueAttr>(part) || isOurs(part.getDialect()) ? refuse(part)
+                                                              : WalkResult::advance();
+  });
+  parts.addWalk([&](Type part) {
+    return isa<OpaqueType>(part) || isOurs(part.getDialect()) ? refuse(part)
+                                                              : WalkResult::advance();
+  });
+  WalkResult result = module->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    current = op;
+    if (!op->isRegistered() || isOurs(*op->getDialect()))
+      return refuse("'" + op->getName().getStringRef() + "'");
+    SmallVector<Type> types(op->getResultTypes());
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        llvm::append_range(types, block.getArgumentTypes());
+    WalkResult inTypes = parts.walk(TupleType::get(op->getContext(), types));
+    return inTypes.wasInterrupted() ? inTypes : parts.walk(op->getAttrDictionary());
+  });
+  return failure(result.wasInterrupted());
+}
+
 LogicalResult exportLinalg(Job &job) {
   OwningOpRef<ModuleOp> module =
       importTriton(job.source, job.context(), {}, job.option("name", "<triton>"));
@@ -48,6 +80,8 @@ LogicalResult exportLinalg(Job &job) {
       if (attribute.getName().getValue().starts_with("tt"))
         op->removeAttr(attribute.getName());
   });
+  if (failed(verifyUpstream(*module)))
+    return failure();
   llvm::raw_string_ostream(job.output) << *module << '\n';
   return success();
 }

@@ -36,6 +36,18 @@ TypedAttr findIdentity(tw::CombineOp combiner) {
   return arith::getNeutralElement(op).value_or(TypedAttr());
 }
 
+/// Upstream prints a `linalg.reduce` whose body is one operation as just that operation's name, and
+/// cannot parse this back if it had regions or two results. Clean-up may leave any one alone.
+bool canBePrintedAsReduce(tw::CombineOp combiner) {
+  return !combiner
+              .walk([](Operation *op) {
+                return isa<LoopLikeOpInterface, arith::MulUIExtendedOp>(op)
+                           ? WalkResult::interrupt()
+                           : WalkResult::advance();
+              })
+              .wasInterrupted();
+}
+
 /// The lanes of `tensor` from `begin` on along `axis`. With `type`, just the one there.
 Value slice(Emitter &b, Value tensor, unsigned axis, int64_t begin, RankedTensorType type = {}) {
   SmallVector<int64_t> sizes(shapeOf(tensor)), offsets(sizes.size(), 0), steps(sizes.size(), 1);
@@ -126,7 +138,7 @@ void useNamedOperations(func::FuncOp kernel) {
     Emitter b(generic);
     if (auto combiner = firstInBody<tw::CombineOp>(generic)) {
       // A scan has further results.
-      if (generic.getNumResults() == combiner.getNumResults())
+      if (generic.getNumResults() == combiner.getNumResults() && canBePrintedAsReduce(combiner))
         replace(generic, reduce(b, generic, combiner));
     } else if (Value scalar = splatValue(generic.getResult(0));
                scalar && generic.getNumResults() == 1) {

@@ -70,8 +70,10 @@ void print(Emitter &b, tw::PrintOp op) {
   tuple(" idx (", op.getLane());
   text(op.getPrefix());
   Value value = op.getValue();
+  // Upstream prints an index without a sign.
   if (value && value.getType().isInteger())
-    value = b.resize(value, b.getI64Type(), op.getIsSigned());
+    value = b.resize(value, op.getIsSigned() ? Type(b.getI64Type()) : b.getIndexType(),
+                     op.getIsSigned());
   vector::PrintOp::create(b, value, Mark::NewLine);
 }
 
