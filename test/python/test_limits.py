@@ -97,6 +97,32 @@ def test_nested_loops():
         kernel[(1,)](x, 2, 21)
 
 
+@triton.jit
+def unrolled_rows(x, y, total, n, trips, N: tl.constexpr):
+    i = tl.arange(0, 128)
+    running = 0.0
+    for _ in range(trips):
+        for j in tl.static_range(N):
+            row = tl.load(x + j * n + i, i < n)
+            running += tl.sum(row)
+            tl.device_assert((running >= 0) | (j != 40), "negative")
+            tl.store(y + j * n + i, row * 2 + running, i < n)
+    tl.store(total, running)
+
+
+def test_a_long_kernel_is_cut_into_functions():
+    """LLVM's time grows with the square of a function's length."""
+    x, y, total = (torch.arange(4800.0) % 7).view(48, 100), torch.zeros(48, 100), torch.zeros(1)
+    options = {"debug": True, "sanitize_overflow": False}
+    llir = unrolled_rows[(1,)](x, y, total, 100, 2, 48, **options).asm["llir"]
+    assert total.item() == 2 * x.sum()
+    assert y.equal(x * 2 + x.sum() + x.sum(1, True).cumsum(0))
+    lengths = [function.count("\n") for function in llir.split("\n}\n")[:-1]]
+    assert max(lengths) < sum(lengths) / 5
+    with pytest.raises(tilewright.KernelError, match="negative"):
+        unrolled_rows[(1,)](-x, y, total, 100, 2, 48, **options)
+
+
 def aliases(count, body):
     return "#a0 = 1\n" + "".join(f"#a{i + 1} = {body.format(f'#a{i}')}\n" for i in range(count))
 

@@ -13,6 +13,7 @@
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/DialectConversion.h"
 
@@ -38,6 +39,7 @@ static LogicalResult lowerStructuredControlFlow(func::FuncOp entry) {
 }
 
 LogicalResult lowerToLlvm(ModuleOp module) {
+  SmallVector<StringAttr> parts;
   for (auto kernel : module.getOps<func::FuncOp>()) {
     auto arena = kernel.getNumArguments() > kGridArguments
                      ? dyn_cast<MemRefType>(kernel.getArgumentTypes().back())
@@ -46,6 +48,11 @@ LogicalResult lowerToLlvm(ModuleOp module) {
       return kernel.emitError("a kernel must be vectorized before it is lowered");
     replaceBuffersWithAddresses(kernel);
     wrapInProgramLoop(kernel, arena.getNumElements());
+    for (func::FuncOp part : outlineParts(kernel)) {
+      parts.push_back(part.getSymNameAttr());
+      if (failed(lowerStructuredControlFlow(part)))
+        return failure();
+    }
     if (failed(lowerStructuredControlFlow(kernel)))
       return failure();
     lowerDebugging(kernel);
@@ -72,6 +79,13 @@ LogicalResult lowerToLlvm(ModuleOp module) {
   target.addLegalOp<ModuleOp>();
   if (failed(applyFullConversion(module, target, std::move(patterns), withoutRollback())))
     return failure();
+
+  SymbolTable symbols(module);
+  for (StringAttr name : parts) {
+    auto part = symbols.lookup<LLVM::LLVMFuncOp>(name);
+    part.setLinkage(LLVM::Linkage::Internal);
+    part.setNoInline(true);
+  }
 
   SmallVector<UnrealizedConversionCastOp> casts;
   module.walk([&](UnrealizedConversionCastOp cast) { casts.push_back(cast); });

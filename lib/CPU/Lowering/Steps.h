@@ -17,4 +17,8 @@ void wrapInProgramLoop(mlir::func::FuncOp kernel, int64_t scratchBytes);
 /// return, so `entry` must be free of structured control flow.
 void lowerDebugging(mlir::func::FuncOp entry);
 
+/// If `entry` is very long, moves stretches of it into new functions, which it gives. They must not
+/// be inlined again. Operations of `tw` stay, since they may end the launch.
+llvm::SmallVector<mlir::func::FuncOp> outlineParts(mlir::func::FuncOp entry);
+
 } // namespace tilewright
