@@ -14,6 +14,7 @@ BUFFERS = {
     "shorts": "int16",
     "longs": "int64",
     "floats": "float32",
+    "doubles": "float64",
     "halves": "float16",
     "out": "int32",
 }

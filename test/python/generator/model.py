@@ -11,7 +11,7 @@ import types
 import numpy as np
 
 int8, int16, int32, int64, uint8, uint32 = map(np.dtype, ("i1", "i2", "i4", "i8", "u1", "u4"))
-float16, float32 = np.dtype("f2"), np.dtype("f4")
+float16, float32, float64 = map(np.dtype, ("f2", "f4", "f8"))
 
 
 class Undefined(Exception):
@@ -51,6 +51,7 @@ class Tile:
 
     __getitem__ = _lift(operator.getitem)
     __radd__ = _lift(operator.add)
+    __rmul__ = _lift(operator.mul)
     __rsub__ = _lift(lambda a, b: b - a)
     __floordiv__ = _lift(_quotient)
     __mod__ = _lift(lambda a, b: a - _quotient(a, b) * b)
@@ -172,6 +173,7 @@ sum = _lift(lambda x, axis: x.sum(axis, x.dtype))
 cumsum = _lift(lambda x, axis: x.cumsum(axis, x.dtype))
 argmax = _lift(lambda x, axis: x.argmax(axis).astype(int32))
 broadcast_to, reshape, trans = map(_lift, (np.broadcast_to, np.reshape, np.transpose))
+permute = trans
 dot = _lift(lambda a, b: a.astype(float32) @ b.astype(float32))
 
 triton = types.SimpleNamespace(jit=lambda function=None, **options: function or (lambda f: f))

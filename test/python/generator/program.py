@@ -1,7 +1,6 @@
 """A random kernel, with the launches to try it on and what the model makes of them."""
 
 import itertools
-import math
 import random
 import textwrap
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from . import model
 from .arena import BUFFERS
-from .expressions import INTEGERS, SHAPES, Expressions, Variable
+from .expressions import AXES, INTEGERS, MOST_LANES, Expressions, Variable
 
 SCALARS = ("chosen", "m", "n", "k", "one", "period", "pitch", "huge")
 GRID = 2
@@ -30,8 +29,6 @@ def kernel({", ".join([*BUFFERS, *SCALARS])}):
     if tl.program_id(0) != chosen:
         return
     m += tl.program_id(0)
-    row = tl.arange(0, {{r}})
-    column = tl.arange(0, {{c}})
 """
 
 
@@ -54,7 +51,7 @@ class Statements(Expressions):
         return f"{text} | {text}" if kind == "mask" else f"{text} + 0"
 
     def define(self):
-        kind, shape = self.pick(*self.kinds), self.pick(*SHAPES)
+        kind, shape = self.pick(*self.kinds), self.shape()
         shape = shape or "c" if kind == "block" else shape
         element = self.element() if kind == "pointer" else "int32"
         variable = Variable(f"{kind}{next(self.serial)}", kind, shape, element)
@@ -77,7 +74,7 @@ class Statements(Expressions):
         return [f"{name} = {self.value(kind, shape, element)}"]
 
     def store(self):
-        shape = self.pick(*SHAPES)
+        shape = self.shape()
         if block := self.reuse("block", shape, 0.5):
             axes = tuple(range(len(shape)))
             return [f"tl.store({block}, {self.number(shape)}, boundary_check={axes})"]
@@ -92,7 +89,7 @@ class Statements(Expressions):
 
     def move(self):
         """Writes what it reads a little way off, or in reverse, in the same buffer."""
-        shape, name = self.pick("c", "c", "r", "rc"), f"at{next(self.serial)}"
+        shape, name = self.pick("c", "c", "r", self.axes), f"at{next(self.serial)}"
         index, mask = self.index(shape, 1), self.part(shape, self.mask)
         target = self.pick(index, f"{index} + {self.amount()}", f"(n - {index})", self.index(shape))
         value = f"tl.load({name} + {index}, {mask}, 0)"
@@ -141,9 +138,7 @@ class Statements(Expressions):
         if kind == "block":
             axes = tuple(range(len(shape)))
             name = f"tl.load({name}, boundary_check={axes}, padding_option='zero')"
-        whole = f"row[:, None] * {self.extent['c']} + column[None, :]"
-        lanes = {"": 0, "r": "row", "c": "column", "rc": whole}[shape]
-        return [f"tl.store(out + {slot * math.prod(self.extents('rc'))} + {lanes}, {name})"]
+        return [f"tl.store(out + {slot * MOST_LANES} + {self.lane_numbers(shape)}, {name})"]
 
 
 class Program:
@@ -154,7 +149,8 @@ class Program:
         self.arena, self.contents = arena, arena.random_contents(seed)
         self.writer = writer = Statements(rng, block_pointers)
         self.launches = [self._scalars(rng, *writer.extents("rc")) for _ in range(3)]
-        self.lines, self.expected = [], [self.contents] * len(self.launches)
+        self.lines = [f"{AXES[axis]} = tl.arange(0, {writer.extent[axis]})" for axis in writer.axes]
+        self.expected = [self.contents] * len(self.launches)
         for _ in range(rng.randint(2, 3)):
             self._extend(writer.define)
         for _ in range(rng.randint(2, 4)):
@@ -176,10 +172,9 @@ class Program:
             "huge": rng.choice([2**31 - 1 - rng.randint(0, columns), 2**31 - 200, -(2**31) + 3]),
         }
 
-    def _body(self, lines):
-        return (
-            HEADER.format(**self.writer.extent) + textwrap.indent("\n".join(lines), "    ") + "\n"
-        )
+    @staticmethod
+    def _body(lines):
+        return HEADER + textwrap.indent("\n".join(lines), "    ") + "\n"
 
     @property
     def source(self):
