@@ -2,6 +2,7 @@
 #include "Dialect/TTG/Ops.h"
 #include "Interop/Export.h"
 #include "Interop/Import.h"
+#include "NVIDIA/Contraction.h"
 #include "NVIDIA/GuardMaskedDivisors.h"
 #include "NVIDIA/Launch/Variant.h"
 #include "NVIDIA/Layout/OptimizeLayouts.h"
@@ -77,7 +78,8 @@ LogicalResult optimizeNvidiaTtir(Job &job) {
                                  : nvidia::specializeIndices(module, *options);
     // Last, because the range of a remainder is easier to see than that of a cursor. Beside a
     // `dot` the remainder costs nothing, and Triton's pipeline keeps a cursor for each stage.
-    bool carried = job.flag("cursors", true) && !nvidia::hasDot(module) && carryCursors(module);
+    bool carried = job.flag("cursors", true) && !nvidia::hasDot(module) &&
+                   !nvidia::holdsFoldableSelect(module) && carryCursors(module);
     if (carried)
       emitRemark(module.getBody()->front().getLoc(), "cursors: loops carry their remainders");
     return carried || specialized || guarded;
@@ -87,13 +89,13 @@ LogicalResult optimizeNvidiaTtir(Job &job) {
 LogicalResult optimizeNvidiaTtgir(Job &job) {
   nvidia::LayoutOptions options{job.flag("conflicts", true),  job.flag("backward", true),
                                 job.flag("components", true), job.flag("write-backs", true),
-                                job.flag("joint", true),      std::nullopt};
+                                job.flag("joint", true),      std::nullopt,
+                                job.flag("layouts", true)};
   if (unsigned candidate; !job.option("force").getAsInteger(10, candidate))
     options.force = candidate;
   job.context().loadDialect<ttg::TTGDialect>();
-  return rewriteForTriton(job, [&](ModuleOp module) {
-    return job.flag("layouts", true) && nvidia::optimizeLayouts(module, options);
-  });
+  return rewriteForTriton(
+      job, [&](ModuleOp module) { return nvidia::optimizeLayouts(module, options); });
 }
 
 } // namespace tilewright

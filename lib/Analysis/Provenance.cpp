@@ -2,6 +2,7 @@
 
 #include "Analysis/Origins.h"
 #include "Dialect/TT/Ops.h"
+#include "Dialect/TTG/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -18,7 +19,7 @@ static SmallVector<Value> copiedFrom(Value value) {
   Operation *op = value.getDefiningOp();
   if (movesLanes(op))
     return op->getOperands();
-  if (isa_and_nonnull<tt::GatherOp>(op))
+  if (isa_and_nonnull<tt::GatherOp, ttg::ConvertLayoutOp>(op))
     return {op->getOperand(0)};
   if (auto lane = dyn_cast<BlockArgument>(value))
     if (auto map = dyn_cast<tt::MapElementwiseOp>(lane.getOwner()->getParentOp()))

@@ -1,7 +1,17 @@
+// Triton decides how wide an access is, and which lanes share one computation, from three figures
+// for each axis of a value. In `8 9 10 11 | 20 21 22 23`, groups of 4 count up (the contiguity),
+// and 4 divides the first of each (the divisibility).
+//
+// Some of Triton's rules for these figures are unsound. It takes `1000 - (0 1 2 3)` for multiples
+// of 8, and `(-4 -3 -2 -1) % 4` for a run. It also believes every hint. So this analysis has two
+// sets of rules: what Triton may claim, and what we can prove.
+
 #pragma once
 
 #include "mlir/IR/Operation.h"
 #include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <optional>
 
@@ -29,27 +39,53 @@ struct ValueFacts {
   bool operator==(const ValueFacts &) const = default;
 };
 
-/// A forecast of what Triton's analysis of this name will conclude, and so of how wide it will
-/// make each memory access. It serves costs only: nothing may be rewritten on its word.
+/// What is true of some launches, beyond what the IR says.
+struct Assumptions {
+  /// Kernel arguments, each with a power of two that divides it.
+  llvm::MapVector<mlir::Value, int64_t> divisors;
+  /// Comparisons that hold in every lane. They count only in the masks of accesses.
+  llvm::SetVector<mlir::Value> trueComparisons;
+  /// Signed divisions whose dividends are not negative.
+  llvm::SetVector<mlir::Operation *> naturalDivisions;
+  /// No buffer that the kernel writes is reached through two arguments.
+  bool areArgumentsDisjoint = false;
+};
+
+/// Whether a mask that `op` gives holds in every lane if its operands do.
+bool isConjunction(mlir::Operation *op);
+
 class AxisInfo {
 public:
-  /// Each of `assumedDivisors` overrides what a kernel argument declares.
-  explicit AxisInfo(mlir::Operation *function,
-                    const llvm::DenseMap<mlir::Value, int64_t> &assumedDivisors =
-                        llvm::DenseMap<mlir::Value, int64_t>());
+  enum class Rules : uint8_t {
+    /// The most that any supported Triton concludes, rightly or not.
+    Claimed,
+    /// What is true. Hints are ignored.
+    Proven,
+  };
+
+  explicit AxisInfo(mlir::Operation *function, Assumptions assumed = {},
+                    Rules rules = Rules::Claimed);
 
   ValueFacts of(mlir::Value value) const;
 
-  /// How many neighbours along `axis` one instruction can access. `mask` may be null.
-  int64_t vectorWidth(mlir::Value pointers, mlir::Value mask, unsigned axis) const;
+  /// How many neighbours along `axis` one instruction of a tensor `access` can move.
+  int64_t vectorWidth(mlir::Operation *access, unsigned axis) const;
 
 private:
   void visit(mlir::Region &region);
   void visit(mlir::Operation *op);
   ValueFacts transfer(mlir::Operation *op) const;
+  ValueFacts reshape(mlir::Operation *op) const;
+  ValueFacts elementwise(mlir::Operation *op) const;
+  AxisFacts binary(mlir::Operation *op, AxisFacts a, AxisFacts b, std::optional<int64_t> constant,
+                   int64_t size) const;
+  AxisFacts either(AxisFacts a, AxisFacts b, mlir::Value value) const;
+  int64_t maskConstancy(mlir::Value mask, unsigned axis) const;
   void assign(mlir::ValueRange targets, mlir::ValueRange sources);
   bool merge(mlir::ValueRange targets, mlir::ValueRange sources);
 
+  Assumptions assumed;
+  bool isProof;
   llvm::DenseMap<mlir::Value, ValueFacts> facts;
 };
 

@@ -2,12 +2,10 @@
 
 #include "Dialect/Divisions.h"
 #include "Dialect/TT/Ops.h"
-#include "Dialect/TTG/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
-#include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
 
@@ -22,28 +20,12 @@ double wordsOf(Type type) { return bytesOf(type) > 4 ? 2 : 1; }
 
 int64_t pointeeBytes(Value pointers) { return bytesOf(tt::getPointeeType(pointers.getType())); }
 
-Value bufferOf(Value pointer) {
-  while (true) {
-    Operation *op = pointer.getDefiningOp();
-    auto loop = dyn_cast<LoopLikeOpInterface>(op ? op : pointer.getParentBlock()->getParentOp());
-    OpOperand *init = !loop ? nullptr
-                      : op  ? loop.getTiedLoopInit(cast<OpResult>(pointer))
-                            : loop.getTiedLoopInit(cast<BlockArgument>(pointer));
-    if (init)
-      pointer = init->get();
-    else if (isa_and_present<tt::AddPtrOp, tt::SplatOp, tt::BroadcastOp, tt::ExpandDimsOp,
-                             tt::BitcastOp, tt::TransOp, tt::ReshapeOp, ttg::ConvertLayoutOp>(op))
-      pointer = op->getOperand(0);
-    else
-      return pointer;
-  }
-}
-
 Operation *quotientOfMultiple(Value value) {
   auto product = value.getDefiningOp<arith::MulIOp>();
   for (unsigned side = 0; product && side < 2; ++side)
-    if (auto quotient = product->getOperand(side).getDefiningOp<arith::DivSIOp>();
-        quotient && quotient.getRhs() == product->getOperand(1 - side))
+    if (Operation *quotient = product->getOperand(side).getDefiningOp();
+        isa_and_present<arith::DivSIOp, arith::DivUIOp>(quotient) &&
+        quotient->getOperand(1) == product->getOperand(1 - side))
       return quotient;
   return nullptr;
 }

@@ -12,10 +12,7 @@ int64_t bytesOf(mlir::Type type);
 /// The bytes of what a pointer, or each of a tensor of them, points to.
 int64_t pointeeBytes(mlir::Value pointers);
 
-/// The value from which `pointer` was offset: as a rule, an argument of the kernel.
-mlir::Value bufferOf(mlir::Value pointer);
-
-/// The signed division `x / d`, if `value` is `x / d * d`; or null.
+/// The division `x / d`, if `value` is `x / d * d`; or null.
 mlir::Operation *quotientOfMultiple(mlir::Value value);
 
 /// The same if `value` is `x - x / d * d`.

@@ -10,6 +10,7 @@
 
 namespace {
 
+using tilewright::nvidia::Interval;
 using tilewright::nvidia::Step;
 
 constexpr const char *kCapsule = "tilewright.questions";
@@ -20,7 +21,7 @@ struct Questions {
   int64_t multiprocessors;
 };
 
-PyObject *dataPtr = nullptr;
+PyObject *dataPtr = nullptr, *untypedStorage = nullptr, *nbytes = nullptr;
 
 std::optional<int64_t> integerIn(PyObject *value) {
   int overflows = 0;
@@ -30,19 +31,35 @@ std::optional<int64_t> integerIn(PyObject *value) {
   return overflows ? std::nullopt : std::optional(number);
 }
 
-/// What is no pointer has no address. The launcher will report it.
-std::optional<int64_t> addressIn(PyObject *value) {
-  if (PyLong_Check(value))
-    return integerIn(value);
-  PyObject *address = PyObject_CallMethodObjArgs(value, dataPtr, nullptr);
-  if (!address) {
-    if (PyErr_ExceptionMatches(PyExc_Exception))
-      PyErr_Clear();
-    return std::nullopt;
-  }
-  std::optional<int64_t> number = integerIn(address);
-  Py_DECREF(address);
+/// Null if `value` has no such method, as what is no tensor has not. The launcher reports those.
+PyObject *call(PyObject *value, PyObject *method) {
+  PyObject *result =
+      PyErr_Occurred() ? nullptr : PyObject_CallMethodObjArgs(value, method, nullptr);
+  if (!result && PyErr_ExceptionMatches(PyExc_Exception))
+    PyErr_Clear();
+  return result;
+}
+
+std::optional<int64_t> integerFrom(PyObject *value, PyObject *method) {
+  PyObject *result = call(value, method);
+  std::optional<int64_t> number = result ? integerIn(result) : std::nullopt;
+  Py_XDECREF(result);
   return number;
+}
+
+std::optional<Interval> storageOf(PyObject *tensor) {
+  PyObject *storage = call(tensor, untypedStorage);
+  if (!storage)
+    return std::nullopt;
+  std::optional<int64_t> start = integerFrom(storage, dataPtr), size = integerFrom(storage, nbytes);
+  Py_DECREF(storage);
+  if (!start || !size)
+    return std::nullopt;
+  return Interval{*start, *start + std::max<int64_t>(*size, 1) - 1};
+}
+
+std::optional<Interval> point(std::optional<int64_t> number) {
+  return number ? std::optional(Interval{*number, *number}) : std::nullopt;
 }
 
 PyObject *answer(PyObject *capsule, PyObject *const *given, Py_ssize_t count) {
@@ -51,17 +68,18 @@ PyObject *answer(PyObject *capsule, PyObject *const *given, Py_ssize_t count) {
   auto &questions = *static_cast<Questions *>(PyCapsule_GetPointer(capsule, kCapsule));
   PyObject *arguments = given[3];
   Py_ssize_t length = PyTuple_Size(arguments);
-  uint64_t answers = answersOf(questions.steps, [&](const Step &step) -> std::optional<int64_t> {
+  uint64_t answers = answersOf(questions.steps, [&](const Step &step) -> std::optional<Interval> {
     if (step.kind == Step::Multiprocessors)
-      return questions.multiprocessors;
+      return point(questions.multiprocessors);
     if (step.kind == Step::Grid)
-      return integerIn(given[step.a]);
+      return point(integerIn(given[step.a]));
     if (step.a >= length)
       return std::nullopt;
     PyObject *argument = PyTuple_GetItem(arguments, step.a);
-    if (step.kind == Step::Integer)
-      return integerIn(argument);
-    return PyErr_Occurred() ? std::nullopt : addressIn(argument);
+    if (step.kind == Step::Storage)
+      return storageOf(argument);
+    bool isNumber = step.kind == Step::Integer || PyLong_Check(argument);
+    return point(isNumber ? integerIn(argument) : integerFrom(argument, dataPtr));
   });
   return PyErr_Occurred() ? nullptr : PyLong_FromUnsignedLongLong(answers);
 }
@@ -82,7 +100,7 @@ PyObject *bind(PyObject *, PyObject *given) {
     return PyErr_Format(PyExc_ValueError, "these are no questions");
   std::memcpy(steps.data(), bytes, size);
   for (Step &step : steps) {
-    if (step.kind != Step::Integer && step.kind != Step::Address)
+    if (step.kind != Step::Integer && step.kind != Step::Address && step.kind != Step::Storage)
       continue;
     bool exists = step.a >= 0 && step.a < PyTuple_Size(positions);
     step.a = exists ? integerIn(PyTuple_GetItem(positions, step.a)).value_or(-1) : -1;
@@ -108,5 +126,7 @@ PyModuleDef definition = {
 
 PyMODINIT_FUNC PyInit__questions() {
   dataPtr = PyUnicode_InternFromString("data_ptr");
-  return dataPtr ? PyModule_Create(&definition) : nullptr;
+  untypedStorage = PyUnicode_InternFromString("untyped_storage");
+  nbytes = PyUnicode_InternFromString("nbytes");
+  return dataPtr && untypedStorage && nbytes ? PyModule_Create(&definition) : nullptr;
 }

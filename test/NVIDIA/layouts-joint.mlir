@@ -40,9 +40,10 @@ tt.func public @conversion_that_pays(%out: !tt.ptr<f32>) {
 }
 
 // CHECK-LABEL: @reread
-// CHECK-NOT: convert_layout
-// CHECK: tt.return
-// REMARK: joint: {{.*}} would let threads race on a buffer that the kernel writes
+// CHECK: tt.store
+// CHECK: gpu.barrier
+// CHECK-NEXT: tt.load
+// REMARK: barriers that keep accesses in order: 1
 tt.func public @reread(%a: !tt.ptr<f32>) {
   %s = "test.source"() : () -> tensor<512xf32, #four>
   %s.to.i = tt.make_range {start = 0 : i32, end = 512 : i32} : tensor<512xi32, #four>
@@ -59,7 +60,6 @@ tt.func public @reread(%a: !tt.ptr<f32>) {
 
 // CHECK-LABEL: @ordered_by_luck
 // CHECK: convert_layout
-// REMARK: layouts kept: only a conversion orders this access after another of its buffer
 tt.func public @ordered_by_luck(%a: !tt.ptr<f32> {tt.divisibility = 16 : i32}, %n: i32) {
   %next = tt.addptr %a, %n : !tt.ptr<f32>, i32
   %x.at.i = tt.make_range {start = 0 : i32, end = 512 : i32} : tensor<512xi32, #one>

@@ -72,7 +72,9 @@ TEST(Questions, AnArgumentThatIsUnknownOrTooWideAnswersZero) {
   std::vector<Step> steps{{Step::Integer, 32}, {Step::Twos, 64}, {Step::Answer, 64, 1}};
   ASSERT_TRUE(isWellFormed(steps));
   auto answerTo = [&](std::optional<int64_t> argument) {
-    return answersOf(steps, [&](const Step &) { return argument; });
+    return answersOf(steps, [&](const Step &) {
+      return argument ? std::optional(Interval{*argument, *argument}) : std::nullopt;
+    });
   };
   EXPECT_EQ(answerTo(-4100), 2U);
   EXPECT_EQ(answerTo(0), 3U);

@@ -3,14 +3,17 @@
 #include "Dialect/Emitter.h"
 #include "Dialect/TT/Ops.h"
 #include "NVIDIA/Index/Alignment.h"
-#include "NVIDIA/Index/Ranges.h"
+#include "NVIDIA/Index/Narrow.h"
 #include "NVIDIA/Index/SpecializeIndices.h"
 #include "NVIDIA/Index/Versions.h"
+#include "NVIDIA/Layout/Ordering.h"
+#include "NVIDIA/Overclaims.h"
 #include "NVIDIA/Values.h"
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Dominance.h"
 
 using namespace mlir;
 
@@ -40,18 +43,26 @@ static SmallVector<Operation *> narrowOperandLoads(Operation *kernel, const Thre
   return loads;
 }
 
-/// `divisor` for each argument of which Triton may safely be told so.
-static DenseMap<Value, int64_t> safeAssumptions(Operation *kernel, const AxisInfo &declared,
-                                                int64_t divisor) {
-  DenseMap<Value, int64_t> assumed;
-  for (Value argument : unalignedArguments(kernel, declared, divisor))
-    assumed[argument] = divisor;
-  Ranges ranges;
-  for (Operation *division : signedDivisionsOfRuns(kernel, AxisInfo(kernel, assumed)))
-    if (ranges.of(division->getOperand(0)).smin().isNegative())
-      for (Value source : sourcesOf(division->getResult(0)))
-        assumed.erase(source);
-  return assumed;
+/// `s`, if `dividend` is `s + tl.arange(0, n)`; or null.
+static Value startOf(Value dividend) {
+  auto sum = dividend.getDefiningOp<arith::AddIOp>();
+  for (unsigned side = 0; sum && side < 2; ++side) {
+    Value lanes = sum->getOperand(side), start = scalarBehind(sum->getOperand(1 - side));
+    if (auto extension = lanes.getDefiningOp<arith::ExtSIOp>())
+      lanes = extension.getIn();
+    if (auto range = lanes.getDefiningOp<tt::MakeRangeOp>(); range && range.getStart() == 0)
+      return start && start.getType().getIntOrFloatBitWidth() >= 32 ? start : nullptr;
+  }
+  return nullptr;
+}
+
+/// The first operation of `block` that holds one of `accesses`.
+static Operation *firstToHold(Block *block, ArrayRef<Operation *> accesses) {
+  Operation *first = block->getTerminator();
+  for (Operation *access : accesses)
+    if (Operation *holder = block->findAncestorOpInBlock(*access))
+      first = holder->isBeforeInBlock(first) ? holder : first;
+  return first;
 }
 
 bool addAlignedVersion(Operation *kernel, const IndexOptions &options) {
@@ -61,57 +72,72 @@ bool addAlignedVersion(Operation *kernel, const IndexOptions &options) {
   if (loads.empty())
     return false;
   int64_t divisor = kAssumedBytes / pointeeBytes(loads.front()->getOperand(0));
-  DenseMap<Value, int64_t> assumed = safeAssumptions(kernel, declared, divisor);
-  AxisInfo best(kernel, assumed);
+  auto sizes = unalignedArguments(kernel, declared, divisor);
+  Assumptions told = multiplesOf(divisor, sizes), known = told;
+  AxisInfo best(kernel, told);
   llvm::erase_if(loads, [&](Operation *load) { return !canBeCopied(load, cost, best); });
   Block *block = loads.empty() ? nullptr : blockToVersion(loads);
-  if (!block || accessThatMightRace(kernel, cost, declared, best))
+  if (!block)
     return false;
-
   SmallVector<Operation *> widened;
   kernel->walk([&](Operation *op) {
     if (tt::isAccess(op) && cost.savingOf(op, best) > 0)
       widened.push_back(op);
   });
-  // Test no more than the loads need, so that the test passes as often as it can.
-  DenseSet<Value> behindHints = sourcesOfHints(widened, best);
-  SmallVector<Value> tested;
-  for (Value argument : unalignedArguments(kernel, declared, divisor)) {
-    if (!behindHints.contains(argument) && assumed.erase(argument)) {
-      AxisInfo without(kernel, assumed);
-      if (!llvm::all_of(loads, [&](Operation *load) { return canBeCopied(load, cost, without); }))
-        assumed[argument] = divisor;
-    }
-    if (behindHints.contains(argument) || assumed.contains(argument))
-      tested.push_back(argument);
+  Operation *first = firstToHold(block, widened);
+
+  // Tell and test no more than the loads need, so that the test passes as often as it can.
+  for (Value size : sizes) {
+    told.divisors.erase(size);
+    AxisInfo without(kernel, told);
+    if (!llvm::all_of(loads, [&](Operation *load) { return canBeCopied(load, cost, without); }))
+      told.divisors[size] = divisor;
   }
-  AxisInfo chosen(kernel, assumed);
+  DominanceInfo dominance;
+  for (Operation *division : doubtfulDivisions(kernel, best))
+    if (Value start = startOf(division->getOperand(0));
+        start && dominance.properlyDominates(start, first))
+      known.naturalDivisions.insert(division);
+  auto isSafe = [&](Withheld withheld = nullptr) {
+    return llvm::equal(safeToTell(kernel, told, known, options.warps, withheld).divisors,
+                       told.divisors);
+  };
+  if (!isSafe([](Operation *at, StringRef reason) {
+        emitRemark(at->getLoc(), "added no version for aligned sizes: ") << reason;
+      }))
+    return false;
+  for (Value size : sizes)
+    if (!told.divisors.contains(size) && known.divisors.erase(size) && !isSafe())
+      known.divisors[size] = divisor;
+
+  AxisInfo chosen(kernel, told);
   double saving = 0;
   for (Operation *access : widened)
     saving += cost.savingOf(access, chosen);
   emitRemark(loads.front()->getLoc())
-      << "added a version for when " << divisor << " divides " << tested.size()
+      << "added a version for when " << divisor << " divides " << known.divisors.size()
       << " of the arguments" << costText(cost.totalOf(kernel) + saving, saving);
 
-  Operation *first = &block->front();
   Emitter builder(loads.front()->getLoc(), first);
   Value isAligned = builder.boolean(true);
-  for (Value argument : tested) {
+  for (Operation *division : known.naturalDivisions)
+    isAligned = builder.both(isAligned, builder.compare(arith::CmpIPredicate::ult,
+                                                        startOf(division->getOperand(0)), 1 << 30));
+  for (Value argument : known.divisors.keys()) {
     Value rest = builder.both(argument, builder.integer(argument.getType(), divisor - 1));
     isAligned = builder.both(builder.compare(arith::CmpIPredicate::eq, rest, 0), isAligned);
   }
   Block *fast = addVersion(first, isAligned, [&](OpBuilder &inside, IRMapping &copies) {
     // The same value, spelled so that Triton sees its factor.
     builder.setInsertionPointToEnd(inside.getBlock());
-    for (Value argument : tested) {
-      if (!assumed.contains(argument))
-        continue;
+    for (Value argument : told.divisors.keys()) {
       Value shift = builder.integer(argument.getType(), llvm::Log2_64(divisor));
       Value quotient = arith::ShRSIOp::create(builder, argument, shift);
       copies.map(argument, builder.mul(quotient, divisor));
     }
   });
   eraseUnusedOperations(*fast);
+  kernel->setAttr(kWidenedAttr, builder.getUnitAttr());
   return true;
 }
 

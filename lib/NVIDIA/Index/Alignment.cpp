@@ -1,19 +1,16 @@
 #include "NVIDIA/Index/Alignment.h"
 
 #include "Dialect/TT/Ops.h"
+#include "NVIDIA/Contraction.h"
 #include "NVIDIA/Index/Versions.h"
-#include "NVIDIA/Values.h"
+#include "NVIDIA/MemoryAccess.h"
+#include "NVIDIA/Overclaims.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
 
 namespace tilewright::nvidia {
-
-static bool hasRuns(Value value, const AxisInfo &axes) {
-  return llvm::any_of(axes.of(value).axes, [](AxisFacts along) { return along.contiguity > 1; });
-}
 
 SmallVector<BlockArgument> unalignedArguments(Operation *kernel, const AxisInfo &axes,
                                               int64_t divisor) {
@@ -23,32 +20,12 @@ SmallVector<BlockArgument> unalignedArguments(Operation *kernel, const AxisInfo 
   });
 }
 
-AxisInfo assuming(Operation *kernel, ArrayRef<BlockArgument> arguments, int64_t divisor,
-                  Value except) {
-  DenseMap<Value, int64_t> assumed;
+Assumptions multiplesOf(int64_t divisor, ArrayRef<BlockArgument> arguments, Value except) {
+  Assumptions assumed;
   for (Value argument : arguments)
     if (argument != except)
-      assumed[argument] = divisor;
-  return AxisInfo(kernel, assumed);
-}
-
-DenseSet<Value> sourcesOfHints(ArrayRef<Operation *> widened, const AxisInfo &better) {
-  auto pointers = llvm::map_to_vector(widened, [](Operation *op) { return op->getOperand(0); });
-  SmallVector<Value> hinted;
-  for (Value source : sourcesOf(pointers, [&](Value value) { return hasRuns(value, better); }))
-    if (Operation *op = source.getDefiningOp(); op && op->hasAttr("tt.contiguity"))
-      llvm::append_range(hinted, op->getOperands().take_back());
-  return sourcesOf(hinted);
-}
-
-SmallVector<Operation *> signedDivisionsOfRuns(Operation *kernel, const AxisInfo &better) {
-  SmallVector<Operation *> divisions;
-  kernel->walk([&](Operation *op) {
-    if (isa<arith::DivSIOp, arith::RemSIOp>(op) && !op->hasAttr("tt.contiguity") &&
-        hasRuns(op->getOperand(0), better))
-      divisions.push_back(op);
-  });
-  return divisions;
+      assumed.divisors[argument] = divisor;
+  return assumed;
 }
 
 static bool shareALoop(Operation *a, Operation *b) {
@@ -58,34 +35,125 @@ static bool shareALoop(Operation *a, Operation *b) {
   return false;
 }
 
-Operation *accessThatMightRace(Operation *kernel, const ThreadCost &cost, const AxisInfo &now,
-                               const AxisInfo &better) {
-  auto conflict = [&](Operation *first, Operation *second) {
-    auto widths = [&](const AxisInfo &facts) {
-      return std::pair(cost.widthOf(first, facts), cost.widthOf(second, facts));
-    };
-    auto [before, after] = std::pair(widths(now), widths(better));
-    if (before == after || !isa<TensorType>(first->getOperand(0).getType()) ||
-        !isa<TensorType>(second->getOperand(0).getType()))
+namespace {
+
+/// Takes back facts, a step at a time, until none of them does harm.
+class Retreat {
+public:
+  Retreat(Operation *kernel, Assumptions &told, const Assumptions &known, unsigned warps,
+          Withheld withheld)
+      : kernel(kernel), told(told), known(known), warps(warps), withheld(withheld), stock(kernel),
+        proven(prove(kernel, known)), accesses(memoryAccessesIn(kernel)) {}
+
+  /// Returns whether it took anything back.
+  bool step() {
+    if (told.divisors.empty() && told.trueComparisons.empty())
       return false;
-    bool loadsFirst = isa<tt::LoadOp>(first), loadsSecond = isa<tt::LoadOp>(second);
-    if (!loadsFirst && !loadsSecond)
-      return before.first == before.second && after.first != after.second;
-    // An update in place writes what it has loaded, and so comes after it in any thread.
-    bool isUpdate = first->getOperand(0) == second->getOperand(0);
-    return loadsFirst ? !loadsSecond && !isUpdate && shareALoop(first, second) : true;
-  };
-  DenseMap<Value, SmallVector<Operation *>> accesses;
-  Operation *found = nullptr;
-  kernel->walk([&](Operation *op) {
-    if (!tt::isAccess(op))
-      return;
-    SmallVector<Operation *> &earlier = accesses[bufferOf(op->getOperand(0))];
-    if (!found && llvm::any_of(earlier, [&](Operation *first) { return conflict(first, op); }))
-      found = op;
-    earlier.push_back(op);
+    AxisInfo claimed(kernel, told);
+    return fromWidths(claimed) || fromValues(claimed) || fromRaces(claimed);
+  }
+
+private:
+  bool fromWidths(const AxisInfo &claimed);
+  bool fromValues(const AxisInfo &claimed);
+  bool fromRaces(const AxisInfo &claimed);
+  bool weaken(Operation *at, StringRef reason, function_ref<bool(Value)> isToBlame);
+  bool weakenSourcesOf(Operation *access, StringRef reason);
+
+  bool widens(Operation *access, const AxisInfo &claimed) const {
+    ThreadCost cost(stock, warps);
+    return tt::isAccess(access) && cost.widthOf(access, claimed) != cost.widthOf(access, stock);
+  }
+
+  Operation *kernel;
+  Assumptions &told;
+  const Assumptions &known;
+  unsigned warps;
+  Withheld withheld;
+  AxisInfo stock, proven;
+  SmallVector<MemoryAccess> accesses;
+  DenseSet<Operation *> reported;
+};
+
+} // namespace
+
+/// Halves the largest factor that is to blame. If there is none, the masks that are to blame stay.
+bool Retreat::weaken(Operation *at, StringRef reason, function_ref<bool(Value)> isToBlame) {
+  Value largest;
+  for (auto [argument, divisor] : told.divisors)
+    if (isToBlame(argument) && (!largest || divisor > told.divisors.lookup(largest)))
+      largest = argument;
+  if (!largest && !told.trueComparisons.remove_if(isToBlame))
+    return false;
+  if (largest && (told.divisors[largest] /= 2) == 1)
+    told.divisors.erase(largest);
+  if (withheld && reported.insert(at).second)
+    withheld(at, reason);
+  return true;
+}
+
+bool Retreat::weakenSourcesOf(Operation *access, StringRef reason) {
+  DenseSet<Value> sources = sourcesOf({access->getOperand(0), tt::maskOf(access)});
+  return weaken(access, reason, [&](Value fact) { return sources.contains(fact); });
+}
+
+bool Retreat::fromWidths(const AxisInfo &claimed) {
+  constexpr StringLiteral kReason = "Triton might make this access wider than we can prove right";
+  return llvm::any_of(accesses, [&](const MemoryAccess &access) {
+    if (!isWidthOverclaimed(access.op, claimed, proven))
+      return false;
+    // A load with fewer lanes than there are threads takes on the layout of its neighbours.
+    bool isSmall =
+        cast<TensorType>(access.op->getOperand(0).getType()).getNumElements() < int64_t{32} * warps;
+    return weakenSourcesOf(access.op, kReason) || weaken(access.op, kReason, [&](Value fact) {
+             return widens(access.op, claimed) || (isSmall && told.divisors.contains(fact));
+           });
   });
-  return found;
+}
+
+/// A factor changes layouts all over the kernel, and with them what a thread computes only once.
+bool Retreat::fromValues(const AxisInfo &claimed) {
+  auto isFactor = [&](Value fact) { return told.divisors.contains(fact); };
+  constexpr StringLiteral kRounding = "wider accesses might change the rounding of a multiply-add";
+  WalkResult result = kernel->walk([&](Operation *op) {
+    bool isWeakened = contractsByLayout(op) && weaken(op, kRounding, isFactor);
+    if (!isWeakened && isConstancyOverclaimed(op, claimed, proven))
+      isWeakened = weaken(op, "Triton might take lanes of this value for equal", [&](Value fact) {
+        return isFactor(fact) || claimed.of(op->getResult(0)) != stock.of(op->getResult(0));
+      });
+    return isWeakened ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  if (result.wasInterrupted() || told.divisors.empty())
+    return result.wasInterrupted();
+  Operation *sum = sumThatConversionsMayPart(kernel, stock, claimed);
+  return sum && weaken(sum, kRounding, isFactor);
+}
+
+/// Barriers can keep other accesses in order, but Triton may start a wide load early.
+bool Retreat::fromRaces(const AxisInfo &claimed) {
+  constexpr StringLiteral kReason = "wider accesses would let threads race on a buffer";
+  for (const MemoryAccess &read : accesses) {
+    for (const MemoryAccess &write : accesses) {
+      if (read.writes || !read.conflictsWith(write, known.areArgumentsDisjoint))
+        continue;
+      // An update in place writes what it has loaded, and so comes after it in any thread.
+      bool follows = &write < &read || (shareALoop(read.op, write.op) &&
+                                        !llvm::is_contained(write.op->getOperands().take_front(),
+                                                            read.op->getOperand(0)));
+      for (Operation *op : {read.op, write.op})
+        if (follows && widens(op, claimed) &&
+            (weakenSourcesOf(op, kReason) || weaken(op, kReason, [](Value) { return true; })))
+          return true;
+    }
+  }
+  return false;
+}
+
+Assumptions safeToTell(Operation *kernel, Assumptions wanted, const Assumptions &known,
+                       unsigned warps, Withheld withheld) {
+  for (Retreat retreat(kernel, wanted, known, warps, withheld); retreat.step();)
+    ;
+  return wanted;
 }
 
 } // namespace tilewright::nvidia

@@ -1,14 +1,12 @@
 // Triton knows of an integer argument only whether 16 divides it. With a row of 4100 halves it
 // loads them one by one, and cannot copy them asynchronously, though each row starts on 8 bytes.
 //
-// Telling it more is not always harmless. The last three functions find the ways in which a kernel
-// that is right with narrow accesses can go wrong with wide ones.
+// Telling it more, or dropping a mask, is not always harmless: a kernel that is right with narrow
+// accesses can go wrong with wide ones. All such news therefore goes through `safeToTell`.
 
 #pragma once
 
 #include "NVIDIA/Index/ThreadCost.h"
-
-#include "llvm/ADT/DenseSet.h"
 
 namespace tilewright::nvidia {
 
@@ -16,24 +14,17 @@ namespace tilewright::nvidia {
 llvm::SmallVector<mlir::BlockArgument> unalignedArguments(mlir::Operation *kernel,
                                                           const AxisInfo &axes, int64_t divisor);
 
-/// What would be known if `divisor` divided each of `arguments` but `except`.
-AxisInfo assuming(mlir::Operation *kernel, llvm::ArrayRef<mlir::BlockArgument> arguments,
-                  int64_t divisor, mlir::Value except = nullptr);
+/// That `divisor` divides each of `arguments` but `except`.
+Assumptions multiplesOf(int64_t divisor, llvm::ArrayRef<mlir::BlockArgument> arguments,
+                        mlir::Value except = nullptr);
 
-/// Hints such as `tl.max_contiguous(i % n, 128)` are often false, and harmless only as long as no
-/// vector crosses `n`. This gives what the hints behind the runs of `widened` are computed from,
-/// which must be as aligned as anything else.
-llvm::DenseSet<mlir::Value> sourcesOfHints(llvm::ArrayRef<mlir::Operation *> widened,
-                                           const AxisInfo &better);
+/// Why a fact is withheld.
+using Withheld = llvm::function_ref<void(mlir::Operation *at, llvm::StringRef reason)>;
 
-/// Triton takes a run of dividends to give a run of remainders and equal quotients, which is false
-/// below zero. These are the divisions of which it might conclude that, given `better`.
-llvm::SmallVector<mlir::Operation *> signedDivisionsOfRuns(mlir::Operation *kernel,
-                                                           const AxisInfo &better);
-
-/// An access that may rely on being made by the thread that wrote the same address, and might no
-/// longer be; or null.
-mlir::Operation *accessThatMightRace(mlir::Operation *kernel, const ThreadCost &cost,
-                                     const AxisInfo &now, const AxisInfo &better);
+/// As much of the divisors and comparisons of `wanted` as Triton may be told, if `known` is true.
+/// No access that they reach is then wider than we can prove right, no lanes share a value that may
+/// differ, no load that widens may read what the kernel wrote, and no multiply-add rounds anew.
+Assumptions safeToTell(mlir::Operation *kernel, Assumptions wanted, const Assumptions &known,
+                       unsigned warps, Withheld withheld = nullptr);
 
 } // namespace tilewright::nvidia

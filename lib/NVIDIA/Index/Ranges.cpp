@@ -2,6 +2,7 @@
 
 #include "Dialect/Divisions.h"
 #include "Dialect/TT/Ops.h"
+#include "Dialect/TTG/Ops.h"
 #include "NVIDIA/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -89,7 +90,8 @@ ConstantIntRanges Ranges::compute(Value value) {
     return between(lanes.getStartAttr().getInt(), lanes.getEndAttr().getInt() - 1);
   if (isa<tt::GetProgramIdOp, tt::GetNumProgramsOp>(op))
     return between(0, std::numeric_limits<int32_t>::max());
-  if (isa<tt::SplatOp, tt::BroadcastOp, tt::ExpandDimsOp, tt::ReshapeOp, tt::TransOp>(op))
+  if (isa<tt::SplatOp, tt::BroadcastOp, tt::ExpandDimsOp, tt::ReshapeOp, tt::TransOp,
+          ttg::ConvertLayoutOp>(op))
     return of(op->getOperand(0));
   if (auto select = dyn_cast<arith::SelectOp>(op))
     if (std::optional<ConstantIntRanges> clamped = clampRange(select, *this))

@@ -9,6 +9,7 @@
 #include "Dialect/Divisions.h"
 #include "Dialect/Emitter.h"
 #include "Dialect/TT/Ops.h"
+#include "NVIDIA/Contraction.h"
 #include "NVIDIA/Index/Narrow.h"
 #include "NVIDIA/Index/ThreadCost.h"
 #include "NVIDIA/Index/Versions.h"
@@ -63,6 +64,8 @@ private:
   const IndexOptions &options;
   /// For remarks.
   std::string costs;
+  LocationAttr location;
+  /// Only while planning: other rewrites may replace them before ours runs.
   SmallVector<Operation *> divisions;
   Block *block = nullptr;
   DenseMap<Value, bool> invariant;
@@ -180,7 +183,7 @@ bool SmallVersion::isWorthwhile() {
   costs = costText(total, saving);
   bool pays = options.force || saving > kLeastSaving * total;
   if (!pays)
-    emitRemark(divisions.front()->getLoc(), "added no version for small indices") << costs;
+    emitRemark(location, "added no version for small indices") << costs;
   return pays;
 }
 
@@ -233,31 +236,34 @@ bool SmallVersion::plan() {
   block = divisions.empty() ? nullptr : blockToVersion(divisions);
   if (!block)
     return false;
+  location = divisions.front()->getLoc();
+  if (holdsFoldableSelect(kernel)) {
+    emitRemark(location, "added no version for small indices, which might change a rounding");
+    return false;
+  }
   findParameters();
   return !parameters.empty() && isWorthwhile();
 }
 
 void SmallVersion::rewriteInPlace() {
-  emitRemark(divisions.front()->getLoc(), "small indices: for launches that keep within 32 bits")
-      << costs;
+  emitRemark(location, "small indices: for launches that keep within 32 bits") << costs;
   Ranges ranges = assumedRanges();
   for (Block &part : kernel->getRegion(0))
     narrow(part, ranges);
 }
 
 void SmallVersion::addBehindTest() {
-  emitRemark(divisions.front()->getLoc(), "added a version for small indices") << costs;
+  emitRemark(location, "added a version for small indices") << costs;
   Operation *first = hoistParameters();
-  Emitter builder(divisions.front()->getLoc(), first);
+  Emitter builder(location, first);
   Value test = emitTest(builder);
   Ranges ranges;
   Block *fast = addVersion(first, test, [&](OpBuilder &inside, IRMapping &copies) {
     // Equal to the parameter here, and defined here, as all that is derived from it must be.
     for (auto [value, bound] : parameters) {
-      Location location = value.getLoc();
-      Value copy = arith::AddIOp::create(
-          inside, location, value,
-          arith::ConstantOp::create(inside, location, inside.getIntegerAttr(value.getType(), 0)));
+      ImplicitLocOpBuilder here(value.getLoc(), inside);
+      Value zero = arith::ConstantOp::create(here, here.getZeroAttr(value.getType()));
+      Value copy = arith::AddIOp::create(here, value, zero);
       ranges.assume(copy, rangeOf(copy, bound));
       copies.map(value, copy);
     }

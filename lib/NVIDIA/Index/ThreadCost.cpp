@@ -41,13 +41,12 @@ double ThreadCost::totalOf(Operation *kernel) const {
 }
 
 int64_t ThreadCost::widthOf(Operation *access, const AxisInfo &facts) const {
-  Value pointers = access->getOperand(0);
-  auto type = dyn_cast<RankedTensorType>(pointers.getType());
+  auto type = dyn_cast<RankedTensorType>(access->getOperand(0).getType());
   if (!type)
     return 1;
   int64_t width = 1;
   for (unsigned axis = 0; axis < type.getRank(); ++axis)
-    width = std::max(width, facts.vectorWidth(pointers, tt::maskOf(access), axis));
+    width = std::max(width, facts.vectorWidth(access, axis));
   return std::clamp<int64_t>(type.getNumElements() / (int64_t{32} * warps), 1, width);
 }
 

@@ -1,7 +1,9 @@
+#include "Dialect/Divisions.h"
 #include "Dialect/TT/Ops.h"
 #include "NVIDIA/Index/Alignment.h"
 #include "NVIDIA/Index/Versions.h"
 #include "NVIDIA/Launch/Topics.h"
+#include "NVIDIA/Overclaims.h"
 
 using namespace mlir;
 
@@ -12,39 +14,43 @@ using Term = Survey::Term;
 /// The share of the estimated time that wider accesses must save, if every size turns out even.
 constexpr double kLeastSavingOfWidth = 0.08;
 
-static std::string nameOf(BlockArgument argument) {
-  auto named = dyn_cast<NameLoc>(argument.getLoc());
-  return named ? '`' + named.getName().str() + '`'
-               : "argument " + std::to_string(argument.getArgNumber());
-}
-
-/// Those of `arguments` without which some of `accesses` would be narrower.
+/// Those of `arguments` without which, by `rules`, some of `accesses` would be narrower.
 static SmallVector<BlockArgument> decisiveArguments(Operation *kernel, const ThreadCost &cost,
                                                     ArrayRef<BlockArgument> arguments,
-                                                    ArrayRef<Operation *> accesses) {
+                                                    ArrayRef<Operation *> accesses,
+                                                    AxisInfo::Rules rules) {
   SmallVector<Value> addresses;
   for (Operation *access : accesses)
     addresses.append({access->getOperand(0), tt::maskOf(access)});
   DenseSet<Value> sources = sourcesOf(addresses);
   // With the least divisor, no factor of a product can make up for another.
-  AxisInfo with = assuming(kernel, arguments, 2);
+  auto allBut = [&](Value except) {
+    Assumptions assumed = multiplesOf(2, arguments, except);
+    kernel->walk([&](Operation *op) {
+      if (isDivision(op))
+        assumed.naturalDivisions.insert(op);
+    });
+    return AxisInfo(kernel, assumed, rules);
+  };
+  AxisInfo with = allBut(nullptr);
   return llvm::filter_to_vector(arguments, [&](Value argument) {
     if (!sources.contains(argument))
       return false;
-    AxisInfo without = assuming(kernel, arguments, 2, argument);
+    AxisInfo without = allBut(argument);
     return llvm::any_of(accesses, [&](Operation *access) {
       return cost.widthOf(access, without) < cost.widthOf(access, with);
     });
   });
 }
 
-void askAboutAlignment(Operation *kernel, const IndexOptions &options, Survey &survey) {
+void askAboutAlignment(Operation *kernel, const IndexOptions &options, Survey &survey,
+                       Findings &findings) {
   AxisInfo declared(kernel);
   auto arguments = unalignedArguments(kernel, declared, kLargestFactor);
   llvm::erase_if(arguments, [&](BlockArgument argument) { return options.isOpaque(argument); });
   if (arguments.empty())
     return;
-  AxisInfo best = assuming(kernel, arguments, kLargestFactor);
+  AxisInfo best(kernel, multiplesOf(kLargestFactor, arguments));
   ThreadCost cost(declared, options.warps);
   SmallVector<Operation *> widened;
   double saving = 0;
@@ -72,38 +78,24 @@ void askAboutAlignment(Operation *kernel, const IndexOptions &options, Survey &s
         << costText(total, saving);
     return;
   }
-  if (Operation *access = accessThatMightRace(kernel, cost, declared, best)) {
-    emitRemark(access->getLoc(), "alignment: wider accesses would let threads race on a buffer");
-    return;
-  }
 
-  auto twosOf = [&](Value argument) { return survey.make(Step::Twos, survey.boundsOf(argument)); };
-  Term limit = survey.constant(llvm::Log2_64(widest));
-  DenseSet<Value> behindHints = sourcesOfHints(widened, best);
-  for (Value argument : unalignedArguments(kernel, declared, kLargestFactor))
-    if (behindHints.contains(argument))
-      limit = survey.both(limit, twosOf(argument));
-  SmallVector<Operation *> divisions = signedDivisionsOfRuns(kernel, best);
-
-  for (BlockArgument argument : decisiveArguments(kernel, cost, arguments, widened)) {
-    Term twos = survey.both(limit, twosOf(argument));
-    for (Operation *division : divisions)
-      if (sourcesOf(division->getResult(0)).contains(argument)) {
-        Term isNatural = survey.less(survey.constant(-1), survey.boundsOf(division->getOperand(0)));
-        twos = survey.make(Step::Multiply, twos, isNatural);
-      }
-    survey.ask(twos, [=](unsigned answer) {
-      if (answer == 0) {
-        emitRemark(location, "alignment: ")
-            << nameOf(argument) << " has no even factor that is safe to use in this launch";
-        return false;
-      }
-      auto function = cast<tt::FuncOp>(kernel);
-      function.setArgAttr(argument.getArgNumber(), "tt.divisibility",
-                          Builder(kernel).getI32IntegerAttr(1 << answer));
-      emitRemark(location, "alignment: for launches in which ")
-          << (1 << answer) << " divides " << nameOf(argument) << costText(total, saving);
-      return true;
+  auto wanted = decisiveArguments(kernel, cost, arguments, widened, AxisInfo::Rules::Claimed);
+  llvm::SetVector<BlockArgument> asked(llvm::from_range, wanted);
+  // Behind a hint, Triton needs no factor of a size, but the proof does.
+  AxisInfo proven = prove(kernel, multiplesOf(kLargestFactor, wanted));
+  if (llvm::any_of(widened, [&](Operation *op) { return isWidthOverclaimed(op, best, proven); }))
+    asked.insert_range(
+        decisiveArguments(kernel, cost, arguments, widened, AxisInfo::Rules::Proven));
+  for (BlockArgument argument : asked) {
+    findings.gains[argument] = {location, costText(total, saving)};
+    Term twos = survey.both(survey.constant(llvm::Log2_64(widest)),
+                            survey.make(Step::Twos, survey.boundsOf(argument)));
+    bool isWanted = llvm::is_contained(wanted, argument);
+    survey.learn(twos, [=, &findings](unsigned answer) {
+      if (answer > 0)
+        findings.known.divisors[argument] = int64_t{1} << answer;
+      if (answer > 0 && isWanted)
+        findings.wanted.divisors[argument] = int64_t{1} << answer;
     });
   }
 }

@@ -1,4 +1,3 @@
-#include "Dialect/Emitter.h"
 #include "Dialect/TT/Ops.h"
 #include "NVIDIA/Index/ThreadCost.h"
 #include "NVIDIA/Index/Versions.h"
@@ -18,8 +17,7 @@ constexpr double kLeastSaving = 0.015;
 static void priceConjuncts(Value mask, double price, const ThreadCost &cost,
                            llvm::MapVector<Operation *, double> &prices, DenseSet<Value> &seen) {
   Operation *op = mask ? mask.getDefiningOp() : nullptr;
-  if (!isa_and_present<arith::CmpIOp, arith::AndIOp, tt::BroadcastOp, tt::ExpandDimsOp>(op) ||
-      !seen.insert(mask).second)
+  if (!(isa_and_present<arith::CmpIOp>(op) || isConjunction(op)) || !seen.insert(mask).second)
     return;
   price += cost.runsOf(op) * instructionsFor(op);
   if (isa<arith::CmpIOp>(op)) {
@@ -30,7 +28,8 @@ static void priceConjuncts(Value mask, double price, const ThreadCost &cost,
     priceConjuncts(operand, price / op->getNumOperands(), cost, prices, seen);
 }
 
-void askAboutMasks(Operation *kernel, const IndexOptions &options, Survey &survey) {
+void askAboutMasks(Operation *kernel, const IndexOptions &options, Survey &survey,
+                   Findings &findings) {
   AxisInfo axes(kernel);
   ThreadCost cost(axes, options.warps);
   llvm::MapVector<Operation *, double> prices;
@@ -43,13 +42,12 @@ void askAboutMasks(Operation *kernel, const IndexOptions &options, Survey &surve
     if (!isa<TensorType>(test.getType()) || (!options.force && saving < kLeastSaving * total) ||
         llvm::any_of(sourcesOf(test), [&](Value source) { return options.isOpaque(source); }))
       continue;
-    survey.ask(survey.boundsOf(test), [=](unsigned answer) mutable {
+    findings.gains[test] = {test.getLoc(), costText(total, saving)};
+    survey.learn(survey.boundsOf(test), [test, &findings](unsigned answer) {
       if (answer == 0)
-        return false;
-      test.replaceAllUsesWith(Emitter(comparison).integer(test.getType(), 1));
-      emitRemark(test.getLoc(), "masks: for launches in which this holds in every lane")
-          << costText(total, saving);
-      return true;
+        return;
+      findings.known.trueComparisons.insert(test);
+      findings.wanted.trueComparisons.insert(test);
     });
   }
 }

@@ -88,7 +88,7 @@ void askAboutPipelining(Operation *kernel, const IndexOptions &options, Survey &
   // The launch may yet show that sizes are even, so widths are checked again after its answers.
   auto sizes = unalignedArguments(kernel, AxisInfo(kernel), kLargestFactor);
   llvm::erase_if(sizes, [&](Value size) { return !options.align || options.isOpaque(size); });
-  AxisInfo best = assuming(kernel, sizes, kLargestFactor);
+  AxisInfo best(kernel, multiplesOf(kLargestFactor, sizes));
   kernel->walk([&](scf::ForOp loop) {
     int64_t bytes = isPlain(loop) ? bytesWorthCopying(loop, best, options.warps) : 0;
     if (bytes == 0)

@@ -26,6 +26,8 @@ struct Step {
     Grid,
     Integer,
     Address,
+    /// The first and the last byte of the allocation that pointer argument `a` points into.
+    Storage,
     Multiprocessors,
     // From here on, `a`, `b` and `c` are earlier steps.
     Add,
@@ -148,8 +150,8 @@ inline bool isWellFormed(std::span<const Step> steps) {
   return steps.size() <= kMostSteps && answers <= kMostAnswers;
 }
 
-/// The answers, packed with the first in the lowest bits. `input(step)` gives a size of the grid,
-/// an argument or the number of multiprocessors, or nothing if it cannot tell.
+/// The answers, packed with the first in the lowest bits. `input(step)` gives the interval of
+/// a step that reads the launch, or nothing if it cannot tell.
 template <typename Input>
 uint64_t answersOf(std::span<const Step> steps, Input input) {
   Interval values[kMostSteps];
@@ -159,8 +161,10 @@ uint64_t answersOf(std::span<const Step> steps, Input input) {
     Interval value = Interval::whole(step.bits);
     if (step.readsSteps())
       value = compute(step, values[step.a], values[step.b], values[step.c]);
-    else if (std::optional<int64_t> given = step.kind == Step::Constant ? step.a : input(step))
-      value = Interval::fitted(*given, *given, step.bits);
+    else if (step.kind == Step::Constant)
+      value = Interval::fitted(step.a, step.a, step.bits);
+    else if (std::optional<Interval> given = input(step))
+      value = Interval::fitted(given->low, given->high, step.bits);
     if (step.kind == Step::Answer) {
       answers |= static_cast<uint64_t>(std::clamp<int64_t>(value.low, 0, kHighestAnswer)) << shift;
       shift += kAnswerBits;

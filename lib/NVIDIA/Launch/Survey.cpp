@@ -145,9 +145,8 @@ Term Survey::derive(Value value, int32_t bits, bool isFirstProgram) {
     arith::CmpIPredicate predicate = test.getPredicate();
     Term strict = llvm::is_contained({slt, sge}, predicate)   ? less(a, b)
                   : llvm::is_contained({sgt, sle}, predicate) ? less(b, a)
-                  : llvm::is_contained({eq, ne}, predicate)
-                      ? make(Step::Maximum, less(a, b), less(b, a))
-                      : Term();
+                  : llvm::is_contained({eq, ne}, predicate)   ? apart(a, b)
+                                                              : Term();
     bool isNegated = llvm::is_contained({sge, sle, eq}, predicate);
     return isNegated ? make(Step::Subtract, constant(1), strict) : strict;
   }
@@ -165,6 +164,14 @@ void Survey::ask(Term answer, Rewrite rewrite) {
     answer.reset();
   answerCount += answer.has_value();
   asked.emplace_back(answer, std::move(rewrite));
+}
+
+void Survey::learn(Term answer, std::function<void(unsigned)> note) {
+  ask(answer, [note = std::move(note)](unsigned level) {
+    note(level);
+    return false;
+  });
+  std::rotate(asked.begin(), asked.end() - 1, asked.end());
 }
 
 std::vector<Step> Survey::questions() const {

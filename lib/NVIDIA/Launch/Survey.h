@@ -26,15 +26,23 @@ public:
   /// The same in program 0 alone, for estimates that need the distance between two values.
   Term inFirstProgram(mlir::Value value) { return termOf(value, true); }
 
+  Term storageOf(mlir::BlockArgument pointer) {
+    return add({Step::Storage, 64, pointer.getArgNumber()});
+  }
+
   Term constant(int64_t value) { return add({Step::Constant, 64, value}); }
   Term programs();
   Term multiprocessors() { return add({Step::Multiprocessors, 32}); }
   Term make(Step::Kind kind, Term a, Term b = 0, Term c = 0, int32_t bits = 64);
   Term less(Term a, Term b) { return make(Step::Less, a, b); }
   Term both(Term a, Term b) { return make(Step::Minimum, a, b); }
+  Term apart(Term a, Term b) { return make(Step::Maximum, less(a, b), less(b, a)); }
 
   /// If no launch can tell, `rewrite` gets 0.
   void ask(Term answer, Rewrite rewrite);
+  /// The same for an answer that is only noted, before any rewrite runs.
+  void learn(Term answer, std::function<void(unsigned answer)> note);
+  bool hasQuestions() const { return answerCount > 0; }
 
   /// Empty if there is nothing to ask.
   std::vector<Step> questions() const;

@@ -123,9 +123,9 @@ Traffic CostModel::trafficOf(const Node &access, const Encoding *encoding) {
   Value pointers = access.op->getOperand(0);
   ArrayRef<int64_t> shape = access.type.getShape();
   for (unsigned axis = 0; axis < shape.size(); ++axis)
-    result.width = std::max<unsigned>(
-        result.width, std::min<int64_t>(layout->runLength(axisBits(shape, axis)),
-                                        axes.vectorWidth(pointers, tt::maskOf(access.op), axis)));
+    result.width =
+        std::max<unsigned>(result.width, std::min<int64_t>(layout->runLength(axisBits(shape, axis)),
+                                                           axes.vectorWidth(access.op, axis)));
   // Of the warps that hold an element, all load it, but only one writes it.
   result.instructions = warps * layout->valuesPerThread() / result.width;
   double active = result.instructions / (access.kind == Kind::Write ? layout->warpCopies() : 1);

@@ -1,6 +1,7 @@
 #include "NVIDIA/Layout/OptimizeLayouts.h"
 
 #include "Dialect/TT/Ops.h"
+#include "NVIDIA/Layout/Ordering.h"
 #include "NVIDIA/Layout/Retag.h"
 #include "NVIDIA/Layout/Search.h"
 
@@ -68,12 +69,6 @@ static bool optimize(tt::FuncOp function, Encodings &encodings, unsigned warps,
   }
   Graph graph(function, encodings);
   Hazards hazards(graph);
-  if (Operation *access = hazards.accidentallyOrdered()) {
-    emitRemark(access->getLoc(),
-               "layouts kept: only a conversion orders this access after another of its buffer");
-    return false;
-  }
-
   CostModel model(graph, warps);
   Assignment assignment(graph, model);
   const Estimate before = assignment.estimate();
@@ -97,17 +92,25 @@ static bool optimize(tt::FuncOp function, Encodings &encodings, unsigned warps,
 }
 
 bool optimizeLayouts(ModuleOp module, const LayoutOptions &options) {
-  if (StringRef reason = whyUnsupported(module); !reason.empty()) {
+  StringRef reason = whyUnsupported(module);
+  if (!reason.empty())
     emitRemark(module.getLoc(), "layouts kept: ") << reason;
-    return false;
-  }
   Encodings encodings(module.getContext());
   bool changed = false;
   // A function that is not the kernel may be called by a partition with other warps.
-  for (auto function : module.getOps<tt::FuncOp>())
-    if (function.isPublic() && !function.isExternal())
-      changed |=
-          optimize(function, encodings, integerAttribute(module, "ttg.num-warps", 0), options);
+  for (auto function : module.getOps<tt::FuncOp>()) {
+    if (!function.isPublic() || function.isExternal())
+      continue;
+    bool wasWidened = function->hasAttr(kWidenedAttr);
+    changed |= wasWidened || function->hasAttr(kDisjointAttr);
+    Ordering ordering(function, encodings);
+    bool isLaidOut =
+        options.choose && reason.empty() &&
+        optimize(function, encodings, integerAttribute(module, "ttg.num-warps", 0), options);
+    changed |= isLaidOut;
+    if (unsigned added = isLaidOut || wasWidened ? ordering.restore() : 0)
+      emitRemark(function.getLoc(), "barriers that keep accesses in order: ") << added;
+  }
   return changed;
 }
 

@@ -15,6 +15,8 @@ struct LayoutOptions {
   bool joint = true;
   /// For calibration: take this candidate of the joint phase, whatever it costs, and nothing else.
   std::optional<unsigned> force;
+  /// Without this, it only adds the barriers that wider accesses need.
+  bool choose = true;
 };
 
 /// Chooses the layouts of a TTGIR module by estimated time. Returns whether it changed anything.

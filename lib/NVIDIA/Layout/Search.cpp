@@ -53,7 +53,7 @@ Proposal Search::apply(const Proposal &proposal) {
 void Search::exemptAccesses(Proposal &proposal, const Proposal &before) {
   for (auto [node, old] : before) {
     const Encoding *&layout = proposal[node];
-    if (!node->isAccess() || (node->kind == Kind::Load && hazards.isOverwritten(*node)) ||
+    if (!node->isAccess() ||
         model.ofNode(*node, layout, 1).cost() <= model.ofNode(*node, old, 1).cost())
       continue;
     double joined = assignment.estimate().likely.cost();
@@ -212,7 +212,6 @@ void Search::rematerializeWriteBacks() {
         if (layout->rootKind() == Encoding::Kind::Mma)
           choices.push_back({&node, spread(graph, assignment, &node, layout, {.forward = false})});
     } else if (node.kind == Kind::Load && node.type.getNumElements() <= 32 * warps &&
-               !hazards.isOverwritten(node) &&
                !neighbouringLayouts(graph, assignment, node).empty()) {
       choices.push_back({&node, {}});
       choices.back().proposal.try_emplace(&node, nullptr);

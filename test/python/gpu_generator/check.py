@@ -1,0 +1,89 @@
+"""The verdict on one seed, from the PTX alone or from a run on the GPU too."""
+
+import contextlib
+import importlib.util
+import random
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import torch
+import triton
+from triton.backends.nvidia.compiler import CUDABackend
+
+from gpu_generator import kernels, model, ptx
+from nvidia import STOCK, pretended_gpu
+from tilewright import _gpu
+
+AGREES, STOCK_IS_WRONG = "agrees", "stock is wrong"
+
+
+def case_for(seed):
+    rng = random.Random(seed)
+    while True:
+        case = kernels.draw(rng)
+        with contextlib.suppress(model.Unfit):
+            return case, *model.run(case)
+
+
+def arguments_of(case, device):
+    tensors = {}
+    for buffer in (buffers := model.buffers_of(case)).values():
+        padded = torch.from_numpy(np.pad(buffer.values, (buffer.skew, 0))).to(device)
+        tensors.setdefault(id(buffer), padded[buffer.skew :])
+    pointers = {name: tensors[id(buffer)][model.REACH :] for name, buffer in buffers.items()}
+    return [*(pointers | case.scalars).values()], tensors[id(buffers["out"])]
+
+
+def load_kernel(case, folder):
+    (path := Path(folder) / "generated.py").write_text(case.source)
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module.kernel
+
+
+def launch(kernel, case, device):
+    """Gives the binary that ran, and what it wrote."""
+    kernel, (arguments, out) = triton.jit(kernel.fn), arguments_of(case, device)
+    if case.is_warmed_up:
+        kernel.warmup(*arguments, grid=(case.programs,), num_warps=case.warps)
+    compiled = kernel[(case.programs,)](*arguments, num_warps=case.warps)
+    return getattr(compiled, "variants", [compiled])[-1], out
+
+
+def verdict(seed, on_gpu=False):
+    """`AGREES`, `STOCK_IS_WRONG` or a fault, and the remarks of our binary."""
+    case, accesses, want = case_for(seed)
+    case.scalars = {name: case.scalars[name] for name in kernels.PARAMETERS.split(", ")[4:]}
+    sizes = [size for size in case.scalars.values() if isinstance(size, int)]
+
+    def fault_in_ptx(options):
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(pretended_gpu(options=options))
+            if not on_gpu:
+                stack.enter_context(mock.patch.object(CUDABackend, "make_cubin", return_value=b"?"))
+            binary, _ = launch(kernel, case, "cpu")
+        fault = ptx.wrong_width(binary, accesses, sizes) or ptx.lost_order(binary, case.ordered)
+        return fault, getattr(binary.metadata, "tilewright_remarks", "")
+
+    def result(options):
+        with _gpu.compiling_with(options):
+            return launch(kernel, case, "cuda")[1].cpu().numpy()
+
+    with tempfile.TemporaryDirectory() as folder, triton.knobs.cache.scope():
+        triton.knobs.cache.dir = folder
+        kernel = load_kernel(case, folder)
+        # A misaligned access would spoil the context, so nothing runs that the PTX condemns.
+        fault, remarks = fault_in_ptx(case.options)
+        if (fault or on_gpu) and fault_in_ptx(STOCK)[0]:
+            return STOCK_IS_WRONG, remarks
+        if (
+            on_gpu
+            and not fault
+            and (stock := result(STOCK)).tobytes() != result(case.options).tobytes()
+        ):
+            if not np.allclose(stock, want, rtol=2e-3, atol=2e-3):
+                return STOCK_IS_WRONG, remarks
+            fault = "the result differs from stock's"
+    return fault or AGREES, remarks
