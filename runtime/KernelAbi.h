@@ -6,11 +6,11 @@
 
 namespace tilewright::runtime {
 
-/// The state of one launch, opaque to kernels: they only pass it back to the runtime.
+/// A launch as one thread sees it. Kernels only pass it back to the runtime.
 struct Launch;
 
 /// Runs the programs [begin, end) of a grid in ascending order, x fastest. Each kernel argument
-/// lies in the low bytes of one slot of `arguments`. `scratch` belongs to the calling thread.
+/// lies in the low bytes of one slot of `arguments`. `scratch` belongs to this call.
 /// Returns 0, or 1 as soon as a program has failed or was cut short.
 using KernelEntry = int32_t (*)(const uint64_t *arguments, const int32_t *grid, int64_t begin,
                                 int64_t end, void *scratch, Launch *launch);
@@ -36,7 +36,14 @@ void tw_runtime_fail_with(tilewright::runtime::Launch *launch, const char *lines
                           const int32_t *numbers);
 
 /// Called now and then by a long loop. Nonzero if the program must end: see `tw.poll`.
-int32_t tw_runtime_poll(tilewright::runtime::Launch *launch, int32_t isOpenEnded);
+int32_t tw_runtime_poll(tilewright::runtime::Launch *launch);
+
+/// `tw.spin`, `tw.observe` and `tw.advance`, which only a kernel that `mayWait` calls. The first is
+/// nonzero if the program must end. `deadlock` has three lines for `tw_runtime_fail_with`: one for
+/// the seconds waited, one for the most programs that may wait, and one of advice.
+int32_t tw_runtime_spin(tilewright::runtime::Launch *launch, const char *deadlock);
+void tw_runtime_observe(tilewright::runtime::Launch *launch, const char *value, int64_t bytes);
+void tw_runtime_advance(tilewright::runtime::Launch *launch);
 
 /// Prints one lane. `program` has three ids, `lane` has `rank` indices, and `width` is the
 /// original width of the value in bits.

@@ -12,7 +12,7 @@ namespace tilewright::runtime {
 struct Kernel {
   KernelEntry entry = nullptr;
   int64_t scratchBytes = 0;
-  /// Its programs may wait for one another, so the grid always gets every thread.
+  /// Its programs may wait for one another, and so take turns: see Turns.h.
   bool mayWait = false;
   /// What a program took in the last launch, or negative before the first.
   std::atomic<float> nanosecondsPerProgram = -1;
@@ -21,10 +21,10 @@ struct Kernel {
 /// Asked on the launching thread a few times a second. A nonzero answer ends the launch.
 using InterruptCheck = int (*)(void *);
 
-/// Runs every program of `grid`, which has three sizes, and returns when all have ended. Programs
-/// start in ascending order, so one may wait for any earlier one. Several threads may launch at
-/// once. Returns null, or why the launch stopped; that text lives as long as the kernel.
-const char *launch(Kernel &kernel, const int32_t *grid, const uint64_t *arguments,
+/// Runs every program of a grid, which has three `sizes`, and returns when all have ended. Programs
+/// start in ascending order. Several threads may launch at once. Returns null, or why the launch
+/// stopped; that text lives as long as the kernel.
+const char *launch(Kernel &kernel, const int32_t *sizes, const uint64_t *arguments,
                    InterruptCheck interrupted = nullptr, void *context = nullptr);
 
 } // namespace tilewright::runtime

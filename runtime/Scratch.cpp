@@ -1,63 +1,65 @@
 #include "Scratch.h"
 
+#include "ThreadSlot.h"
+
 #include <algorithm>
 #include <bit>
-#include <pthread.h>
 #include <sys/mman.h>
-#include <utility>
 
 namespace tilewright::runtime {
 namespace {
 
 constexpr size_t kSmallestArena = size_t(1) << 20;
 
-struct Arena {
-  void *memory = nullptr;
-  size_t size = 0;
+/// The first page of a mapping. `size` bytes follow it.
+struct alignas(4096) Arena {
+  size_t size;
 };
 
-thread_local Arena threadArena;
-
-void release(void *opaque) {
-  auto *arena = static_cast<Arena *>(opaque);
-  if (arena->memory)
-    munmap(arena->memory, arena->size);
-  *arena = {};
+void *map(size_t bytes) {
+  void *memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return memory == MAP_FAILED ? nullptr : memory;
 }
 
-/// Stands in for a destructor, which the C++ library would have to call.
-void releaseWhenThreadEnds(Arena &arena) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  static pthread_key_t key;
-  static bool hasKey = false;
-  pthread_once(&once, [] { hasKey = pthread_key_create(&key, release) == 0; });
-  if (hasKey)
-    pthread_setspecific(key, &arena);
+void release(void *arena) {
+  if (arena)
+    munmap(arena, sizeof(Arena) + static_cast<Arena *>(arena)->size);
 }
+
+using ThreadArena = ThreadSlot<Arena, release>;
 
 } // namespace
 
 void *threadScratch(int64_t bytes) {
-  Arena &arena = threadArena;
-  if (size_t(bytes) <= arena.size)
-    return arena.memory;
-  release(&arena);
+  if (bytes == 0)
+    return nullptr;
+  auto *arena = static_cast<Arena *>(ThreadArena::get());
+  if (arena && size_t(bytes) <= arena->size)
+    return arena + 1;
+  release(arena);
   // Pages cost nothing until they are touched, so rounding up is free and makes growth rare.
   size_t size = std::max(std::bit_ceil(size_t(bytes)), kSmallestArena);
-  void *memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory != MAP_FAILED) {
-    arena = {memory, size};
-    releaseWhenThreadEnds(arena);
-  }
-  return arena.memory;
+  if ((arena = static_cast<Arena *>(map(sizeof(Arena) + size))))
+    arena->size = size;
+  if (ThreadArena::set(arena) && arena)
+    return arena + 1;
+  release(arena);
+  return nullptr;
 }
 
 int callSparingScratch(int (*function)(void *), void *context) {
-  Arena inUse = std::exchange(threadArena, {});
+  void *inUse = ThreadArena::get();
+  ThreadArena::set(nullptr);
   int result = function(context);
-  release(&threadArena);
-  threadArena = inUse;
+  release(ThreadArena::get());
+  ThreadArena::set(inUse);
   return result;
+}
+
+bool hasRoomFor(size_t bytes) {
+  void *memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return memory != MAP_FAILED && munmap(memory, bytes) == 0;
 }
 
 } // namespace tilewright::runtime

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace tilewright::runtime {
@@ -10,5 +11,9 @@ void *threadScratch(int64_t bytes);
 
 /// Calls `function` in the middle of a program. Should it launch a kernel, that gets other memory.
 int callSparingScratch(int (*function)(void *), void *context);
+
+/// Whether the process could map `bytes` more. For use ahead of libraries that cannot fail
+/// politely.
+bool hasRoomFor(size_t bytes);
 
 } // namespace tilewright::runtime

@@ -5,12 +5,9 @@
 
 namespace tilewright::runtime {
 
-void ThreadPool::run(int threads, Work work, void *context, bool needsCompany) {
-  while (isTaken.exchange(1) != 0) {
-    if (!needsCompany)
-      return work(context, true);
-    isTaken.awaitChange(1);
-  }
+void ThreadPool::run(int threads, Work work, void *context) {
+  if (isTaken.exchange(true))
+    return work(context, true);
   int seats = threads - 1;
   grow(seats);
   currentWork = work;
@@ -24,8 +21,7 @@ void ThreadPool::run(int threads, Work work, void *context, bool needsCompany) {
 
   for (int left = unfinished -= freeSeats.exchange(0); left > 0;)
     left = unfinished.awaitChange(left);
-  isTaken = 0;
-  isTaken.wake();
+  isTaken = false;
 }
 
 void ThreadPool::grow(int wanted) {

@@ -10,15 +10,15 @@ namespace tilewright::runtime {
 /// The threads never end, so a pool that has run must not be destroyed.
 class ThreadPool {
 public:
-  /// See `runOnThreads`. A caller that finds the pool taken works alone, unless it `needsCompany`.
-  void run(int threads, Work work, void *context, bool needsCompany);
+  /// See `runOnThreads`. A caller that finds the pool taken works alone.
+  void run(int threads, Work work, void *context);
 
 private:
   void grow(int wanted);
   void serve();
   bool enter();
 
-  Word isTaken;
+  std::atomic<bool> isTaken = false;
   int workers = 0;
   Work currentWork = nullptr;
   void *currentContext = nullptr;

@@ -1,6 +1,9 @@
 #include "Threads.h"
 
+#include "Quota.h"
+#include "Scratch.h"
 #include "ThreadPool.h"
+#include "ThreadSlot.h"
 
 #include <algorithm>
 #include <atomic>
@@ -20,29 +23,23 @@ constexpr long kMostThreads = 4096;
 
 /// The GNU entry points, which LLVM's and Intel's runtimes export too.
 std::atomic<void (*)(void (*)(void *), void *, unsigned, unsigned)> ompParallel = nullptr;
-std::atomic<int (*)()> ompMaxThreads = nullptr;
+std::atomic<int (*)()> ompMaxThreads = nullptr, ompThreadLimit = nullptr;
 constinit ThreadPool ownPool;
-
-/// Word `index` of a file, counted from its last `)` if it has one, as a number. 0 if there is
-/// none.
-long readNumber(const char *path, int index = 0) {
-  char text[256] = {};
-  if (FILE *file = std::fopen(path, "re")) {
-    text[std::fread(text, 1, sizeof text - 1, file)] = 0;
-    std::fclose(file);
-  }
-  const char *word = std::strrchr(text, ')');
-  for (word = word ? word : text; word && index > 0; --index)
-    word = *word ? std::strchr(word + 1, ' ') : nullptr;
-  return word ? std::strtol(word, nullptr, 10) : 0;
-}
 
 /// Linux flags a process that has forked and not called exec. That reveals a fork which happened
 /// before this library was loaded.
 bool startedByFork() {
   constexpr int kFlagsField = 7;
   constexpr long kForkedWithoutExec = 0x40;
-  return (readNumber("/proc/self/stat", kFlagsField) & kForkedWithoutExec) != 0;
+  char text[256] = {};
+  if (FILE *file = std::fopen("/proc/self/stat", "re")) {
+    text[std::fread(text, 1, sizeof text - 1, file)] = 0;
+    std::fclose(file);
+  }
+  const char *word = std::strrchr(text, ')');
+  for (int field = 0; word && field < kFlagsField; ++field)
+    word = std::strchr(word + 1, ' ');
+  return word && (std::strtol(word, nullptr, 10) & kForkedWithoutExec) != 0;
 }
 
 std::atomic<bool> isForkedChild = startedByFork();
@@ -57,21 +54,33 @@ int usableProcessors() {
   cpu_set_t set;
   long count =
       sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : sysconf(_SC_NPROCESSORS_ONLN);
-  // A container may have less processor time than processors. No limit reads as "max" or -1.
-  long quota = readNumber("/sys/fs/cgroup/cpu.max"),
-       period = readNumber("/sys/fs/cgroup/cpu.max", 1);
-  if (period == 0) {
-    quota = readNumber("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
-    period = readNumber("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
-  }
-  if (quota > 0 && period > 0)
-    count = std::min(count, (quota + period - 1) / period);
+  // A container may have less processor time than processors.
+  if (long quota = processorQuota())
+    count = std::min(count, quota);
   return static_cast<int>(std::max(count, 1L));
 }
 
 int requestedThreads() {
   const char *text = std::getenv("TILEWRIGHT_THREADS");
   return text ? static_cast<int>(std::clamp(std::strtol(text, nullptr, 10), 0L, kMostThreads)) : 0;
+}
+
+/// libgomp ends the process if it cannot start a thread. It starts them when a team grows, and each
+/// calling thread has a team of its own.
+bool hasRoomForTeam(int threads) {
+  using TeamSize = ThreadSlot<struct Team>;
+  if (reinterpret_cast<intptr_t>(TeamSize::get()) < threads) {
+    constexpr size_t kBookkeepingBytes = 1 << 20;
+    size_t stackBytes = 0;
+    pthread_attr_t defaults;
+    pthread_attr_init(&defaults);
+    pthread_attr_getstacksize(&defaults, &stackBytes);
+    pthread_attr_destroy(&defaults);
+    if (!hasRoomFor((threads - 1) * (stackBytes + kBookkeepingBytes)))
+      return false;
+  }
+  TeamSize::set(reinterpret_cast<void *>(intptr_t(threads)));
+  return true;
 }
 
 } // namespace
@@ -83,8 +92,14 @@ void findOpenMp() {
   void *library = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
   void *parallel = dlsym(library, "GOMP_parallel");
   void *maxThreads = dlsym(library, "omp_get_max_threads");
-  if (!parallel || !maxThreads)
+  void *threadLimit = dlsym(library, "omp_get_thread_limit");
+  if (!parallel || !maxThreads || !threadLimit)
     return;
+  // OpenMP's count is for one thread. `at::get_num_threads` first sets it as PyTorch's own is set.
+  if (void *torch = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD))
+    if (void *torchThreads = dlsym(torch, "_ZN2at15get_num_threadsEv"))
+      maxThreads = torchThreads;
+  ompThreadLimit = reinterpret_cast<decltype(ompThreadLimit)::value_type>(threadLimit);
   ompMaxThreads = reinterpret_cast<decltype(ompMaxThreads)::value_type>(maxThreads);
   ompParallel = reinterpret_cast<decltype(ompParallel)::value_type>(parallel);
 }
@@ -96,19 +111,19 @@ int threadCount() {
     requested = requestedThreads();
     usable = usableProcessors();
   });
-  if (requested > 0)
-    return requested;
-  // libgomp ends and restarts threads whenever the size of a team changes, so match PyTorch's.
   auto maxThreads = ompMaxThreads.load();
-  return maxThreads ? maxThreads() : usable;
+  if (!maxThreads)
+    return requested > 0 ? requested : usable;
+  // libgomp ends and restarts threads whenever the size of a team changes, so match PyTorch's.
+  return std::min(requested > 0 ? requested : maxThreads(), ompThreadLimit.load()());
 }
 
-void runOnThreads(int threads, Work work, void *context, bool needsCompany) {
+void runOnThreads(int threads, Work work, void *context) {
   if (threads == 1)
     return work(context, true);
   auto parallel = ompParallel.load();
-  if (!parallel || isForkedChild)
-    return ownPool.run(threads, work, context, needsCompany);
+  if (!parallel || isForkedChild || !hasRoomForTeam(threads))
+    return ownPool.run(threads, work, context);
 
   struct Region {
     Work work;

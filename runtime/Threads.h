@@ -13,12 +13,12 @@ using Work = void (*)(void *context, bool isCaller);
 /// Adopts an OpenMP runtime if one has been loaded. Too slow to call for each launch.
 void findOpenMp();
 
-/// TILEWRIGHT_THREADS if it is set, else OpenMP's count, else the processors that we may use.
+/// TILEWRIGHT_THREADS if it is set, else PyTorch's or OpenMP's count, else the processors that we
+/// may use.
 int threadCount();
 
 /// Calls `work` on this thread and on up to `threads - 1` others, and waits for those calls. The
-/// others may come late or not at all, unless `needsCompany`: then they come while `work` runs
-/// here.
-void runOnThreads(int threads, Work work, void *context, bool needsCompany);
+/// others may come late or not at all.
+void runOnThreads(int threads, Work work, void *context);
 
 } // namespace tilewright::runtime

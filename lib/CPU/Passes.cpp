@@ -27,6 +27,7 @@
 #include "CPU/Products/TileProducts.h"
 #include "CPU/Tiles.h"
 #include "CPU/Vector/Vectorize.h"
+#include "CPU/Waits.h"
 #include "Dialect/TW/Ops.h"
 #include "Transforms/EdgeCases.h"
 
@@ -51,6 +52,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_FUSEPASS
 #define GEN_PASS_DEF_INSERTCHECKSPASS
 #define GEN_PASS_DEF_LOWERTOLLVMPASS
+#define GEN_PASS_DEF_MARKWAITSPASS
 #define GEN_PASS_DEF_PIPESTOCOROUTINESPASS
 #define GEN_PASS_DEF_TILEFORCPUPASS
 #define GEN_PASS_DEF_VECTORIZEPASS
@@ -125,6 +127,13 @@ struct ExplainPass : impl::ExplainPassBase<ExplainPass> {
   void runOnOperation() override {
     if (failed(forTarget(getOperation(), cpu, explainForCpu)))
       signalPassFailure();
+  }
+};
+
+struct MarkWaitsPass : impl::MarkWaitsPassBase<MarkWaitsPass> {
+  void runOnOperation() override {
+    for (auto kernel : getOperation().getOps<tt::FuncOp>())
+      markWaits(kernel);
   }
 };
 

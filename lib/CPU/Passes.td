@@ -23,6 +23,17 @@ def ExplainPass : Pass<"tw-explain", "mlir::ModuleOp"> {
   let options = [CpuOption];
 }
 
+def MarkWaitsPass : Pass<"tw-mark-waits", "mlir::ModuleOp"> {
+  let summary = "Let other programs run while one waits in a loop";
+  let description = [{
+    Takes the output of `--tw-flatten-kernel`. A `while` loop waits if its condition depends on
+    memory that another program may change. Each trip of it ends with a `tw.spin`, and the values
+    that steer it go to a `tw.observe`. Progress that those do not show gets a `tw.advance`.
+  }];
+  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::memref::MemRefDialect",
+                           "tilewright::tw::TWDialect"];
+}
+
 def PipesToCoroutinesPass : Pass<"tw-pipes-to-coroutines", "mlir::ModuleOp"> {
   let summary = "Run the partitions of a program in turns, and check its use of pipes";
   let description = [{

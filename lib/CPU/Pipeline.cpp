@@ -35,6 +35,7 @@ void buildCpuPipeline(OpPassManager &passes, const Target &target, unsigned chec
   addFlattening(passes);
   if (checks != 0)
     passes.addPass(createInsertChecksPass({checks}));
+  passes.addPass(createMarkWaitsPass());
   addFusion(passes, target);
   addTiling(passes, target);
   passes.addPass(createVectorizePass({target.name.str()}));

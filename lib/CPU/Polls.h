@@ -4,11 +4,9 @@
 
 namespace tilewright {
 
-/// A `tw.poll` asks the runtime once in so many trips.
-inline constexpr int64_t kTripsPerPoll = 1024;
-
-/// Begins each loop that may make more trips than that with a `tw.poll`. It comes before tiling,
-/// whose loops are no longer than a block.
+/// Begins each loop that may run for long with a `tw.poll`, and the kernel too if one program does
+/// much work. The more work a trip does, the fewer trips pass between two questions. It comes
+/// before tiling, whose loops are no longer than a block.
 void insertPolls(mlir::func::FuncOp kernel);
 
 } // namespace tilewright

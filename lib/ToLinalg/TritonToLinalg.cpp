@@ -34,9 +34,10 @@ static func::FuncOp replaceFunction(tt::FuncOp kernel) {
 static bool isLegal(Operation *op) {
   if (isa_and_nonnull<scf::SCFDialect>(op->getDialect()) || op->hasTrait<OpTrait::IsTerminator>())
     return true;
-  // What pipes and checks leave behind on the CPU.
+  // What pipes, checks and waiting loops leave behind on the CPU.
   if (isa_and_nonnull<memref::MemRefDialect>(op->getDialect()) ||
-      isa<tw::AddressOfOp, tw::FailOp, LLVM::AddressOfOp, LLVM::CallOp>(op))
+      isa<tw::AddressOfOp, tw::AdvanceOp, tw::FailOp, tw::ObserveOp, tw::SpinOp, LLVM::AddressOfOp,
+          LLVM::CallOp>(op))
     return true;
   return isa_and_nonnull<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
          llvm::none_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);

@@ -221,6 +221,16 @@ def test_a_deadlock_of_pipes_is_an_error(aot):
     assert re.search(rb"(?m)^kernels.py:\d+.* stage 0 of pipe 'idle'", load("stuck")(1, 1, 1))
 
 
+def test_programs_wait_for_later_ones_or_the_launch_says_why_not(aot, monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_WAIT_SECONDS", "1")
+    assert aot("meet", "*i32") == 0
+    meet, arrived = load("meet"), np.zeros(1, np.int32)
+    assert meet(500, 1, 1, address(arrived)) is None
+    assert arrived[0] == 500
+    arrived[0] = -1
+    assert re.match(rb"kernels.py:\d+: deadlock", meet(500, 1, 1, address(arrived)))
+
+
 def test_a_plugin_may_be_closed_after_a_launch(aot):
     assert aot("meet", "*i32") == 0
     load("meet")

@@ -1,12 +1,16 @@
 #include "Launch.h"
 #include "NarrowFloats.h"
+#include "Quota.h"
 #include "Scratch.h"
 #include "ThreadPool.h"
 
 #include <gtest/gtest.h>
 
 #include <array>
+#include <cfenv>
 #include <cmath>
+#include <filesystem>
+#include <fstream>
 #include <string>
 #include <thread>
 #include <vector>
@@ -75,6 +79,47 @@ TEST(Launch, LetsAProgramWaitForEarlierOnes) {
   EXPECT_EQ(chain.back(), 5000);
 }
 
+/// Each program counts itself in, and waits for all the others.
+int32_t meet(const uint64_t *arguments, const int32_t *grid, int64_t begin, int64_t, void *scratch,
+             Launch *launch) {
+  Counters &counters = countersOf(arguments);
+  *static_cast<int64_t *>(scratch) = begin;
+  for (int seen = ++counters[0]; seen < grid[0]; seen = counters[0]) {
+    tw_runtime_observe(launch, reinterpret_cast<const char *>(&seen), sizeof seen);
+    if (tw_runtime_spin(launch, "stuck\0"))
+      return 1;
+  }
+  counters[1] += *static_cast<int64_t *>(scratch) == begin;
+  return 0;
+}
+
+TEST(Launch, LetsAProgramWaitForLaterOnes) {
+  Kernel kernel{meet, sizeof(int64_t), /*mayWait=*/true};
+  std::vector<std::jthread> callers(3);
+  for (std::jthread &caller : callers)
+    caller = std::jthread([&] {
+      for (int32_t programs : {1, 2, 7, 132, 1000}) {
+        Counters counters(2);
+        EXPECT_EQ(run(kernel, {programs, 1, 1}, counters), nullptr);
+        EXPECT_EQ(counters[1], programs);
+      }
+    });
+}
+
+TEST(Launch, RoundsToNearestAndLeavesTheCallersModeAlone) {
+  Kernel kernel{[](const uint64_t *, const int32_t *, int64_t, int64_t, void *, Launch *) {
+    volatile float tiny = 1e-30F;
+    return int32_t(1 + tiny != 1);
+  }};
+  Counters unused;
+  std::fesetround(FE_UPWARD);
+  for (int32_t programs : {1, 100000, 2})
+    EXPECT_EQ(run(kernel, {programs, 1, 1}, unused), nullptr);
+  volatile float tiny = 1e-30F, sum = 1 + tiny;
+  std::fesetround(FE_TONEAREST);
+  EXPECT_GT(float(sum), 1);
+}
+
 TEST(Launch, StopsAtAFailure) {
   Kernel kernel{[](const uint64_t *, const int32_t *, int64_t, int64_t, void *, Launch *launch) {
     tw_runtime_fail(launch, "kernel.py:3: no");
@@ -114,7 +159,7 @@ TEST(Launch, InterruptsTheOneProgramThatNeverEnds) {
                    Launch *launch) {
     bool isStuck = begin <= int64_t(*stuck) && int64_t(*stuck) < end;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    while (isStuck && !tw_runtime_poll(launch, /*isOpenEnded=*/0)) {
+    while (isStuck && !tw_runtime_poll(launch)) {
     }
     return int32_t(isStuck);
   }};
@@ -141,9 +186,46 @@ TEST(ThreadPool, BringsEveryThreadToWorkThatWaitsForThem) {
       for (--missing; missing > 0;)
         std::this_thread::yield();
     };
-    pool->run(threads, meet, &missing, /*needsCompany=*/true);
+    pool->run(threads, meet, &missing);
     EXPECT_EQ(missing, 0);
   }
+}
+
+/// The quota of a process in `groups`, where the control groups have only these `files`.
+long quotaWith(const char *groups, std::vector<std::array<const char *, 2>> files) {
+  std::filesystem::path root = testing::TempDir() + "cgroup" + std::to_string(getpid());
+  files.push_back({"groups", groups});
+  for (auto [name, text] : files) {
+    create_directories((root / name).parent_path());
+    std::ofstream(root / name) << text << '\n';
+  }
+  long quota = processorQuota((root / "groups").c_str(), root.c_str());
+  remove_all(root);
+  return quota;
+}
+
+TEST(Quota, IsTheLeastOnTheWayToTheRoot) {
+  EXPECT_EQ(quotaWith("0::/a", {{"a/cpu.max", "max 100000"}, {"b/cpu.max", "1 1"}}), 0);
+  EXPECT_EQ(quotaWith("0::/", {{"cpu.max", "150000 100000"}}), 2);
+  EXPECT_EQ(quotaWith("0::/a/b/c", {{"cpu.max", "900 100"},
+                                    {"a/cpu.max", "300 100"},
+                                    {"a/b/cpu.max", "max 100"},
+                                    {"a/b/c/cpu.max", "500 100"}}),
+            3);
+  EXPECT_EQ(
+      quotaWith("4:cpuset:/x\n3:cpuacct,cpu:/a/b\n0::/", {{"cpu/a/cpu.cfs_quota_us", "400"},
+                                                          {"cpu/a/cpu.cfs_period_us", "100"},
+                                                          {"cpu/a/b/cpu.cfs_quota_us", "-1"},
+                                                          {"cpu/a/b/cpu.cfs_period_us", "100"},
+                                                          {"cpu/x/cpu.cfs_quota_us", "100"},
+                                                          {"cpu/x/cpu.cfs_period_us", "100"}}),
+      4);
+}
+
+TEST(Quota, IsFoundWhereAContainerSeesOnlyPartOfThePath) {
+  EXPECT_EQ(quotaWith("0::/docker/abc/job", {{"cpu.max", "800 100"}, {"job/cpu.max", "200 100"}}),
+            2);
+  EXPECT_EQ(quotaWith("0::/docker/abc", {{"cpu.max", "800 100"}}), 8);
 }
 
 TEST(Scratch, IsAlignedReusedAndPrivate) {

@@ -179,13 +179,7 @@ std::optional<Target> targetOf(const llvm::Module &module) {
   return std::nullopt;
 }
 
-bool mayWait(const llvm::Module &module) {
-  for (const llvm::Function &function : module)
-    for (const llvm::Instruction &step : llvm::instructions(function))
-      if (step.isVolatile() || (step.isAtomic() && !llvm::isa<llvm::FenceInst>(step)))
-        return true;
-  return false;
-}
+bool mayWait(const llvm::Module &module) { return module.getFunction("tw_runtime_spin"); }
 
 llvm::Expected<std::string> emitObject(llvm::Module &module) {
   if (mayWait(module))

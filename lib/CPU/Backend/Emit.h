@@ -21,8 +21,8 @@ class ModuleOp;
 
 namespace tilewright {
 
-/// An object file defines this symbol if its kernel has atomic or volatile accesses, by which one
-/// program may wait for another.
+/// An object file defines this symbol if its kernel has a loop in which one program may wait for
+/// another.
 inline constexpr char kMayWaitSymbol[] = "tw_programs_may_wait";
 
 /// It defines this byte, the `Target::level` that its code needs.

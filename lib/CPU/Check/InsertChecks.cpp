@@ -9,10 +9,13 @@
 #include "Analysis/Views.h"
 #include "CPU/Check/Companions.h"
 #include "CPU/Check/Quotients.h"
+#include "CPU/Waits.h"
 #include "Dialect/Generics.h"
 #include "ToLinalg/BlockPointers.h"
 #include "Transforms/DecouplePointers.h"
 #include "Transforms/Utils.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 
@@ -32,7 +35,7 @@ std::optional<int32_t> soleOriginOf(Value value) {
 /// Whether a program may learn from `op` what another has done.
 bool acquires(Operation *op) {
   if (auto load = dyn_cast<tt::LoadOp>(op))
-    return load.getIsVolatile();
+    return load.getIsVolatile() || (readsAfresh(op) && op->getParentOfType<scf::WhileOp>());
   return isa<tt::AtomicRMWOp, tt::AtomicCASOp>(op) && !op->use_empty();
 }
 

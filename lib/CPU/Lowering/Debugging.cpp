@@ -1,7 +1,7 @@
 #include "Analysis/Places.h"
 #include "CPU/Lowering/RuntimeCalls.h"
 #include "CPU/Lowering/Steps.h"
-#include "CPU/Polls.h"
+#include "Dialect/TW/Ops.h"
 #include "Dialect/TW/PipeOps.h"
 #include "KernelAbi.h"
 
@@ -64,21 +64,50 @@ private:
 
     Block *before = op->getBlock();
     Block *after = before->splitBlock(op);
-    Block *ending = b.createBlock(after);
-    func::ReturnOp::create(b, b.integer(word, 1));
-    Block *asking = b.createBlock(ending);
-    Value isOver = callRuntime(
-        b, "tw_runtime_poll",
-        {entry.getArguments().back(), b.integer(word, op.getOpenEnded() ? 1 : 0)}, word);
-    cf::CondBranchOp::create(b, b.compare(Emitter::Predicate::ne, isOver, 0), ending, after);
+    Block *asking = b.createBlock(after);
+    endIf(callRuntime(b, "tw_runtime_poll", entry.getArguments().back(), word), after);
 
     b.setInsertionPointToEnd(before);
     Value trips = b.add(LLVM::LoadOp::create(b, word, counter), 1);
     LLVM::StoreOp::create(b, trips, counter);
-    Value phase = b.both(trips, b.integer(word, kTripsPerPoll - 1));
+    Value phase = b.both(trips, b.integer(word, op.getPeriod() - 1));
     cf::CondBranchOp::create(b, b.compare(Emitter::Predicate::eq, phase, 0), asking, after)
         .setBranchWeights(ArrayRef<int32_t>{1, 1 << 20});
     op.erase();
+  }
+
+  void lower(tw::SpinOp op) {
+    b.setLoc(op.getLoc());
+    Block *before = op->getBlock();
+    Block *after = before->splitBlock(op);
+    b.setInsertionPointToEnd(before);
+    Value message = string(
+        atLineOf(op, "deadlock: this loop waits for memory that nothing has changed for {} s") +
+        '\0' + "The rest of the grid cannot start: {} programs may wait at once." + '\0' +
+        "If another thread or process is to end the wait, raise TILEWRIGHT_WAIT_SECONDS." + '\0');
+    endIf(callRuntime(b, "tw_runtime_spin", {entry.getArguments().back(), message}, b.getI32Type()),
+          after);
+    op.erase();
+  }
+
+  void lower(tw::ObserveOp op) { replaceWithCall(op, "tw_runtime_observe"); }
+  void lower(tw::AdvanceOp op) { replaceWithCall(op, "tw_runtime_advance"); }
+
+  void replaceWithCall(Operation *op, StringRef name) {
+    b.setLoc(op->getLoc());
+    b.setInsertionPoint(op);
+    SmallVector<Value> arguments = {entry.getArguments().back()};
+    llvm::append_range(arguments, op->getOperands());
+    callRuntime(b, name, arguments);
+    op->erase();
+  }
+
+  /// Closes the present block: the program ends if the runtime's `answer` is nonzero.
+  void endIf(Value answer, Block *otherwise) {
+    Block *asking = b.getBlock(), *ending = b.createBlock(otherwise);
+    func::ReturnOp::create(b, b.integer(b.getI32Type(), 1));
+    b.setInsertionPointToEnd(asking);
+    cf::CondBranchOp::create(b, b.compare(Emitter::Predicate::ne, answer, 0), ending, otherwise);
   }
 
   void lower(tw::PrintOp op) {
@@ -139,6 +168,9 @@ void lowerDebugging(func::FuncOp entry) {
   DebuggingLowering lowering(entry);
   lowering.lowerAll<tw::AssertOp>();
   lowering.lowerAll<tw::PollOp>();
+  lowering.lowerAll<tw::SpinOp>();
+  lowering.lowerAll<tw::ObserveOp>();
+  lowering.lowerAll<tw::AdvanceOp>();
   lowering.lowerAll<tw::FailOp>();
   lowering.lowerAll<tw::PrintOp>();
 }

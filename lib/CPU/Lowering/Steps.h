@@ -13,8 +13,8 @@ void replaceBuffersWithAddresses(mlir::func::FuncOp kernel);
 /// Turns a kernel into the `KernelEntry` that runs a range of its programs.
 void wrapInProgramLoop(mlir::func::FuncOp kernel, int64_t scratchBytes);
 
-/// Lowers `tw.print`, `tw.assert`, `tw.fail` and `tw.poll` to calls of the runtime. Most may
-/// return, so `entry` must be free of structured control flow.
+/// Lowers `tw.print`, `tw.assert`, `tw.fail`, `tw.poll` and the marks of waiting loops to calls of
+/// the runtime. Most may return, so `entry` must be free of structured control flow.
 void lowerDebugging(mlir::func::FuncOp entry);
 
 /// If `entry` is very long, moves stretches of it into new functions, which it gives. They must not

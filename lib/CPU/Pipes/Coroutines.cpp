@@ -14,6 +14,8 @@
 
 #include "CPU/Pipes/Coroutines.h"
 
+#include "Dialect/TW/Ops.h"
+
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -25,18 +27,11 @@ namespace {
 /// Marks the `scf.while` of a `suspendUntil`.
 constexpr StringLiteral kSuspends = "tw.suspends";
 
-/// Whether `op` could be how a loop waits for another partition without a pipe.
-bool pollsMemory(Operation *op) {
-  auto load = dyn_cast<tt::LoadOp>(op);
-  return (isa<tt::AtomicCASOp, tt::AtomicRMWOp>(op) || (load && load.getIsVolatile())) &&
-         op->getParentOfType<scf::WhileOp>();
-}
-
-/// The combiner of a reduction or scan runs to its end, whatever it holds.
+/// A loop that spins may be waiting for another partition without a pipe.
 bool maySuspend(Operation *op) {
   return isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op) &&
          op->walk([](Operation *inner) {
-             return WalkResult(failure(inner->hasAttr(kSuspends) || pollsMemory(inner)));
+             return WalkResult(failure(inner->hasAttr(kSuspends) || isa<tw::SpinOp>(inner)));
            }).wasInterrupted();
 }
 

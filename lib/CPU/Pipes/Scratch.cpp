@@ -51,9 +51,9 @@ int64_t Scratch::reserve(int64_t bytes) {
   return offset;
 }
 
-int64_t Scratch::reserve(Type type) {
+int64_t Scratch::bytesFor(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
-  return reserve(elementBytes(storedType(type)) * (tensor ? tensor.getNumElements() : 1));
+  return elementBytes(storedType(type)) * (tensor ? tensor.getNumElements() : 1);
 }
 
 Value Scratch::load(Emitter &b, Value address, Type type) {

@@ -15,7 +15,8 @@ public:
   /// The offset of new memory.
   int64_t reserve(int64_t bytes);
   /// The offset of new memory for one value of a Triton type.
-  int64_t reserve(mlir::Type type);
+  int64_t reserve(mlir::Type type) { return reserve(bytesFor(type)); }
+  static int64_t bytesFor(mlir::Type type);
 
   /// The `i64` address of an offset.
   mlir::Value address(Emitter &b, int64_t offset) const { return b.add(base, offset); }

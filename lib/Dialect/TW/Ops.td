@@ -117,11 +117,32 @@ def TW_AssertOp : TW_Op<"assert", [MemoryEffects<[MemRead, MemWrite]>]> {
 def TW_PollOp : TW_Op<"poll", [MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "A place in a long loop where the program may be cut short";
   let description = [{
-    Now and then, ends the program if the launch was interrupted. In a loop that is `open_ended`,
-    the program may be waiting for one that has failed, and then it ends too.
+    Once in `period` times, a power of two, ends the program if the launch was interrupted.
   }];
-  let arguments = (ins UnitAttr:$open_ended);
-  let assemblyFormat = "(`open_ended` $open_ended^)? attr-dict";
+  let arguments = (ins DefaultValuedAttr<I64Attr, "1024">:$period);
+  let assemblyFormat = "(`every` $period^)? attr-dict";
+}
+
+def TW_SpinOp : TW_Op<"spin", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Ends a trip of a loop that may be waiting for another program";
+  let description = [{
+    Other programs may run here. The program ends if the launch has failed, or never could finish.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def TW_ObserveOp : TW_Op<"observe", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Shows the runtime a value that steers a waiting loop";
+  let description = [{
+    A trip that observes the same bytes as an earlier one has made no progress.
+  }];
+  let arguments = (ins I64:$address, I64:$bytes);
+  let assemblyFormat = "$address `,` $bytes attr-dict";
+}
+
+def TW_AdvanceOp : TW_Op<"advance", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Tells the runtime of progress that no `tw.observe` shows";
+  let assemblyFormat = "attr-dict";
 }
 
 def TW_PrintOp : TW_Op<"print", [MemoryEffects<[MemRead, MemWrite]>, AttrSizedOperandSegments]> {

@@ -1,0 +1,26 @@
+// Loops in which one program waits for another.
+//
+//   while i >= 0:                                  observe i
+//       ready = tl.atomic_add(flags + i, 0)        observe ready
+//       i -= ready
+//       spins += 1                                 spin
+//                                                  advance
+//
+// The carried values and the reads that the condition depends on *steer* the loop: `i` and `ready`,
+// but not `spins`. A trip that is steered like an earlier one has got nowhere, and only another
+// program can end such a cycle. The runtime sees the steering values, and so tells a program that
+// waits from one that works: see runtime/Turns.h.
+
+#pragma once
+
+#include "Dialect/TT/Ops.h"
+
+namespace tilewright {
+
+/// Whether `op` reads past a GPU's first cache: an atomic, or a load that is volatile, .cv or .cg.
+bool readsAfresh(mlir::Operation *op);
+
+/// See `--tw-mark-waits`. A kernel without a waiting loop stays as it is.
+void markWaits(tt::FuncOp kernel);
+
+} // namespace tilewright

@@ -1,0 +1,63 @@
+// The state of a launch: what its threads share, and what each has for itself.
+
+#pragma once
+
+#include "Clock.h"
+#include "FloatMode.h"
+#include "Launch.h"
+#include "Word.h"
+
+namespace tilewright::runtime {
+
+class Turns;
+
+inline constexpr auto kInterruptInterval = std::chrono::milliseconds(50);
+
+struct Grid {
+  Kernel &kernel;
+  const int32_t *sizes;
+  const uint64_t *arguments;
+  int64_t programs;
+  int threads = 1;
+  std::atomic<bool> isInterrupted = false;
+  std::atomic<const char *> failure = nullptr;
+  /// The first unclaimed program. What changes often has a cache line of its own.
+  alignas(64) std::atomic<int64_t> next = 0;
+  /// How many threads besides the launching one may be in a program.
+  Word helpers = {};
+  /// For `Turns`: how many threads take turns, how many fibers they have, and their ballot.
+  std::atomic<uint32_t> voters = 0, fibers = 0;
+  std::atomic<uint64_t> ballot = 0;
+
+  void fail(const char *message);
+  /// Whether no more programs will start.
+  bool isOver() const { return failure.load() != nullptr || next.load() == programs; }
+
+  struct Chunk {
+    int64_t begin, end;
+  };
+  /// The next programs, at most `most`. None once the grid `isOver`.
+  Chunk claim(int64_t most);
+};
+
+struct Launch {
+  Grid &grid;
+  /// Only the launching thread has one.
+  InterruptCheck interrupted = nullptr;
+  void *context = nullptr;
+  /// When this thread last asked `interrupted`, or first thought of it.
+  Clock::time_point asked = {};
+  FloatMode floatMode = {};
+  /// Null unless the kernel `mayWait`.
+  Turns *turns = nullptr;
+
+  /// Runs programs with this thread's scratch memory, or with the given one.
+  void run(Grid::Chunk chunk);
+  void run(Grid::Chunk chunk, void *scratch);
+
+  bool shouldListen();
+  /// Asks `interrupted` if it is time to. That may run any code, so a fiber must not call this.
+  void listen();
+};
+
+} // namespace tilewright::runtime

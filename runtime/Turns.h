@@ -1,0 +1,76 @@
+// How one thread runs programs that wait for each other.
+//
+// A GPU holds thousands of programs at once, so a program may wait for a later one. Here a thread
+// runs its programs one by one, on its own stack, until one waits. That one then holds a *round*:
+// it resumes each of the thread's parked programs, and starts new ones. Those run on fibers until
+// they end, or wait and are parked. While rounds get nowhere, each starts twice as many as the
+// last, so a barrier across N programs costs O(N), and a lock that is held briefly starts none.
+//
+// A round brings *news* if a program ended or made a trip unlike its earlier ones. A thread votes
+// for a deadlock when no thread has had news for some seconds, which leaves other threads and
+// processes time to set a flag. News cancels all votes, and a thread that computes casts none. The
+// launch fails when every thread has voted.
+
+#pragma once
+
+#include "Fiber.h"
+#include "Grid.h"
+#include "History.h"
+
+namespace tilewright::runtime {
+
+class Turns {
+public:
+  explicit Turns(Launch &launch) : launch(launch), grid(launch.grid) {}
+
+  /// Claims programs until the grid is over, and returns when they have all ended.
+  void run();
+
+  // For the running program: see KernelAbi.h.
+  bool spin(const char *deadlock);
+  void observe(const char *value, int64_t bytes) { running->history.observe(value, bytes); }
+  void advance();
+  void poll();
+
+private:
+  struct Program {
+    History history;
+    /// Since it last let others run: its trips, and how many in a row were not new.
+    int trips = 0, repeats = 0;
+    bool hasAdvanced = false;
+  };
+  /// A program on a fiber. It lies in the fiber's extra memory, and its scratch memory follows.
+  struct alignas(kScratchAlignment) Guest : Program {
+    Fiber *fiber;
+    Guest *next;
+    Grid::Chunk chunk;
+    bool hasEnded;
+  };
+
+  void holdRound();
+  void resume(Guest &guest);
+  bool startAnother();
+  void rest();
+  void vote();
+  void cancelVotes();
+
+  Launch &launch;
+  Grid &grid;
+  Program own, *running = &own;
+  /// Parked programs in ascending order, and fibers whose programs have ended.
+  Guest *parked = nullptr, **parkedEnd = &parked, *spare = nullptr;
+  int64_t parkedCount = 0;
+
+  /// Since the last round. A program has *moved* if it got through a wait.
+  bool hasNews = true, hasMoved = true;
+  int quota = 1;
+  unsigned rounds = 0;
+  Clock::time_point firstRound = {}, lastRound = {};
+
+  const char *deadlock = nullptr;
+  uint32_t term = 0;
+  std::chrono::nanoseconds quiet = {};
+  bool hasVoted = false;
+};
+
+} // namespace tilewright::runtime
