@@ -40,8 +40,6 @@ struct Site {
 /// A constant of the kernel. `count` sites follow it.
 struct Sites {
   uint32_t checks, count, stores;
-  /// The size of the narrowest store.
-  uint32_t granuleBytes;
 
   template <typename T>
   const T *at(uint32_t offset) const {
@@ -54,7 +52,7 @@ struct Sites {
 struct Program {
   Checker *checker;
   const Sites *sites;
-  int32_t id[3];
+  int32_t id[3], grid[3];
   bool hasAcquired;
 };
 
@@ -64,7 +62,8 @@ struct Program {
 extern "C" {
 
 void tw_check_begin(tilewright::check::Program *program, tilewright::check::Checker *checker,
-                    const tilewright::check::Sites *sites, int32_t x, int32_t y, int32_t z);
+                    const tilewright::check::Sites *sites, int32_t x, int32_t y, int32_t z,
+                    int32_t sizeX, int32_t sizeY, int32_t sizeZ);
 
 int32_t tw_check_block(tilewright::check::Program *program, uint32_t site,
                        const uint64_t *addresses, const int32_t *origins);

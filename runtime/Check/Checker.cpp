@@ -55,8 +55,8 @@ bool Checker::checkRaces(const Access &access) {
     if (outcome.verdict == Writers::Outcome::Race)
       return fail(access.program, describeRace(access, outcome.lane, outcome.rival, arguments));
   }
-  if (site.releases)
-    writers.release(access.program);
+  if (site.releases && !writers.release(access.program))
+    return fail(access.program, describeExhaustion(access));
   access.program.hasAcquired |= site.acquires;
   return true;
 }
@@ -94,8 +94,8 @@ bool Checker::checkQuotient(Program &program, uint32_t site, uint32_t code) {
 using namespace tilewright::check;
 
 void tw_check_begin(Program *program, Checker *checker, const Sites *sites, int32_t x, int32_t y,
-                    int32_t z) {
-  *program = {checker, sites, {x, y, z}, false};
+                    int32_t z, int32_t sizeX, int32_t sizeY, int32_t sizeZ) {
+  *program = {checker, sites, {x, y, z}, {sizeX, sizeY, sizeZ}, false};
   std::fill_n(reinterpret_cast<uint32_t *>(program + 1), sites->stores, 0);
 }
 

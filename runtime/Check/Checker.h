@@ -3,6 +3,7 @@
 #include "Check/Mappings.h"
 #include "Check/Writers.h"
 
+#include <mutex>
 #include <string>
 
 namespace tilewright::check {

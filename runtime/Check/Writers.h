@@ -7,12 +7,9 @@
 #pragma once
 
 #include "Check/CheckAbi.h"
+#include "Check/SparseArray.h"
 
 #include <array>
-#include <atomic>
-#include <deque>
-#include <mutex>
-#include <span>
 
 namespace tilewright::check {
 
@@ -20,16 +17,10 @@ namespace tilewright::check {
 struct Writer {
   std::array<int32_t, 3> program;
   uint32_t site;
-  bool isReleased = false;
 };
 
 class Writers {
 public:
-  Writers() = default;
-  Writers(const Writers &) = delete;
-  Writers &operator=(const Writers &) = delete;
-  ~Writers();
-
   struct Outcome {
     enum : uint8_t { Fine, Race, NoMemory } verdict = Fine;
     size_t lane = 0;
@@ -37,23 +28,31 @@ public:
   };
   Outcome store(Program &program, uint32_t site, std::span<const uint64_t> addresses);
 
-  /// Lets other programs follow all that `program` has stored so far.
-  void release(Program &program);
+  /// Lets other programs follow all that `program` has stored so far. False if memory runs out.
+  bool release(Program &program);
 
 private:
-  /// Memory is shadowed by a tree, like a page table, whose leaves hold the numbers of writers.
-  static constexpr unsigned kLevels = 4, kNodeBits = 11, kLeafBits = 13;
-  static constexpr size_t kMostWriters = size_t(1) << 27;
+  /// A program's first writer at each site is numbered by its place in the grid, from 1, and takes
+  /// no memory. The others are listed, and numbered from above this.
+  static constexpr uint32_t kListed = 1U << 31;
 
-  uint32_t *leaf(uint64_t number);
-  static void freeTree(void *node, unsigned levels);
-  /// These number writers from 1. The first gives 0 if there are too many.
-  uint32_t add(const Writer &writer);
-  Writer find(uint32_t number);
+  /// Gives 0 if there is no room.
+  uint32_t add(const Program &program, uint32_t site, bool isFirst);
+  Writer find(const Program &asker, uint32_t number);
+  bool mayFollow(const Program &program, uint32_t number);
+  /// Looks for a rival among the stores of 2^`shift` bytes.
+  Outcome search(const Program &program, uint64_t bytes, std::span<const uint64_t> addresses,
+                 unsigned shift);
 
-  void *root = nullptr;
-  std::mutex lock;
-  std::deque<Writer> writers;
+  /// For stores of 1, 2, 4 and 8 bytes, the number of the last writer of each element. With one
+  /// shadow for all, a single flag of one byte would multiply the cells of every wider store.
+  std::array<SparseArray<uint32_t>, 4> shadows;
+  /// The sum of the distinct widths stored so far.
+  std::atomic<uint32_t> widths = 0;
+  SparseArray<Writer> listed;
+  std::atomic<uint64_t> listedCount = 0;
+  /// A bit for each writer.
+  SparseArray<uint8_t> released;
 };
 
 } // namespace tilewright::check

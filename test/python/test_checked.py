@@ -415,6 +415,26 @@ def test_a_race_through_two_arguments_of_different_widths():
         halves[(2,)](memory, memory.view(torch.int8)[3:])
 
 
+@pytest.mark.parametrize("narrow_first", [False, True])
+def test_a_race_names_the_other_program_and_its_store(narrow_first):
+    @triton.jit
+    def two(first, second, flag):
+        place = tl.program_id(0) + 10 * tl.program_id(1) + 100 * tl.program_id(2)
+        if place == 0:
+            tl.store(flag, 1)
+        if place == 123:
+            tl.store(first, 1)
+        if place == 212:
+            tl.store(second, 1)
+
+    wide = torch.zeros(1, dtype=torch.int64)
+    views = [wide, wide.view(torch.int16)[3:]]
+    with fault("race") as caught:
+        two[4, 3, 5](*views[:: -1 if narrow_first else 1], torch.zeros(1))
+    for text in ("(3, 2, 1)", "(2, 1, 2)", line_of(two, "(first, 1"), line_of(two, "(second, 1")):
+        assert text in str(caught.value)
+
+
 @triton.jit
 def under_lock(lock, out, at, HOW: tl.constexpr):
     if HOW == "unrelated":

@@ -29,7 +29,7 @@ static void appendBytes(std::string &to, const T &value) {
 }
 
 Probes::Probes(tt::FuncOp kernel, uint32_t checks, uint32_t stores)
-    : scratch(kernel), kernel(kernel), header{checks, 0, stores, sizeof(uint64_t)} {
+    : scratch(kernel), kernel(kernel), header{checks, 0, stores} {
   Emitter b(kernel);
   b.setInsertionPointAfter(*kernel.getOps<tw::AddressOfOp>().begin());
   (void)kernel.insertArgument(kernel.getNumArguments(), b.getI64Type(), {}, kernel.getLoc());
@@ -54,8 +54,6 @@ uint32_t Probes::addSite(check::Site site, Operation *op, ArrayRef<int64_t> shap
     pool += "\n" + fileAndLine(lines[caller]) + ": called from here";
   pool += '\0';
 
-  if (site.action == check::Action::Store && site.elementBytes != 0)
-    header.granuleBytes = std::min<uint32_t>(header.granuleBytes, site.elementBytes);
   sites.push_back(site);
   return header.count++;
 }
@@ -88,6 +86,8 @@ void Probes::finish() {
   SmallVector<Value> arguments{program, checker, LLVM::AddressOfOp::create(b, global)};
   for (int axis = 0; axis < 3; ++axis)
     arguments.push_back(tt::GetProgramIdOp::create(b, axis));
+  for (int axis = 0; axis < 3; ++axis)
+    arguments.push_back(tt::GetNumProgramsOp::create(b, axis));
   callRuntime(b, "tw_check_begin", arguments);
   start->erase();
 }
