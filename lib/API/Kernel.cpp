@@ -12,9 +12,10 @@ tw_kernel *tw_kernel_load(const char *object, size_t size, tw_result **error) {
   runtime::findOpenMp();
   std::unique_ptr<LoadedKernel> kernel;
   std::string cause;
-  llvm::Error crash = runRecoverably([&] {
+  auto load = [&] {
     cause = toString(LoadedKernel::load(llvm::StringRef(object, size)).moveInto(kernel));
-  });
+  };
+  llvm::Error crash = runRecoverably(load, /*stackBytes=*/8 << 20);
   cause += toString(std::move(crash));
   if (!kernel)
     *error = new tw_result{.output = "", .error = cause, .remarks = ""};

@@ -14,6 +14,7 @@
 #include <cmath>
 #include <csignal>
 #include <string>
+#include <thread>
 
 namespace {
 
@@ -145,7 +146,46 @@ TEST(Recovery, TurnsFatalErrorsAndCrashesIntoErrors) {
             "internal compiler error: no way");
   EXPECT_EQ(toString(runRecoverably([] { std::raise(SIGSEGV); })),
             "internal compiler error: Segmentation fault");
+  EXPECT_EQ(toString(runRecoverably([] { llvm::report_bad_alloc_error("none"); })),
+            "no memory is left for the compiler");
   EXPECT_EQ(toString(runRecoverably([] {})), "");
+}
+
+TEST(Recovery, LeavesTheApplicationItsHandlers) {
+  static std::atomic<int> heard = 0;
+  auto before = +[](int) { heard += 1; }, during = +[](int) { heard += 10; };
+  auto original = std::signal(SIGTRAP, before);
+  auto work = [&] {
+    std::thread([] { std::raise(SIGTRAP); }).join();
+    std::signal(SIGTRAP, during);
+  };
+  EXPECT_EQ(toString(tilewright::runRecoverably(work)), "");
+  EXPECT_EQ(toString(tilewright::runRecoverably([] {})), "");
+  std::raise(SIGTRAP);
+  EXPECT_EQ(heard, 11);
+  std::signal(SIGTRAP, original);
+}
+
+TEST(Recovery, GoesOnWorkingUnderAHandlerThatCallsOurs) {
+  static std::atomic<int> heard = 0;
+  static struct sigaction covered;
+  struct sigaction chaining = {};
+  chaining.sa_flags = SA_SIGINFO;
+  chaining.sa_sigaction = [](int signal, siginfo_t *details, void *context) {
+    heard += 10;
+    covered.sa_sigaction(signal, details, context);
+  };
+  auto original = std::signal(SIGTRAP, [](int) { heard += 1; });
+  EXPECT_EQ(toString(tilewright::runRecoverably([&] { sigaction(SIGTRAP, &chaining, &covered); })),
+            "");
+  auto work = [] {
+    std::thread([] { std::raise(SIGTRAP); }).join();
+    std::raise(SIGTRAP);
+  };
+  EXPECT_EQ(toString(tilewright::runRecoverably(work)),
+            "internal compiler error: Trace/breakpoint trap");
+  EXPECT_EQ(heard, 11);
+  std::signal(SIGTRAP, original);
 }
 
 } // namespace
