@@ -5,6 +5,7 @@
 #include <Python.h>
 
 #include "NarrowFloats.h"
+#include "ThreadSlot.h"
 #include "tilewright/tilewright.h"
 
 #include <alloca.h>
@@ -12,6 +13,7 @@
 #include <climits>
 #include <cstring>
 #include <memory>
+#include <string_view>
 #include <unistd.h>
 
 namespace {
@@ -37,9 +39,15 @@ constexpr Py_ssize_t kMostArguments = 8192;
 struct {
   PyObject *dataPtr, *isCpu, *device, *type, *calls;
 } names;
-PyObject *kernelError = nullptr;
-/// A list that receives each launch, or null.
-PyObject *journal = nullptr;
+PyObject *kernelError = nullptr, *kernelMemoryError = nullptr;
+/// A list that receives each launch of its thread, or null.
+using Journal = tilewright::runtime::ThreadSlot<PyObject>;
+PyObject *journal() { return static_cast<PyObject *>(Journal::get()); }
+
+PyObject *raiseFailure(const char *message) {
+  bool lacksMemory = std::string_view(message).starts_with("no memory");
+  return PyErr_Format(lacksMemory ? kernelMemoryError : kernelError, "%s", message);
+}
 
 /// True unless `tensor` says that it lives on another device. Leaves no exception.
 bool isOnCpu(PyObject *tensor) {
@@ -83,7 +91,9 @@ uint64_t pack(char code, PyObject *value) {
   case 'P':
     return packPointer(value);
   case '?':
-    return PyObject_IsTrue(value);
+    if (PyTuple_Check(value))
+      PyErr_SetString(PyExc_TypeError, "expected a bool, but got a tuple");
+    return PyErr_Occurred() ? 0 : PyObject_IsTrue(value);
   case 'b':
     return packInteger(value, 8);
   case 'h':
@@ -157,7 +167,7 @@ int checkSignals(void *thread) {
 bool record(PyObject *function, const int32_t *grid, const uint64_t *slots, Py_ssize_t count) {
   Owned entry{Py_BuildValue("Oiiiy#", function, grid[0], grid[1], grid[2], slots,
                             count * Py_ssize_t(sizeof *slots))};
-  return entry && PyList_Append(journal, entry.get()) == 0;
+  return entry && PyList_Append(journal(), entry.get()) == 0;
 }
 
 /// `plan` is the tuple of `bind`'s arguments.
@@ -184,7 +194,7 @@ PyObject *launch(PyObject *plan, PyObject *const *arguments, Py_ssize_t given) {
     if (PyErr_Occurred())
       return rejectArgument(PyTuple_GetItem(plan, 1), index, argument);
   }
-  if (journal && !record(arguments[Function], grid, slots, used))
+  if (journal() && !record(arguments[Function], grid, slots, used))
     return nullptr;
 
   if (!callHook(arguments[EnterHook], arguments[LaunchMetadata]))
@@ -193,7 +203,7 @@ PyObject *launch(PyObject *plan, PyObject *const *arguments, Py_ssize_t given) {
   const char *failure = tw_kernel_launch(kernel, grid, slots, checkSignals, thread);
   PyEval_RestoreThread(thread);
   if (failure)
-    return PyErr_Occurred() ? nullptr : PyErr_Format(kernelError, "%s", failure);
+    return PyErr_Occurred() ? nullptr : raiseFailure(failure);
   if (!callHook(arguments[ExitHook], arguments[LaunchMetadata]))
     return nullptr;
   return Py_NewRef(Py_None);
@@ -220,7 +230,7 @@ PyObject *load(PyObject *, PyObject *object) {
   tw_result *error = nullptr;
   tw_kernel *kernel = tw_kernel_load(bytes, size, &error);
   if (!kernel) {
-    PyErr_Format(kernelError, "%s", tw_result_error(error));
+    raiseFailure(tw_result_error(error));
     tw_result_free(error);
     return nullptr;
   }
@@ -230,9 +240,11 @@ PyObject *load(PyObject *, PyObject *object) {
 }
 
 PyObject *setJournal(PyObject *, PyObject *list) {
-  PyObject *previous = journal ? journal : Py_NewRef(Py_None);
-  journal = list == Py_None ? nullptr : Py_NewRef(list);
-  return previous;
+  PyObject *previous = journal(), *next = list == Py_None ? nullptr : list;
+  if (!Journal::set(next))
+    return PyErr_NoMemory();
+  Py_XINCREF(next);
+  return previous ? previous : Py_NewRef(Py_None);
 }
 
 PyMethodDef methods[] = {{"bind", bind, METH_VARARGS, nullptr},
@@ -248,7 +260,9 @@ PyModuleDef definition = {
 PyMODINIT_FUNC PyInit__launcher() {
   Owned errors{PyImport_ImportModule("tilewright.errors")};
   kernelError = errors ? PyObject_GetAttrString(errors.get(), "KernelError") : nullptr;
-  if (!kernelError)
+  kernelMemoryError =
+      kernelError ? PyObject_GetAttrString(errors.get(), "KernelMemoryError") : nullptr;
+  if (!kernelMemoryError)
     return nullptr;
   names = {PyUnicode_InternFromString("data_ptr"), PyUnicode_InternFromString("is_cpu"),
            PyUnicode_InternFromString("device"), PyUnicode_InternFromString("type"),

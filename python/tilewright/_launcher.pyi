@@ -14,4 +14,4 @@ def bind(codes: bytes, reject: Callable[[int, Any, Exception], NoReturn], /) -> 
     """
 
 def set_journal(journal: list[Launch] | None, /) -> list[Launch] | None:
-    """Has each launch append (handle, *grid, slots) to `journal`. Returns the last journal."""
+    """Has this thread's launches append (handle, *grid, slots). Returns its last journal."""

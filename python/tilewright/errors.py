@@ -15,6 +15,10 @@ class KernelError(TritonError, RuntimeError):
     __module__ = "tilewright"
 
 
+class KernelMemoryError(KernelError, MemoryError):
+    """There was no memory to load or run a kernel."""
+
+
 class FallbackWarning(RuntimeWarning):
     """Optimizing a GPU kernel failed, so stock Triton compiled it."""
 

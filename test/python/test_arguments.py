@@ -58,6 +58,21 @@ def test_tuples_constants_and_none():
     assert (first.item(), second.item()) == (2322, 7.5)
 
 
+@pytest.mark.parametrize("pair", [(5,), (5, 6, 7), 5, (5, (6,))], ids=str)
+def test_a_compiled_kernel_refuses_another_tuple(pair):
+    @triton.jit
+    def add_pair(out, pair):
+        tl.store(out, pair[0] + pair[1])
+
+    out = torch.zeros(1, dtype=torch.int32)
+    compiled = add_pair[(1,)](out, (2, 3))
+    with pytest.raises(TypeError, match=r"add_pair: argument `pair.*`: expected .* tuple"):
+        compiled[(1, 1, 1)](out, pair)
+    with pytest.raises(TypeError, match="takes 2 arguments, but got 3"):
+        compiled[(1, 1, 1)](out, (5, 6), 7)
+    assert out.item() == 5
+
+
 def test_host_descriptor_between_other_arguments():
     @triton.jit
     def kernel(out, source, row):

@@ -1,6 +1,7 @@
 """Launches among threads, forks and signals, and whole processes with odd surroundings."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -17,9 +18,11 @@ import triton
 import triton.language as tl
 
 import tilewright
+from tilewright.backend.launcher import launches_of
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
 
+AXPY = str(Path(__file__).parents[2] / "examples" / "c_api" / "axpy.ttir")
 WITHOUT_TORCH = """
 import sys
 
@@ -163,6 +166,37 @@ def test_ctrl_c_ends_a_program_that_never_would(kernel, programs, stuck):
         kernel[(programs,)](flag, stuck)
 
 
+def test_ctrl_c_ends_nested_loops_of_constant_length():
+    @triton.jit
+    def iterate(x):
+        a = tl.load(x + tl.arange(0, 1024))
+        for _i in range(1000):
+            for _j in range(1000):
+                for _k in range(1000):
+                    a = a * a + 0.1
+        tl.store(x + tl.arange(0, 1024), a)
+
+    x = torch.zeros(1024)
+    iterate.warmup(x, grid=(1,))._init_handles()
+    with on_alarm(0.1, signal.default_int_handler), pytest.raises(KeyboardInterrupt):
+        iterate[(1,)](x)
+
+
+def test_ctrl_c_ends_many_waiting_programs_and_the_kernel_runs_again():
+    @triton.jit
+    def meet(arrived, goal):
+        tl.atomic_add(arrived, 1)
+        while tl.atomic_add(arrived, 0) < goal:
+            pass
+
+    arrived = torch.zeros(1, dtype=torch.int32)
+    meet[(100,)](arrived, 100)
+    with on_alarm(0.1, signal.default_int_handler), pytest.raises(KeyboardInterrupt):
+        meet[(100,)](arrived, 999)
+    meet[(100,)](arrived.zero_(), 100)
+    assert arrived.item() == 100
+
+
 def test_a_signal_handler_may_launch_in_the_middle_of_a_program():
     @triton.jit
     def keep(x, flag):
@@ -197,6 +231,179 @@ def test_a_failure_under_a_lock_ends_those_that_wait_for_it():
 
     with pytest.raises(tilewright.KernelError, match="the flag is down"):
         take_turns[(8,)](*torch.zeros(2, 4, dtype=torch.int32))
+
+
+MEET = """
+@triton.jit
+def meet(arrived, goal):
+    tl.atomic_add(arrived, 1)
+    while tl.atomic_add(arrived, 0) < goal:
+        pass
+
+def met(programs, goal):
+    arrived = np.zeros(1, np.int32)
+    try:
+        with tilewright.cpu():
+            meet[(programs,)](tilewright.wrap(arrived), goal)
+    except tilewright.KernelError as error:
+        return str(error)
+    return arrived[0] == programs
+"""
+
+
+def test_a_grid_that_cannot_finish_says_why(python):
+    script = "print(met(7, 9), met(10001, 10001), met(4225, 4225), sep='\\n\\n')"
+    settings = {"TILEWRIGHT_WAIT_SECONDS": "1", "TILEWRIGHT_THREADS": "3"}
+    never, too_many, right = python(WITHOUT_TORCH, SQUARES, MEET, script, **settings).split("\n\n")
+    assert re.match(r".*script.py:\d+: deadlock: .* nothing has changed for 1 s\nIf another", never)
+    assert "The rest of the grid cannot start: 8192 programs may wait at once." in too_many
+    assert right == "True\n"
+
+
+def test_a_wait_for_a_program_that_computes_is_no_deadlock(python):
+    script = """
+        import threading
+
+        @triton.jit
+        def late(flag, stop):
+            if tl.program_id(0) == 1:
+                trips = tl.zeros((), tl.int64)
+                while tl.load(stop, volatile=True) == 0:
+                    trips += 1
+                    tl.store(stop + 1, trips)
+                tl.atomic_xchg(flag, 1)
+            while tl.atomic_add(flag, 0) == 0:
+                pass
+
+        flag, stop = np.zeros(1, np.int32), np.ones(2, np.int64)
+        with tilewright.cpu():
+            late[(4,)](tilewright.wrap(flag), tilewright.wrap(stop))
+            flag[0] = stop[0] = 0
+            threading.Timer(1.5, stop.put, [0, 1]).start()
+            late[(4,)](tilewright.wrap(flag), tilewright.wrap(stop))
+        print(flag[0])
+    """
+    settings = {"TILEWRIGHT_WAIT_SECONDS": "1", "TILEWRIGHT_THREADS": "2"}
+    assert python(WITHOUT_TORCH, SQUARES, script, **settings) == "1\n"
+
+
+def test_a_launch_runs_while_another_holds_the_pool(python):
+    script = """
+        import threading, time
+        assert met(2, 2)
+        threading.Thread(target=met, args=(2, 3), daemon=True).start()
+        time.sleep(0.1)
+        print(met(2, 2), flush=True)
+        os._exit(0)
+    """
+    settings = {"TILEWRIGHT_WAIT_SECONDS": "0", "TILEWRIGHT_THREADS": "2"}
+    assert python(WITHOUT_TORCH, SQUARES, MEET, script, **settings) == "True\n"
+
+
+def test_subnormals_do_not_depend_on_the_thread():
+    @triton.jit
+    def scale(x, out, factor, BLOCK: tl.constexpr):
+        i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(out + i, tl.load(x + i) * factor)
+
+    tiny, out = torch.full((1 << 22,), 1e-39), torch.zeros(1 << 22)
+    expected = (tiny * 0.5).view(torch.int32)
+    assert expected.all()
+    try:
+        torch.set_flush_denormal(True)
+        for _ in range(30):
+            scale[(4096,)](tiny, out.zero_(), 0.5, 1024)
+            assert torch.equal(out.view(torch.int32), expected)
+        assert (tiny[:1] * 0.5).view(torch.int32).item() == 0  # the caller keeps its mode
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def test_threads_follow_the_limits_of_openmp_and_pytorch(python):
+    script = """
+        import threading, torch
+
+        def report():
+            before = len(os.listdir("/proc/self/task"))
+            check()
+            with tilewright.cpu():
+                device = triton.runtime.driver.active.utils.get_device_properties(0)
+            print(device["multiprocessor_count"], len(os.listdir("/proc/self/task")) - before)
+
+        for count in (1, 5):
+            torch.set_num_threads(count)
+            thread = threading.Thread(target=report)
+            thread.start(), thread.join()
+    """
+    assert python(SQUARES, script, OMP_THREAD_LIMIT="3", TILEWRIGHT_THREADS="") == "1 0\n3 2\n"
+
+
+def test_a_fault_handler_set_while_another_thread_compiles_stays(python):
+    """From TTIR, since Triton's own passes put back the handlers that they found."""
+    script = """
+        import ctypes, faulthandler, signal, threading, time
+        from tilewright import _native
+
+        def handler():
+            action = (ctypes.c_void_p * 20)()
+            ctypes.CDLL(None).sigaction(signal.SIGSEGV, None, action)
+            return action[0]
+
+        first, ttir = handler(), open(os.environ["TTIR"]).read()
+        busy = threading.Thread(target=_native.translate, args=["cpu-llvm", ttir])
+        busy.start()
+        while handler() == first and busy.is_alive():
+            time.sleep(0.0005)
+        faulthandler.enable()
+        mine = handler()
+        busy.join()
+        _native.translate("cpu-llvm", ttir)
+        print(handler() == mine)
+    """
+    assert python(WITHOUT_TORCH, SQUARES, script, TTIR=AXPY) == "True\n"
+
+
+def test_compiling_and_launching_near_the_address_limit_work_or_raise(python, tmp_path):
+    script = """
+        import mmap, resource
+
+        def leave(room):
+            used = int(open("/proc/self/statm").read().split()[0]) * mmap.PAGESIZE
+            resource.setrlimit(resource.RLIMIT_AS, (used + room, resource.RLIM_INFINITY))
+
+        assert met(1, 1)
+        leave(100 << 20)
+        try:
+            check()
+        except (tilewright.CompileError, MemoryError) as error:
+            print(error)
+        leave(4 << 20)
+        print(met(1000, 1))
+        leave(1 << 40)
+        assert met(7, 7)
+        leave(4 << 20)
+        print(met(1001, 1001))
+        leave(1 << 40)
+        check()
+    """
+    settings = {"TILEWRIGHT_WAIT_SECONDS": "1", "TRITON_CACHE_DIR": str(tmp_path / "cache")}
+    output = python(WITHOUT_TORCH, SQUARES, MEET, script, **settings)
+    assert "no memory is left for the compiler" in output
+    assert output.endswith("True\nno memory for more programs to wait at once\n")
+
+
+def test_a_record_of_launches_holds_those_of_its_thread():
+    def launch_on_two_threads():
+        count_visits[(3,)](visits)
+        with ThreadPoolExecutor() as threads:
+            assert (
+                len(threads.submit(launches_of, lambda: count_visits[(2,)](visits)).result()) == 1
+            )
+            threads.submit(count_visits[(1,)], visits)
+
+    visits = torch.zeros(3, dtype=torch.int32)
+    assert len(launches_of(launch_on_two_threads)) == 1
+    assert visits.tolist() == [3, 2, 1]
 
 
 def test_threads_meet_at_a_kernels_first_launch(tmp_path, monkeypatch):
@@ -289,8 +496,7 @@ def test_the_interpreter_exits_while_threads_launch_and_compile(python, start):
             time.sleep(0.01)
         print("done")
     """
-    ttir = str(Path(__file__).parents[2] / "examples" / "c_api" / "axpy.ttir")
-    assert python(start, SQUARES, script, TILEWRIGHT_THREADS="2", TTIR=ttir) == "done\n"
+    assert python(start, SQUARES, script, TILEWRIGHT_THREADS="2", TTIR=AXPY) == "done\n"
 
 
 def test_runs_without_torch_or_a_compiler_on_its_own_threads(python, tmp_path):
@@ -313,6 +519,27 @@ def test_borrows_torchs_threads_except_after_a_fork(python):
             print(pool_threads(), os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     """
     assert python(SQUARES, script, TILEWRIGHT_THREADS="2") == "0 1\n0 1\n"
+
+
+@pytest.mark.parametrize(("block", "flag"), [(1, "int64"), (1024, "int8")])
+def test_the_race_search_takes_about_four_bytes_an_element(python, block, flag):
+    script = f"""
+        @triton.jit
+        def fill(x, flag, BLOCK: tl.constexpr):
+            tl.store(x + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), 1)
+            if tl.program_id(0) == 0:
+                tl.store(flag, 1)
+
+        def peak_after(programs):
+            with tilewright.cpu():
+                fill[(programs,)](tilewright.wrap(x), tilewright.wrap(flag), {block})
+            return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
+
+        x, flag = np.ones(1 << 23, np.int64), np.ones(1, "{flag}")
+        before = peak_after(1)
+        print((peak_after(len(x) // {block}) - before) / len(x))
+    """
+    assert float(python(WITHOUT_TORCH, SQUARES, script, TILEWRIGHT_CHECK="1")) < 8
 
 
 def test_a_broken_library_does_not_break_triton(python, tmp_path):

@@ -76,6 +76,17 @@ def _reject(source: Any, name: str, argument: Any, cause: Exception) -> NoReturn
     raise kind(f"{where}: argument `{name}`: {reason}") from None
 
 
+def _check_nesting(source: Any, name: str, kind: Any, value: Any) -> None:
+    """Refuses a tuple that differs from the one that the kernel was compiled for."""
+    expected = len(kind) if isinstance(kind, tuple) else None
+    found = len(value) if isinstance(value, tuple | list) else None
+    if expected != found:
+        wanted, given = ("no tuple" if n is None else f"a tuple of {n}" for n in (expected, found))
+        _reject(source, name, value, TypeError(f"expected {wanted}, but got {given}"))
+    for i in range(expected or 0):
+        _check_nesting(source, f"{name}[{i}]", kind[i], value[i])
+
+
 def _flatten(leaves: list[tuple[_Leaf, int]], arguments: tuple[Any, ...]) -> Iterator[Any]:
     for leaf, width in leaves:
         value: Any = arguments
@@ -109,9 +120,20 @@ def make_launcher(source: Any, metadata: Any) -> Callable[..., None]:
     is_flat = all(leaf.position == (i,) and width <= 1 for i, (leaf, width) in enumerate(leaves))
     if is_flat and len(leaves) == len(source.signature):
         return launch
-    return lambda *given: launch(
-        *given[: _compat.LEADING_ARGUMENTS], *_flatten(leaves, given[_compat.LEADING_ARGUMENTS :])
-    )
+    count = len(source.signature)
+    tuples = [
+        (i, str(n), t) for i, (n, t) in enumerate(source.signature.items()) if isinstance(t, tuple)
+    ]
+
+    def launch_nested(*given: Any) -> None:
+        arguments = given[_compat.LEADING_ARGUMENTS :]
+        if len(arguments) != count:
+            raise TypeError(f"the kernel takes {count} arguments, but got {len(arguments)}")
+        for position, name, kind in tuples:
+            _check_nesting(source, name, kind, arguments[position])
+        launch(*given[: _compat.LEADING_ARGUMENTS], *_flatten(leaves, arguments))
+
+    return launch_nested
 
 
 def launches_of(call: Callable[[], Any]) -> tuple[Any, ...]:
