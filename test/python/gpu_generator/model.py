@@ -70,14 +70,8 @@ for name, apply in OPERATORS.items():
 class Language:
     """Stands in for `triton.language`. `accesses` gives each line's offsets and masks."""
 
-    int8, int16, int32, int64, uint32, float32 = [
-        "int8",
-        "int16",
-        "int32",
-        "int64",
-        "uint32",
-        "float32",
-    ]
+    int8, int16, int32, int64 = "int8", "int16", "int32", "int64"
+    uint32, float32 = "uint32", "float32"
 
     def __init__(self):
         self.accesses, self.program = {}, 0
