@@ -25,8 +25,10 @@ struct Grid {
   alignas(64) std::atomic<int64_t> next = 0;
   /// How many threads besides the launching one may be in a program.
   Word helpers = {};
-  /// For `Turns`: how many threads take turns, how many fibers they have, and their ballot.
-  std::atomic<uint32_t> voters = 0, fibers = 0;
+  /// For `Turns`: how many threads take turns, how many fibers they have, a number that changes as
+  /// programs end, whether memory for a fiber was refused, and the ballot.
+  std::atomic<uint32_t> voters = 0, fibers = 0, endings = 0;
+  std::atomic<bool> lacksFibers = false;
   std::atomic<uint64_t> ballot = 0;
 
   void fail(const char *message);

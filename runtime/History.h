@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <cstring>
 
@@ -14,10 +13,12 @@ namespace tilewright::runtime {
 class History {
 public:
   void observe(const char *value, int64_t bytes) {
-    for (uint64_t word = 0; bytes > 0; value += 8, bytes -= 8, word = 0) {
-      std::memcpy(&word, value, std::min<int64_t>(bytes, 8));
+    for (uint32_t word = 0; bytes >= 4; value += 4, bytes -= 4) {
+      std::memcpy(&word, value, 4);
       mix(word);
     }
+    for (; bytes > 0; --bytes)
+      mix(*value++);
   }
 
   /// No later trip is like an earlier one.

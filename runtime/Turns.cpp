@@ -1,5 +1,7 @@
 #include "Turns.h"
 
+#include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <new>
 #include <sched.h>
@@ -10,7 +12,7 @@ namespace tilewright::runtime {
 using namespace std::chrono_literals;
 
 /// An H100 holds 4,224 programs. Each fiber takes two of a process's 65,530 mappings.
-static constexpr uint32_t kMostFibers = 8192;
+static constexpr int32_t kMostFibers = 8192;
 static constexpr int kLargestQuota = 1024;
 /// A program lets others run after so many trips that are not new. The first to wait spins for
 /// longer, since another thread is likely to end its wait.
@@ -21,34 +23,52 @@ static constexpr int kTripsPerTurn = 1024;
 static constexpr unsigned kRoundsPerForcedStart = 16;
 /// For so long, a thread leaves the others their share of the grid.
 static constexpr auto kTimeToArrive = 2ms;
+/// While programs end somewhere, new ones start in their place. So a thread with many parked
+/// programs starts more only after a pause in that, and a busy lock does not fill the memory.
+static constexpr int64_t kManyParked = 64;
+static constexpr auto kPause = 1ms;
+/// Only programs that are over at once are claimed several at a time.
+static constexpr auto kQuickClaim = 20us;
+static constexpr int64_t kLargestClaim = 256;
 /// A ballot has its term above these bits, and its votes in them.
 static constexpr int kVoteBits = 32;
 
 /// How long nothing must happen before that is a deadlock. 0 is forever.
 static const int32_t waitSeconds = [] {
   const char *text = std::getenv("TILEWRIGHT_WAIT_SECONDS");
-  return text && *text ? int32_t(std::clamp<long>(std::strtol(text, nullptr, 10), 0, INT32_MAX))
-                       : 5;
+  char *end = nullptr;
+  double seconds = text ? std::strtod(text, &end) : -1;
+  return end != text && seconds >= 0 ? int32_t(std::ceil(std::min(seconds, 1e9))) : 5;
 }();
 
 void Turns::run() {
   launch.turns = this;
   ++grid.voters;
-  // One at a time: the rest of a chunk could not start while its first program waits.
-  for (Grid::Chunk chunk; chunk = grid.claim(1), chunk.begin != chunk.end;) {
-    own.history.advance();
-    own.trips = own.repeats = 0;
-    launch.run(chunk);
-    hasNews = hasMoved = true;
+  Clock::time_point now = Clock::now();
+  for (int64_t most = 1; claim(most);) {
+    while (hasClaim()) {
+      own.history.advance();
+      own.trips = own.repeats = 0;
+      launch.run(takeOne());
+      hasNews = hasMoved = true;
+    }
+    ++grid.endings;
+    Clock::time_point before = std::exchange(now, Clock::now());
+    most = now - before < kQuickClaim ? std::min(2 * most, kLargestClaim) : 1;
     if (!grid.isOver())
       launch.listen();
   }
-  while (parked)
+  while (parkedCount > 0)
     holdRound();
   cancelVotes();
   --grid.voters;
   while (spare)
-    std::exchange(spare, spare->next)->fiber->destroy();
+    std::exchange(spare, spare->nextSpare)->fiber->destroy();
+}
+
+bool Turns::claim(int64_t most) {
+  claimed = grid.claim(most);
+  return hasClaim();
 }
 
 void Turns::advance() {
@@ -61,9 +81,9 @@ bool Turns::spin(const char *message) {
   bool isNew = self.history.endTrip(message);
   hasNews |= isNew;
   self.repeats = isNew ? 0 : self.repeats + 1;
-  bool isIdle =
-      self.repeats >=
-      (parked || &self != &own || grid.threads == 1 ? kRepeatsPerTurn : kRepeatsBeforeFibers);
+  bool isIdle = self.repeats >= (parkedCount > 0 || &self != &own || grid.threads == 1
+                                     ? kRepeatsPerTurn
+                                     : kRepeatsBeforeFibers);
   if (isIdle || ++self.trips >= kTripsPerTurn) {
     hasMoved |= std::exchange(self.hasAdvanced, false) && isIdle;
     self.trips = self.repeats = 0;
@@ -88,38 +108,48 @@ void Turns::resume(Guest &guest) {
   guest.fiber->resume();
   running = &own;
   if (guest.hasEnded) {
-    guest.next = std::exchange(spare, &guest);
+    guest.earlier->later = guest.later;
+    guest.later->earlier = guest.earlier;
+    --parkedCount;
+    guest.nextSpare = std::exchange(spare, &guest);
     hasNews = hasMoved = true;
     --grid.fibers;
-  } else {
-    guest.next = nullptr;
-    *std::exchange(parkedEnd, &guest.next) = &guest;
-    ++parkedCount;
+    ++grid.endings;
   }
   launch.listen();
 }
 
-bool Turns::startAnother() {
-  bool hasItsShare = (parkedCount + 1) * grid.threads >= grid.programs;
-  if (grid.isOver() || grid.fibers.load() >= kMostFibers ||
-      (hasItsShare && lastRound - firstRound < kTimeToArrive))
+bool Turns::startAnother(int64_t wanted) {
+  if (parkedCount >= kManyParked && lastRound - lastEnding < kPause)
     return false;
-  Fiber *fiber = spare ? std::exchange(spare, spare->next)->fiber
+  // What is claimed starts whatever the limit, or it could be left out among programs that run.
+  if (!hasClaim()) {
+    bool hasItsShare = (parkedCount + 1) * grid.threads >= grid.programs;
+    int64_t room = kMostFibers - int64_t(grid.fibers.load());
+    if (room <= 0 || (hasItsShare && lastRound - firstRound < kTimeToArrive) ||
+        !claim(std::min(wanted, room)))
+      return false;
+  }
+  Fiber *fiber = spare ? std::exchange(spare, spare->nextSpare)->fiber
                        : Fiber::create(sizeof(Guest) + grid.kernel.scratchBytes);
-  if (!fiber)
+  if (!fiber) {
+    grid.lacksFibers = true;
     return false;
+  }
   auto *guest = new (fiber->extra()) Guest;
   guest->fiber = fiber;
-  guest->chunk = grid.claim(1);
-  guest->hasEnded = false;
+  guest->chunk = takeOne();
+  guest->earlier = std::exchange(own.earlier, guest);
+  guest->earlier->later = guest;
+  guest->later = &own;
   auto runGuest = [](void *opaque) {
     auto *self = static_cast<Turns *>(opaque);
     auto *guest = static_cast<Guest *>(self->running);
-    if (guest->chunk.begin != guest->chunk.end)
-      self->launch.run(guest->chunk, guest + 1);
+    self->launch.run(guest->chunk, guest + 1);
     guest->hasEnded = true;
   };
   fiber->prepare(runGuest, this);
+  ++parkedCount;
   ++grid.fibers;
   resume(*guest);
   return true;
@@ -132,14 +162,16 @@ void Turns::holdRound() {
   if (firstRound == Clock::time_point())
     firstRound = lastRound;
 
-  parkedEnd = &parked;
-  parkedCount = 0;
-  for (Guest *waiting = std::exchange(parked, nullptr); waiting;)
-    resume(*std::exchange(waiting, waiting->next));
+  // Rounds go up and down in turn, so that a chain of waits in either direction is soon through.
+  Program *Program::*onward = ++rounds % 2 ? &Program::later : &Program::earlier;
+  for (Program *next = own.*onward; next != &own;)
+    resume(*static_cast<Guest *>(std::exchange(next, next->*onward)));
+  if (uint32_t endings = grid.endings.load(); std::exchange(seenEndings, endings) != endings)
+    lastEnding = lastRound;
 
   bool isStuck = !hasMoved;
-  int starts = isStuck ? quota : int(++rounds % kRoundsPerForcedStart == 0), started = 0;
-  while (started < starts && startAnother())
+  int starts = isStuck ? quota : int(rounds % kRoundsPerForcedStart == 0), started = 0;
+  while (started < starts && startAnother(starts - started))
     ++started;
   quota = isStuck ? std::clamp(2 * started, 1, kLargestQuota) : 1;
   hasMoved = false;
@@ -179,9 +211,9 @@ void Turns::vote() {
   hasVoted = grid.ballot.compare_exchange_strong(ballot, ballot + 1);
   if (!hasVoted || uint32_t(ballot) + 1 < voters)
     return;
-  if (!grid.isOver() && grid.fibers.load() < kMostFibers)
+  if (grid.lacksFibers.load())
     return grid.fail("no memory for more programs to wait at once");
-  int32_t numbers[] = {waitSeconds, grid.isOver() ? -1 : int32_t(kMostFibers), 0};
+  int32_t numbers[] = {waitSeconds, grid.isOver() ? -1 : kMostFibers, 0};
   tw_runtime_fail_with(&launch, deadlock, numbers);
 }
 

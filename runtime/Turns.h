@@ -38,18 +38,24 @@ private:
     /// Since it last let others run: its trips, and how many in a row were not new.
     int trips = 0, repeats = 0;
     bool hasAdvanced = false;
+    /// The parked programs form a ring in ascending order, which begins and ends at `own`.
+    Program *earlier = this, *later = this;
   };
   /// A program on a fiber. It lies in the fiber's extra memory, and its scratch memory follows.
   struct alignas(kScratchAlignment) Guest : Program {
     Fiber *fiber;
-    Guest *next;
+    Guest *nextSpare;
     Grid::Chunk chunk;
-    bool hasEnded;
+    bool hasEnded = false;
   };
+
+  bool claim(int64_t most);
+  bool hasClaim() const { return claimed.begin != claimed.end && !grid.failure.load(); }
+  Grid::Chunk takeOne() { return {claimed.begin, ++claimed.begin}; }
 
   void holdRound();
   void resume(Guest &guest);
-  bool startAnother();
+  bool startAnother(int64_t wanted);
   void rest();
   void vote();
   void cancelVotes();
@@ -57,15 +63,17 @@ private:
   Launch &launch;
   Grid &grid;
   Program own, *running = &own;
-  /// Parked programs in ascending order, and fibers whose programs have ended.
-  Guest *parked = nullptr, **parkedEnd = &parked, *spare = nullptr;
+  /// Programs that this thread has claimed and not started.
+  Grid::Chunk claimed = {};
+  /// Fibers whose programs have ended.
+  Guest *spare = nullptr;
   int64_t parkedCount = 0;
 
   /// Since the last round. A program has *moved* if it got through a wait.
   bool hasNews = true, hasMoved = true;
   int quota = 1;
-  unsigned rounds = 0;
-  Clock::time_point firstRound = {}, lastRound = {};
+  uint32_t rounds = 0, seenEndings = 0;
+  Clock::time_point firstRound = {}, lastRound = {}, lastEnding = {};
 
   const char *deadlock = nullptr;
   uint32_t term = 0;

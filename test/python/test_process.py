@@ -252,7 +252,7 @@ def met(programs, goal):
 
 
 def test_a_grid_that_cannot_finish_says_why(python):
-    script = "print(met(7, 9), met(10001, 10001), met(4225, 4225), sep='\\n\\n')"
+    script = "print(met(7, 9), met(20001, 20001), met(4225, 4225), sep='\\n\\n')"
     settings = {"TILEWRIGHT_WAIT_SECONDS": "1", "TILEWRIGHT_THREADS": "3"}
     never, too_many, right = python(WITHOUT_TORCH, SQUARES, MEET, script, **settings).split("\n\n")
     assert re.match(r".*script.py:\d+: deadlock: .* nothing has changed for 1 s\nIf another", never)
@@ -324,11 +324,11 @@ def test_threads_follow_the_limits_of_openmp_and_pytorch(python):
         import threading, torch
 
         def report():
-            before = len(os.listdir("/proc/self/task"))
+            before = set(os.listdir("/proc/self/task"))
             check()
             with tilewright.cpu():
                 device = triton.runtime.driver.active.utils.get_device_properties(0)
-            print(device["multiprocessor_count"], len(os.listdir("/proc/self/task")) - before)
+            print(device["multiprocessor_count"], len(set(os.listdir("/proc/self/task")) - before))
 
         for count in (1, 5):
             torch.set_num_threads(count)
