@@ -67,27 +67,29 @@ class Entry:
         self.is_writable = False
         _warn_once(f"kernels cannot be written to {knobs.cache.dir}: {error.strerror}")
 
-    def _intact(self, group: str) -> tuple[dict[str, str], dict[str, bytes]]:
-        """The paths and the contents of a group's files. Both are empty after a miss."""
-        try:
-            paths = dict(self.manager().get_group(group) or {})
-            seal = Path(paths.pop(_seal_of(group))).read_bytes()
-            files = {name: Path(path).read_bytes() for name, path in paths.items()}
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
-            return {}, {}  # a damaged list of files raises any of these
-        return (paths, files) if seal == self._digest(files) else ({}, {})
-
     def read(self, filename: str) -> bytes | None:
         """What `write` has kept, if it is intact."""
-        return self._intact(filename)[1].get(filename)
+        try:
+            path = self.manager().get_file(filename)
+            seal, _, contents = (Path(path).read_bytes() if path else b"").partition(b"\n")
+        except OSError:
+            return None
+        return contents if seal == self._digest({filename: contents}) else None
 
     def write(self, filename: str, contents: bytes) -> None:
-        self.put_group(filename, {filename: self.put(contents, filename)})
+        """As one file that starts with its digest: PyTorch takes every group for a binary."""
+        self.put(self._digest({filename: contents}) + b"\n" + contents, filename)
 
     # The rest is what `triton.compile` asks of a cache manager.
 
     def get_group(self, filename: str) -> dict[str, str] | None:
-        return self._intact(filename)[0] or None
+        try:
+            paths = dict(self.manager().get_group(filename) or {})
+            seal = Path(paths.pop(_seal_of(filename))).read_bytes()
+            files = {name: Path(path).read_bytes() for name, path in paths.items()}
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            return None  # a damaged list of files raises any of these
+        return paths if seal == self._digest(files) else None
 
     def get_file(self, filename: str) -> str | None:
         return self.written[filename][0] if filename in self.written else None

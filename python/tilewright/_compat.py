@@ -136,22 +136,6 @@ def gpu_option_names() -> frozenset[str]:
     )
 
 
-@functools.cache
-def keep_cpu_kernels_from_gpu_driver() -> None:
-    """From 3.8, a dying kernel is unloaded by the driver that is active then, whoever loaded it."""
-    from triton.compiler import CompiledKernel
-
-    unload = getattr(CompiledKernel, "__del__", None)
-    if unload is None:
-        return
-
-    def unload_unless_ours(kernel: Any) -> None:
-        if getattr(kernel, "module", None) is not None and kernel.metadata.target.backend != "cpu":
-            unload(kernel)
-
-    CompiledKernel.__del__ = unload_unless_ours
-
-
 def descriptor_rank(type_name: str) -> int:
     """Of a signature entry such as `tensordesc<fp16[64, 32]>`."""
     return len(re.split(r"[\[\]]", type_name)[1].split(","))

@@ -1,8 +1,7 @@
 """Puts our passes into Triton's NVIDIA back end.
 
 The back end's `add_stages` is wrapped, which leaves Triton's one slot for a hook to its users. So
-is `triton_key`, the hash of Triton's installation, on which Triton's disk cache and every cache of
-torch.compile are keyed: stock and optimized binaries never meet in any of them.
+is its `hash`, on which Triton's disk cache is keyed: stock and optimized binaries never meet there.
 """
 
 import contextlib
@@ -36,6 +35,17 @@ def current_options() -> Options | None:
 
 def is_enabled() -> bool:
     return current_options() is not None
+
+
+def key_suffix() -> str:
+    """What tells our binaries from stock's, and from those of another build, in a cache's key."""
+    if (options := current_options()) is None:
+        return ""
+    try:
+        build = _native.fingerprint()
+    except CompileError:
+        build = "unloadable"
+    return f"-tilewright-{build}-{sorted(options.items())}"
 
 
 @contextlib.contextmanager
@@ -147,9 +157,8 @@ class _Compilation:
 def _install() -> None:
     from triton.backends.compiler import Language
     from triton.backends.nvidia.compiler import CUDABackend
-    from triton.runtime import cache
 
-    stock_key, stock_stages = cache.triton_key, CUDABackend.add_stages
+    stock_hash, stock_stages = CUDABackend.hash, CUDABackend.add_stages
     stock_init = CUDABackend.__init__
 
     @functools.wraps(stock_init)
@@ -162,15 +171,9 @@ def _install() -> None:
             _cache.install()
             _gpu_launch.install()
 
-    @functools.wraps(stock_key)
-    def triton_key() -> str:
-        if (options := current_options()) is None:
-            return str(stock_key())
-        try:
-            build = _native.fingerprint()
-        except CompileError:
-            build = "unloadable"
-        return f"{stock_key()}-tilewright-{build}-{sorted(options.items())}"
+    @functools.wraps(stock_hash)
+    def backend_hash(backend: Any) -> str:
+        return f"{stock_hash(backend)}{key_suffix()}"
 
     @functools.wraps(stock_stages)
     def add_stages(backend: Any, stages: dict[str, Stage], settings: Any, language: Any) -> None:
@@ -196,7 +199,7 @@ def _install() -> None:
             else plain_ttgir(module, metadata)
         )
 
-    cache.triton_key, CUDABackend.add_stages, CUDABackend.__init__ = triton_key, add_stages, init
+    CUDABackend.hash, CUDABackend.add_stages, CUDABackend.__init__ = backend_hash, add_stages, init
 
 
 def install() -> None:

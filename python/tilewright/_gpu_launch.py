@@ -5,11 +5,13 @@ them, and runs a binary that was compiled for those answers. The choice is made 
 kernel's own `run`, because libraries keep compiled kernels and launch them with new arguments.
 """
 
+import contextlib
 import contextvars
 import copy
 import functools
 import hashlib
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import triton
@@ -19,7 +21,7 @@ from triton.compiler import CompiledKernel, make_backend
 from triton.runtime import cache, driver
 from triton.runtime.jit import JITFunction
 
-from tilewright import _cache, _compat, _gpu, _questions
+from tilewright import _cache, _compat, _drivers, _gpu, _questions
 
 # Beyond these, a launch takes the best variant that it satisfies, or one that assumes nothing.
 MOST_VARIANTS = 4
@@ -28,6 +30,7 @@ _ANSWER_BITS = 2
 _UNWATCHED = object()
 # The TTIR of a kernel that has questions, in the cache entry of its general binary.
 _FILE = "tilewright.ttir"
+_JIT_GLOBALS = vars(sys.modules[JITFunction.__module__])
 
 Compile = Callable[..., Any]
 
@@ -73,8 +76,33 @@ def _has_calls(hook: Any) -> bool:
     return bool(getattr(hook, "calls", hook))
 
 
+def _is_capturing() -> bool:
+    cuda = sys.modules.get("torch.cuda")
+    return bool(cuda and cuda.is_initialized() and cuda.is_current_stream_capturing())
+
+
 def _of_general(name: str) -> Any:
     return property(lambda variants: getattr(variants.general, name))
+
+
+def _of_loaded(name: str) -> Any:
+    def get(variants: "Variants") -> Any:
+        # Each launch of the JIT reads `function` and `packed_metadata`, only to pass them to `run`.
+        if sys._getframe(1).f_globals is _JIT_GLOBALS:
+            return None
+        return getattr(variants.load(variants.general), name)
+
+    return property(get)
+
+
+class _Launcher(functools.partial[None]):
+    """Calls `Variants.launch`, and has the attributes of the general binary's launcher."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        variants = self.args[0]
+        return getattr(variants.load(variants.general).run, name)
 
 
 class Variants(CompiledKernel):
@@ -86,19 +114,23 @@ class Variants(CompiledKernel):
 
     asm, kernel, hash = _of_general("asm"), _of_general("kernel"), _of_general("hash")
     metadata, metadata_group = _of_general("metadata"), _of_general("metadata_group")
-    module, n_regs, n_spills = _of_general("module"), _of_general("n_regs"), _of_general("n_spills")
-    n_max_threads = _of_general("n_max_threads")
+    function, packed_metadata = _of_loaded("function"), _of_loaded("packed_metadata")
+    n_regs, n_spills = _of_loaded("n_regs"), _of_loaded("n_spills")
+    n_max_threads = _of_loaded("n_max_threads")
+    run: Any = None  # in place of Triton's property
 
     def __init__(
         self, source: Any, build: Compile, options: _gpu.Options, ttir: str, questions: bytes
     ) -> None:
         self.src = source
-        self.function = self.packed_metadata = None
+        self.run = self._run = _Launcher(Variants.launch, self)
+        self._driver, self._device = driver.active, driver.active.get_current_device()
         self._build, self._options = build, options
         self._ttir = ttir.encode(errors="surrogateescape")
         self._answer = answerer(questions, source)
         self._compiled: dict[int, Any] = {}
         self._launchers: dict[int, tuple[Any, Any, Any]] = {}
+        self._is_module_shared = False
 
     def __del__(self) -> None:
         """Each variant unloads itself."""
@@ -113,24 +145,48 @@ class Variants(CompiledKernel):
 
     @functools.cached_property
     def general(self) -> Any:
-        with _gpu.compiling_with(self._options):
-            kernel = self._build(self.src)
-        self.packed_metadata = kernel.packed_metadata
+        with self._on_own_device(), _gpu.compiling_with(self._options):
+            return self.__dict__.setdefault("general", self._build(self.src))
+
+    @property
+    def module(self) -> Any:
+        """Whoever takes it may set up state in it, as NVSHMEM does. From now on it alone runs."""
+        self._is_module_shared = True
+        self._launchers.clear()
+        return self.load(self.general).module
+
+    @contextlib.contextmanager
+    def _on_own_device(self) -> Iterator[None]:
+        """Stock Triton compiles and loads in the first launch. We may do so much later."""
+        with _drivers.in_thread(self._driver), contextlib.ExitStack() as stack:
+            if (current := self._driver.get_current_device()) != self._device:
+                self._driver.set_current_device(self._device)
+                stack.callback(self._driver.set_current_device, current)
+            yield
+
+    def load(self, kernel: Any) -> Any:
+        if kernel.module is None:
+            with self._on_own_device():
+                kernel._init_handles()
         return kernel
 
     def _init_handles(self) -> None:
-        self.general._init_handles()
-        self.function = self.general.function
+        self.load(self.general)
 
     def variant_for(self, grid: tuple[int, ...], arguments: tuple[Any, ...]) -> Any:
+        if self._is_module_shared:
+            return self.general
         x, y, z = (*grid, 1, 1)[:3]
         answers = self._answer(x, y, z, arguments)
-        if answers not in self._compiled and len(self._compiled) >= MOST_VARIANTS:
+        if answers not in self._compiled:
             known = _levels(answers)
             usable = [a for a in list(self._compiled) if all(map(int.__le__, _levels(a), known))]
-            answers = max(usable, key=lambda a: sum(_levels(a)), default=0)
+            # CUDA may refuse to load a module while a graph is captured.
+            if len(self._compiled) >= MOST_VARIANTS or (usable and _is_capturing()):
+                answers = max(usable, key=lambda a: sum(_levels(a)), default=0)
         if answers not in self._compiled:
-            self._compiled[answers] = self._compile(answers)
+            # If another thread was quicker, its binary must stay: it may be loaded and in use.
+            self._compiled.setdefault(answers, self._compile(answers))
         return self._compiled[answers]
 
     def _compile(self, answers: int) -> Any:
@@ -138,7 +194,8 @@ class Variants(CompiledKernel):
         source = copy.copy(self.src)
         source.make_ir = lambda *given: _gpu.Optimized(_compat.parse_module(self._ttir, given[-1]))
         variant: _gpu.Options = {"answers": answers, "ttir": hashlib.sha256(self._ttir).hexdigest()}
-        with _gpu.compiling_with(self._options | asking_options(source) | variant):
+        options = self._options | asking_options(source) | variant
+        with self._on_own_device(), _gpu.compiling_with(options):
             kernel = self._build(source)
         kernel.src = self.src
         return kernel
@@ -146,10 +203,11 @@ class Variants(CompiledKernel):
     def launch_metadata(self, grid: Any, stream: Any, *arguments: Any) -> Any:
         runtime = knobs.runtime
         if _has_calls(runtime.launch_enter_hook) or _has_calls(runtime.launch_exit_hook):
-            return self.variant_for(grid, arguments).launch_metadata(grid, stream, *arguments)
+            kernel = self.load(self.variant_for(grid, arguments))
+            return kernel.launch_metadata(grid, stream, *arguments)
         return _UNWATCHED
 
-    def run(
+    def launch(
         self,
         x: int,
         y: int,
@@ -163,11 +221,12 @@ class Variants(CompiledKernel):
         *arguments: Any,
     ) -> None:
         answers = self._answer(x, y, z, arguments)
-        if answers not in self._launchers:
-            kernel = self.variant_for((x, y, z), arguments)
-            kernel._init_handles()
-            self._launchers[answers] = kernel.run, kernel.function, kernel.packed_metadata
-        launch, function, packed = self._launchers[answers]
+        if (chosen := self._launchers.get(answers)) is None:
+            kernel = self.load(self.variant_for((x, y, z), arguments))
+            chosen = kernel.run, kernel.function, kernel.packed_metadata
+            if not _is_capturing():  # the choice may have been the second best
+                self._launchers[answers] = chosen
+        launch, function, packed = chosen
         if metadata is _UNWATCHED:
             # Not calling two empty chains of hooks makes up for the time that the choice took.
             metadata = enter = leave = None
@@ -176,7 +235,7 @@ class Variants(CompiledKernel):
     def __getitem__(self, grid: tuple[int, int, int]) -> Callable[..., None]:
         def launch(*arguments: Any, stream: Any = None) -> None:
             if stream is None:
-                stream = driver.active.get_current_stream(driver.active.get_current_device())
+                stream = self._driver.get_current_stream(self._driver.get_current_device())
             metadata, runtime = self.launch_metadata(grid, stream, *arguments), knobs.runtime
             enter, leave = runtime.launch_enter_hook, runtime.launch_exit_hook
             self.run(
@@ -194,7 +253,9 @@ def compile_for_launches(stock: Compile, source: Any, target: Any, options: dict
     is_inspected = (
         knobs.compilation.dump_ir or knobs.compilation.override or options.get("ir_override")
     )
-    if ours is None or not can_answer(source) or is_inspected:
+    # This hook is told of one binary, and may prepare it.
+    is_hooked = knobs.runtime.jit_post_compile_hook
+    if ours is None or not can_answer(source) or is_inspected or is_hooked:
         return build(source)
 
     backend = make_backend(target)

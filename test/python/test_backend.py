@@ -1,5 +1,8 @@
 """The parts of Triton that work through our back end: options, tuning, hooks and the cache."""
 
+import threading
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
@@ -129,6 +132,61 @@ def test_cpu_restores_the_driver():
         assert triton.runtime.driver.active.get_current_target().backend == "cpu"
         raise ZeroDivisionError
     assert triton.runtime.driver.active is outer
+
+
+def test_overlapping_cpu_scopes_restore_the_driver():
+    before = triton.runtime.driver.active
+    entered, may_leave = threading.Event(), threading.Event()
+
+    def other():
+        with tilewright.cpu():
+            entered.set(), may_leave.wait()
+
+    thread = threading.Thread(target=other)
+    with tilewright.cpu():
+        thread.start(), entered.wait()
+    while_the_other_is_open = triton.runtime.driver.active
+    may_leave.set(), thread.join()
+    assert while_the_other_is_open is not before
+    assert triton.runtime.driver.active is before
+
+
+def test_autotuning_in_two_threads_leaves_no_record_of_later_launches():
+    kernel = triton.jit(add_one)
+
+    def tune(arrive, proceed):
+        def hook(_):
+            arrive.set()
+            proceed.wait(20)
+
+        configs = [triton.Config({"BLOCK": b}, pre_hook=hook) for b in (64, 128)]
+        triton.autotune(configs, ["count"])(kernel)[(1,)](torch.zeros(64), 64)
+
+    # The first tuner starts first and ends first.
+    first_in, second_in, first_done = (threading.Event() for _ in range(3))
+    first = threading.Thread(target=tune, args=(first_in, second_in))
+    second = threading.Thread(target=tune, args=(second_in, first_done))
+    first.start(), first_in.wait(), second.start(), first.join(), first_done.set(), second.join()
+
+    x = torch.zeros(64)
+    tracemalloc.start()
+    for _ in range(10_000):
+        kernel[(1,)](x, 64, 64)
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 300_000
+
+
+@pytest.mark.parametrize("warps", [1, 8, 32])
+def test_occupancy_can_be_computed_as_in_tritons_softmax_tutorial(warps):
+    x, active = torch.zeros(10), triton.runtime.driver.active
+    kernel = triton.jit(add_one).warmup(x, 10, 16, num_warps=warps, grid=(1,))
+    kernel._init_handles()
+    device = active.utils.get_device_properties(active.get_active_torch_device().index)
+    by_registers = device["max_num_regs"] // (kernel.n_regs * device["warpSize"] * warps)
+    occupancy = min(by_registers, device["max_shared_mem"] // kernel.metadata.shared)
+    kernel[(device["multiprocessor_count"] * occupancy, 1, 1)](x, 10, 16)
+    assert (x == 1).all()
 
 
 def test_device_print(capfd):

@@ -5,7 +5,12 @@ import copy
 import pytest
 import torch
 import torch.nn.functional as F
+import triton
 from torch import nn
+from torch._inductor.utils import fresh_cache
+from torch.nn.attention.flex_attention import flex_attention
+
+from nvidia import idle_gpu
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
 
@@ -16,8 +21,10 @@ def inductor():
 
     torch.manual_seed(0)
     torch.compiler.reset()
-    with config.patch(cpu_backend="triton", compile_threads=1):
-        yield
+    # Two graphs go to C++. Inductor would try out the compiler for a minute first.
+    quick = {"cpp.vec_isa_ok": True, "cpp_cache_precompile_headers": False}
+    with config.patch({"cpu_backend": "triton", "compile_threads": 1} | quick):
+        yield config
 
 
 def transformer():
@@ -57,3 +64,41 @@ def test_training_matches_eager(build, dynamic, launches):
     found = train(copy.deepcopy(model), compiled, batches)
     assert len(set(launches)) > 5
     torch.testing.assert_close(found, train(model, loss_of, batches), rtol=1e-4, atol=1e-5)
+
+
+def test_max_autotune_beside_a_gpu(inductor, launches):
+    a, b = torch.randn(48, 40), torch.randn(40, 24)
+    compiled = torch.compile(lambda a, b: (a @ b).relu(), mode="max-autotune")
+    # Two of the matmul's configurations take the same path as all twenty.
+    with inductor.patch({"test_configs.max_mm_configs": 2}), fresh_cache(), idle_gpu():
+        torch.testing.assert_close(compiled(a, b), (a @ b).relu())
+    assert any("mm" in name for name in launches)
+
+
+@pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() == "DEFAULT", reason="needs AVX2")
+def test_flex_attention():
+    q, k, v = torch.randn(3, 1, 2, 128, 16)
+    with pytest.warns(RuntimeWarning, match="no flex_attention"):
+        found = torch.compile(flex_attention)(q, k, v)
+    torch.testing.assert_close(found, F.scaled_dot_product_attention(q, k, v))
+
+
+def test_the_cpp_wrapper(inductor):
+    x = torch.randn(100)
+    with inductor.patch(cpp_wrapper=True), pytest.warns(RuntimeWarning, match="no cpp_wrapper"):
+        assert torch.equal(torch.compile(lambda x: x * 2)(x), x * 2)
+
+
+def test_compiling_a_cpu_model_leaves_the_gpu_active(launches):
+    x = torch.ones(64)
+    with idle_gpu() as ran:
+        torch.testing.assert_close(torch.compile(lambda x: x.sin() + 1)(x), x.sin() + 1)
+        assert triton.runtime.driver.active.get_current_target().backend == "cuda"
+    assert launches and not ran
+
+
+def test_a_model_may_ask_for_the_active_driver():
+    def model(x):
+        return x + triton.runtime.driver.active.get_current_stream()
+
+    assert torch.compile(model, fullgraph=True, backend="eager")(torch.ones(1)) == 1

@@ -11,12 +11,11 @@ import tempfile
 import types
 from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
 import triton
 from triton.backends.compiler import GPUTarget
 
-from tilewright import _compat, _gpu, _gpu_launch, _native, _source
+from tilewright import _compat, _drivers, _gpu, _gpu_launch, _native, _source
 from tilewright._explain.launches import Launch
 from tilewright.backend.driver import CpuDriver
 
@@ -132,7 +131,7 @@ def _afresh(driver: Any) -> Iterator[None]:
         tempfile.TemporaryDirectory() as folder,
         knobs.cache.scope(),
         knobs.compilation.scope(),
-        mock.patch.object(triton.runtime.driver, "_active", driver),
+        _drivers.in_thread(driver),
     ):
         knobs.cache.dir = folder
         knobs.compilation.disable_line_info = knobs.compilation.store_binary_only = False

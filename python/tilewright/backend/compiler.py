@@ -86,7 +86,7 @@ def _make_llir(module: Any, metadata: dict[str, Any], options: CpuOptions) -> st
     metadata.update(
         name=name,
         source_file=checks.source_file(text),
-        shared=0,
+        shared=1,  # none is used, but host code divides by it to size a persistent grid
         parameter_types=module.get_function_signature(module.get_function(name)),
     )
     try:

@@ -8,10 +8,12 @@ from typing import Any
 from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
-from tilewright import _compat, _native
+from tilewright import _drivers, _native
 from tilewright.backend import checks, compiler, launcher, timing
 
 _NO_LIMIT = 2**31 - 1
+# Host code divides by this to size a persistent grid, so it is not 0.
+_REGISTERS = 32
 _C_TYPES = {
     **{"i1": "int8_t", "u1": "uint8_t", "f32": "float", "fp32": "float", "fp64": "double"},
     **{"fp16": "uint16_t", "bf16": "uint16_t"},
@@ -42,7 +44,7 @@ class _Utils:
     def load_binary(name: str, binary: bytes, shared: int, device: Any) -> tuple[Any, ...]:
         """The module, the function, registers, spills and the most threads of a program."""
         kernel = launcher.load(binary)
-        return kernel, kernel, 0, 0, _NO_LIMIT
+        return kernel, kernel, _REGISTERS, 0, _NO_LIMIT
 
     @staticmethod
     def unload_module(module: Any) -> None:
@@ -52,10 +54,6 @@ class _Utils:
 class CpuDriver(DriverBase):
     utils = _Utils()
     launcher_cls = staticmethod(launcher.make_launcher)
-
-    def __init__(self) -> None:
-        _compat.keep_cpu_kernels_from_gpu_driver()
-        timing.cover_tuners_with_own_timers()
 
     @classmethod
     def is_active(cls) -> bool:
@@ -99,11 +97,5 @@ class CpuDriver(DriverBase):
 @contextlib.contextmanager
 def cpu() -> Iterator[None]:
     """Runs kernels on the CPU even if there is a GPU. Like Triton's driver, it is process-wide."""
-    from triton.runtime import driver
-
-    previous = driver._active  # `active` would start the GPU's driver
-    driver.set_active(CpuDriver())
-    try:
+    with _drivers.in_process(CpuDriver()):
         yield
-    finally:
-        driver.set_active(previous)

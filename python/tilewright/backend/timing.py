@@ -1,6 +1,5 @@
 """What `triton.testing.do_bench` and the autotuner need in order to time a CPU."""
 
-import functools
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -40,9 +39,8 @@ class Benchmarker:
     BUDGET_MS = 20.0
     MOST_RUNS = 200
 
-    def __init__(self, on_cpu: Timer | None = None, elsewhere: Timer | None = None) -> None:
-        self._on_cpu = on_cpu or self._time_briefly
-        self._elsewhere = elsewhere
+    def __init__(self, timer: Timer | None = None) -> None:
+        self._timer = timer or self._time_briefly
         self._known: dict[tuple[Any, ...], Any] = {}
 
     def __call__(
@@ -50,13 +48,10 @@ class Benchmarker:
     ) -> Any:
         launches = launches_of(call)  # also compiles and warms up
         if not launches:
-            # Not our kernel: the autotuner keeps its benchmarker when the driver changes.
-            from triton.testing import do_bench
-
-            return (self._elsewhere or do_bench)(call, quantiles=quantiles, **options)
+            return self._timer(call, quantiles=quantiles)
         key = launches, tuple(quantiles or ())
         if key not in self._known:
-            self._known[key] = self._on_cpu(call, quantiles=quantiles)
+            self._known[key] = self._timer(call, quantiles=quantiles)
         return self._known[key]
 
     def _time_briefly(self, call: Callable[[], Any], quantiles: Sequence[float] | None) -> Any:
@@ -68,21 +63,3 @@ class Benchmarker:
         times.sort()
         found = [times[round(q * (len(times) - 1))] for q in quantiles or (0.5,)]
         return found if len(found) > 1 else found[0]
-
-
-@functools.cache
-def cover_tuners_with_own_timers() -> None:
-    """A tuner that is given `warmup`, `rep` or `do_bench` never asks the driver for its timer."""
-    from triton.runtime import Autotuner, driver
-
-    choose = Autotuner.do_bench.func
-
-    def do_bench(tuner: Any) -> Any:
-        timer = choose(tuner)
-        if isinstance(timer, Benchmarker) or driver.active.get_current_target().backend != "cpu":
-            return timer
-        # These options are meant for a GPU. A function of the user's own is kept.
-        is_for_gpu = tuner.use_cuda_graph or (tuner.num_warmups, tuner.num_reps) != (None, None)
-        return Benchmarker(None if is_for_gpu else timer, elsewhere=timer)
-
-    Autotuner.do_bench.func = do_bench

@@ -1,6 +1,7 @@
 """Pipes, cursors and warp specialization for `@triton.jit` kernels, on Hopper and on the CPU.
 
-The names are those of FlagTree's TLE, so its kernels need only a new import.
+The names are those of FlagTree's TLE, but this is only a part of it: docs/pipes.md lists what
+there is. A kernel that uses anything else of TLE must be changed.
 """
 
 from tilewright.tle import gpu

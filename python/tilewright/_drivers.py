@@ -1,0 +1,47 @@
+"""Changes Triton's active driver for a while: in the whole process, or in one thread."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+
+class _Local(threading.local):
+    """Not a context variable, which torch.compile could not trace through `driver.active`."""
+
+    driver: Any = None
+
+
+local = _Local()
+_lock = threading.Lock()
+# For each open `in_process`, from the oldest: the driver that it found.
+_found: dict[object, Any] = {}
+
+
+@contextlib.contextmanager
+def in_thread(driver: Any) -> Iterator[None]:
+    outer, local.driver = local.driver, driver
+    try:
+        yield
+    finally:
+        local.driver = outer
+
+
+@contextlib.contextmanager
+def in_process(driver: Any) -> Iterator[None]:
+    """Threads may end their scopes in any order. The last to end restores the first driver."""
+    from triton.runtime import driver as config
+
+    scope = object()
+    with _lock:
+        _found[scope] = config._active  # `active` would start the GPU's driver
+        config.set_active(driver)
+    try:
+        yield
+    finally:
+        with _lock:
+            later = list(_found)[list(_found).index(scope) + 1 :]
+            if later:
+                _found[later[0]] = _found.pop(scope)
+            else:
+                config.set_active(_found.pop(scope))
