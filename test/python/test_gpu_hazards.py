@@ -165,3 +165,18 @@ def test_generated_kernels_by_their_ptx(first):
 @pytest.mark.parametrize("seed", range(60, 90))
 def test_generated_kernels_on_the_gpu(seed):
     assert check.verdict(seed, on_gpu=True)[0] in (check.AGREES, check.STOCK_IS_WRONG)
+
+
+@triton.jit
+def write_or_read(x, out, cols, writes):
+    j = tl.arange(0, 1024)
+    if writes > 2:
+        tl.store(x + j, 1.0)
+    else:
+        tl.store(out + j, tl.load(x + j, j < cols))
+
+
+def test_a_store_in_the_other_branch_keeps_no_load_narrow():
+    with pretended_gpu(options={"force-indices": 1}):
+        (variant,) = write_or_read[(1,)](torch.zeros(1024), torch.zeros(1024), 1000, 0).variants
+    assert wide_loads(variant.asm["ptx"])

@@ -6,6 +6,7 @@
 #include "NVIDIA/MemoryAccess.h"
 #include "NVIDIA/Overclaims.h"
 
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 
 using namespace mlir;
@@ -136,10 +137,10 @@ bool Retreat::fromRaces(const AxisInfo &claimed) {
     for (const MemoryAccess &write : accesses) {
       if (read.writes || !read.conflictsWith(write, known.areArgumentsDisjoint))
         continue;
+      bool isEarlier = &write < &read && !insideMutuallyExclusiveRegions(read.op, write.op);
       // An update in place writes what it has loaded, and so comes after it in any thread.
-      bool follows = &write < &read || (shareALoop(read.op, write.op) &&
-                                        !llvm::is_contained(write.op->getOperands().take_front(),
-                                                            read.op->getOperand(0)));
+      bool isUpdate = tt::isAccess(write.op) && write.op->getOperand(0) == read.op->getOperand(0);
+      bool follows = isEarlier || (shareALoop(read.op, write.op) && !isUpdate);
       for (Operation *op : {read.op, write.op})
         if (follows && widens(op, claimed) &&
             (weakenSourcesOf(op, kReason) || weaken(op, kReason, [](Value) { return true; })))

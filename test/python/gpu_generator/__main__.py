@@ -6,10 +6,8 @@ import functools
 import multiprocessing
 import os
 import sys
-import warnings
 
 from gpu_generator import check
-from tilewright import FallbackWarning
 
 REWRITES = {
     "factors": " divides ",
@@ -21,14 +19,6 @@ REWRITES = {
 }
 
 
-def judge(seed, on_gpu):
-    warnings.simplefilter("error", FallbackWarning)
-    try:
-        return seed, *check.verdict(seed, on_gpu)
-    except Exception as error:
-        return seed, f"{type(error).__name__}: {str(error)[-300:]}", ""
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int)
@@ -38,8 +28,8 @@ def main():
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     args = parser.parse_args()
     verdicts, rewrites = collections.Counter(), collections.Counter()
-    with multiprocessing.Pool(args.jobs) as pool:
-        work = functools.partial(judge, on_gpu=args.gpu)
+    with multiprocessing.get_context("spawn").Pool(args.jobs) as pool:
+        work = functools.partial(check.judge, on_gpu=args.gpu)
         for seed, verdict, remarks in pool.imap_unordered(work, range(args.first, args.last + 1)):
             if verdict not in (check.AGREES, check.STOCK_IS_WRONG):
                 print(f"seed {seed}: {verdict}", flush=True)

@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import random
 import tempfile
+import warnings
 from pathlib import Path
 from unittest import mock
 
@@ -14,7 +15,7 @@ from triton.backends.nvidia.compiler import CUDABackend
 
 from gpu_generator import kernels, model, ptx
 from nvidia import STOCK, pretended_gpu
-from tilewright import _gpu
+from tilewright import FallbackWarning, _gpu
 
 AGREES, STOCK_IS_WRONG = "agrees", "stock is wrong"
 
@@ -87,3 +88,12 @@ def verdict(seed, on_gpu=False):
                 return STOCK_IS_WRONG, remarks
             fault = "the result differs from stock's"
     return fault or AGREES, remarks
+
+
+def judge(seed, on_gpu):
+    """For a pool of workers: an exception is a fault too."""
+    warnings.simplefilter("error", FallbackWarning)
+    try:
+        return seed, *verdict(seed, on_gpu)
+    except Exception as error:
+        return seed, f"{type(error).__name__}: {str(error)[-300:]}", ""
