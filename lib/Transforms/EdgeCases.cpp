@@ -17,7 +17,9 @@ static Value clampedShift(Emitter &b, Operation *op) {
   if (APInt constant; matchPattern(amount, m_ConstantInt(&constant)) && constant.ult(bits))
     return {};
   Value most = b.integer(amount.getType(), bits - 1);
-  if (isa<arith::ShRSIOp>(op))
+  // After a shift by the most, copies of the sign bit are all that is left.
+  if (isa<arith::ShRSIOp>(op) ||
+      (isa<arith::ShRUIOp>(op) && op->getOperand(0).getDefiningOp<arith::ExtUIOp>()))
     return arith::ShRSIOp::create(b, op->getOperand(0), arith::MinUIOp::create(b, amount, most));
   Value fits = b.compare(Emitter::Predicate::ule, amount, most);
   return b.select(fits, b.clone(*op)->getResult(0), b.zero(amount.getType()));
@@ -38,14 +40,16 @@ static Value orderedZeros(Emitter &b, arith::ArithFastMathInterface op) {
     if (bound.isNegative() != isMaximum)
       return b.select(arith::CmpFOp::create(b, isMaximum ? OGT : OLT, x, y), x, y);
   }
-  // Equal numbers differ at most in their sign bits.
+  Value rival = b.select(arith::CmpFOp::create(b, UNO, y, y), x, y);
+  Value winner = b.select(arith::CmpFOp::create(b, isMaximum ? OGT : OLT, x, rival), x, rival);
+  // `x` has lost a tie. Equal numbers differ at most in their sign bits, so merge those.
   Type type = x.getType(), bits = b.getIntegerType(elementBits(type));
   if (auto shaped = dyn_cast<ShapedType>(type))
     bits = shaped.clone(bits);
-  Value first = b.bitcast(x, bits), second = b.bitcast(y, bits);
-  Value tie = b.bitcast(isMaximum ? b.both(first, second) : b.either(first, second), type);
-  Value isTie = arith::CmpFOp::create(b, OEQ, x, y);
-  return b.select(isTie, tie, b.clone(*op)->getResult(0));
+  Value tied = b.select(arith::CmpFOp::create(b, OEQ, x, y), b.bitcast(x, bits),
+                        b.integer(bits, isMaximum ? -1 : 0));
+  winner = b.bitcast(winner, bits);
+  return b.bitcast(isMaximum ? b.both(winner, tied) : b.either(winner, tied), type);
 }
 
 void defineEdgeCases(Operation *root) {

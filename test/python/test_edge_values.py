@@ -30,6 +30,7 @@ def shifted(x, by, out, N: tl.constexpr):
     i = tl.arange(0, N)
     tl.store(out + i, tl.load(x + i) << tl.load(by + i))
     tl.store(out + N + i, tl.load(x + i) >> tl.load(by + i))
+    tl.store(out + 2 * N + i, tl.load(x + i) >> tl.load(by + i).to(tl.int64))
 
 
 @pytest.mark.parametrize("lanes", [1, 64])
@@ -38,9 +39,9 @@ def test_a_shift_by_the_width_or_more_moves_every_bit_out(device, dtype, lanes):
     width, i = torch.iinfo(dtype).bits, torch.arange(lanes)
     x = torch.tensor([5, -5])[i % 2].to(dtype)
     by = torch.tensor([width + 1, width, width - 1, 127, 2])[i % 5].to(dtype)
-    out = torch.ones(2, lanes, dtype=dtype, device=device)
+    out = torch.ones(3, lanes, dtype=dtype, device=device)
     shifted[(1,)](x.to(device), by.to(device), out, lanes)
-    assert out.tolist() == [(x << by).tolist(), (x >> by).tolist()]
+    assert out.tolist() == [(x << by).tolist(), *[(x >> by).tolist()] * 2]
 
 
 @triton.jit
@@ -259,7 +260,10 @@ def test_libdevice_has_the_special_values_of_the_gpu(arguments, dtype):
             ours = results_of(name, arguments, dtype, "cpu")
         theirs = results_of(name, arguments, dtype, "cuda")
         agrees = ours.isclose(theirs, 1e-4, 1e-5) & (ours.signbit() == theirs.signbit())
-        for lane in (~agrees & ~(ours.isnan() & theirs.isnan())).nonzero().flatten():
+        agrees |= ours.isnan() & theirs.isnan()
+        if arguments == "nx":  # From order 2 on, CUDA's recurrences divide by a zero argument.
+            agrees |= (PAIRS[0] == 0) & ~(PAIRS[1].abs() < 2)
+        for lane in (~agrees).nonzero().flatten():
             given = PAIRS[: len(arguments), lane].tolist()
             differences[f"{name}{given}"] = f"{ours[lane]} for {theirs[lane]}"
     assert not differences, "\n".join(map(": ".join, differences.items()))
