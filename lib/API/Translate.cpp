@@ -1,7 +1,13 @@
 #include "API/Pipelines.h"
 #include "API/Recovery.h"
+#include "Interop/Export.h"
+#include "Interop/Import.h"
+#include "Transforms/FlattenKernel.h"
 #include "tilewright/tilewright.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace tilewright;
@@ -11,6 +17,17 @@ using Pipeline = mlir::LogicalResult (*)(Job &);
 /// For a file that Triton's parser reads before ours.
 static mlir::LogicalResult copySource(Job &job) {
   job.output = job.source;
+  return mlir::success();
+}
+
+/// For Triton's rewrite of tensor descriptors, which cannot pass one along a branch.
+static mlir::LogicalResult removeBranches(Job &job) {
+  job.context()
+      .loadDialect<mlir::arith::ArithDialect, mlir::scf::SCFDialect, mlir::ub::UBDialect>();
+  auto module = importTriton(job.source, job.context(), {.keepUnknownProperties = true});
+  if (!module || mlir::failed(structureBranches(*module)))
+    return mlir::failure();
+  job.output = exportTriton(*module);
   return mlir::success();
 }
 
@@ -29,6 +46,7 @@ static Pipeline findPipeline(llvm::StringRef name) {
       .Case("nvidia-ttir", optimizeNvidiaTtir)
       .Case("nvidia-ttgir", optimizeNvidiaTtgir)
       .Case("plain-text", copySource)
+      .Case("structured-ttir", removeBranches)
       .Default(nullptr);
 }
 

@@ -4,11 +4,11 @@
 #include "Transforms/FlattenKernel.h"
 
 #include "Dialect/TT/Ops.h"
-#include "Transforms/SplitDescriptors.h"
 
 #include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -119,7 +119,37 @@ LogicalResult structureControlFlow(RewriterBase &rewriter, tt::FuncOp function) 
   return success();
 }
 
+/// A path that returns early yields poison. Triton's rewrite of tensor descriptors into their
+/// fields does not know poison, and leaves a cast.
+void splitPoisonedDescriptors(RewriterBase &rewriter, tt::FuncOp function) {
+  SmallVector<ub::PoisonOp> descriptors;
+  function.walk([&](ub::PoisonOp poison) {
+    if (!poison->use_empty() && llvm::all_of(poison->getUsers(), [](Operation *user) {
+          return isa<UnrealizedConversionCastOp>(user) && user->getNumOperands() == 1;
+        }))
+      descriptors.push_back(poison);
+  });
+  for (ub::PoisonOp descriptor : descriptors) {
+    rewriter.setInsertionPoint(descriptor);
+    while (!descriptor->use_empty()) {
+      Operation *cast = *descriptor->user_begin();
+      rewriter.replaceOp(cast,
+                         llvm::map_to_vector(cast->getResultTypes(), [&](Type field) -> Value {
+                           return ub::PoisonOp::create(rewriter, cast->getLoc(), field);
+                         }));
+    }
+    rewriter.eraseOp(descriptor);
+  }
+}
+
 } // namespace
+
+LogicalResult structureBranches(ModuleOp module) {
+  IRRewriter rewriter(module.getContext());
+  return success(llvm::all_of(module.getOps<tt::FuncOp>(), [&](tt::FuncOp function) {
+    return succeeded(structureControlFlow(rewriter, function));
+  }));
+}
 
 LogicalResult flattenKernel(ModuleOp module) {
   CallOrder order(module);
@@ -130,7 +160,7 @@ LogicalResult flattenKernel(ModuleOp module) {
 
   IRRewriter rewriter(module.getContext());
   for (tt::FuncOp function : order.functions()) {
-    splitDescriptorArguments(function);
+    splitPoisonedDescriptors(rewriter, function);
     if (failed(structureControlFlow(rewriter, function)))
       return failure();
     function.walk(

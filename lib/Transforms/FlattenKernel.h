@@ -9,4 +9,7 @@ namespace tilewright {
 /// recursion and on a call of a function that has no body.
 mlir::LogicalResult flattenKernel(mlir::ModuleOp module);
 
+/// Only turns the branches of each function into `scf`.
+mlir::LogicalResult structureBranches(mlir::ModuleOp module);
+
 } // namespace tilewright

@@ -83,13 +83,27 @@ def code_of(source: Any) -> CodeType | None:
     return getattr(getattr(getattr(source, "fn", None), "fn", None), "__code__", None)
 
 
-def run_ttir_passes(module: Any) -> None:
+def _ready_for_descriptor_rewrite(module: Any) -> Any:
+    """Triton's rewrite cannot pass a descriptor along a branch, as early returns make it do."""
+    text = module.str()
+    if "!tt.tensordesc" not in text or " cf." not in text:
+        return module
+    structured = _native.translate("structured-ttir", generic_text(module))
+    return parse_module(structured.output, module.context)
+
+
+def run_ttir_passes(module: Any) -> Any:
     """Triton's clean-up of its front end's output. Block pointers are left for us to lower."""
     from triton._C.libtriton import ir, passes
 
     manager = ir.pass_manager(module.context)
     manager.enable_debug()
     passes.common.add_inliner(manager)
+    manager.run(module, "inline")
+
+    module = _ready_for_descriptor_rewrite(module)
+    manager = ir.pass_manager(module.context)
+    manager.enable_debug()
     passes.ttir.add_rewrite_tensor_descriptor_to_pointer(manager)
     passes.common.add_canonicalizer(manager)
     passes.ttir.add_combine(manager)
@@ -97,6 +111,7 @@ def run_ttir_passes(module: Any) -> None:
     passes.common.add_symbol_dce(manager)
     passes.ttir.add_loop_unroll(manager)
     manager.run(module, "make_ttir")
+    return module
 
 
 def without_descriptors(ttir: str, name: str) -> str:
@@ -116,6 +131,7 @@ def without_descriptors(ttir: str, name: str) -> str:
         try:
             module = ir.parse_mlir_module(str(path), context)
             module.context = context
+            module = _ready_for_descriptor_rewrite(module)
             manager.run(module, "without_descriptors")
         except RuntimeError as error:  # Triton has printed the place
             raise CompileError(f"{name}: {error}") from None

@@ -54,19 +54,13 @@ tt.func @shared_tail(%p: !tt.ptr<i32>, %n: i32, %c: i1, %d: i1) {
 
 // -----
 
-// CHECK-LABEL: @descriptor(
-// CHECK-NOT: unrealized_conversion_cast
-// CHECK: %[[FIELDS:.*]]:2 = scf.if
-// CHECK-NOT: unrealized_conversion_cast
-// CHECK: tt.store %[[FIELDS]]#0, %[[FIELDS]]#1
-tt.func @descriptor(%p: !tt.ptr<i64>, %q: !tt.ptr<i64>, %m: i64, %n: i64, %c: i1) {
-  %first = builtin.unrealized_conversion_cast %p, %m : !tt.ptr<i64>, i64 to tuple<>
-  cf.cond_br %c, ^other, ^join(%first : tuple<>)
-^other:
-  %second = builtin.unrealized_conversion_cast %q, %n : !tt.ptr<i64>, i64 to tuple<>
-  cf.br ^join(%second : tuple<>)
-^join(%chosen: tuple<>):
-  %base, %size = builtin.unrealized_conversion_cast %chosen : tuple<> to !tt.ptr<i64>, i64
+// CHECK-LABEL: @poisoned_descriptor(
+// CHECK-NEXT: %[[BASE:.*]] = ub.poison : !tt.ptr<i64>
+// CHECK-NEXT: %[[SIZE:.*]] = ub.poison : i64
+// CHECK-NEXT: tt.store %[[BASE]], %[[SIZE]]
+tt.func @poisoned_descriptor() {
+  %descriptor = ub.poison : tuple<>
+  %base, %size = builtin.unrealized_conversion_cast %descriptor : tuple<> to !tt.ptr<i64>, i64
   tt.store %base, %size : !tt.ptr<i64>
   tt.return
 }

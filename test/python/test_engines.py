@@ -8,9 +8,11 @@ import pytest
 import torch
 import triton
 import triton.language as tl
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 import exported
 from lanewise import assert_identical
+from tilewright._compat import has_block_pointers
 
 
 @pytest.fixture(autouse=True, params=["native", "checked", "export"])
@@ -93,10 +95,29 @@ def merge_after_a_nested_return(a, b, out, KIND: tl.constexpr):
 
 @pytest.mark.parametrize("kind", ["pointers", "block", "descriptor"])
 def test_a_source_is_chosen_around_a_nested_return(kind):
-    if kind == "block" and not hasattr(tl, "make_block_ptr"):
+    if kind == "block" and not has_block_pointers():
         pytest.skip("this Triton has no block pointers")
     a, b, out = torch.randn(64), torch.randn(64), torch.zeros(4, 16)
     merge_after_a_nested_return[(4,)](a, b, out, kind)
+    assert_identical(out, torch.stack([a[:16], b[:16], a[:16], torch.zeros(16)]))
+
+
+@triton.jit
+def choose_between_descriptors(a, b, out):
+    p = tl.program_id(0)
+    if p % 2 == 1:
+        if p == 3:
+            return
+        a, b = b, a
+    for _ in range(2 * p):
+        a, b = b, a
+    tl.store(out + p * 16 + tl.arange(0, 16), a.load([0]))
+
+
+@pytest.mark.parametrize("engine", ["native", "checked"], indirect=True)
+def test_descriptor_arguments_are_chosen_around_a_nested_return():
+    a, b, out = torch.randn(64), torch.randn(64), torch.zeros(4, 16)
+    choose_between_descriptors[(4,)](*(TensorDescriptor.from_tensor(x, [16]) for x in (a, b)), out)
     assert_identical(out, torch.stack([a[:16], b[:16], a[:16], torch.zeros(16)]))
 
 

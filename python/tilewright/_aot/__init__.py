@@ -63,8 +63,7 @@ def _make_ttir(kernel: Any, parameters: list[signature.Parameter], level: str, d
         )
     except triton.CompilationError as error:
         raise CompileError(_describe(error, source)) from None
-    _compat.run_ttir_passes(module)
-    return _compat.generic_text(module)
+    return _compat.generic_text(_compat.run_ttir_passes(module))
 
 
 def _compile(arguments: argparse.Namespace) -> int:

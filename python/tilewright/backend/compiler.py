@@ -76,8 +76,7 @@ def _to_object(llir: str) -> bytes:
 
 
 def _make_ttir(module: Any, metadata: dict[str, Any]) -> Any:
-    _compat.run_ttir_passes(module)
-    return module
+    return _compat.run_ttir_passes(module)
 
 
 def _make_llir(module: Any, metadata: dict[str, Any], options: CpuOptions) -> str:
