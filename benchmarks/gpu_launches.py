@@ -178,13 +178,13 @@ def generic_text(kernel: CompiledKernel, stage: str) -> str:
 def with_answers(launch: Launch, ttir: str, options: _gpu.Options) -> _gpu.Options:
     """`options`, and what `launch` answers to the questions that they raise."""
     source = launch.kernel.src
-    if not _gpu_launch.can_answer(source):
+    if not _gpu_launch.can_guard(source):
         return options
-    options = options | _gpu_launch.asking_options(source)
-    questions = _gpu.questions_about(ttir, options | {"warps": launch.kernel.metadata.num_warps})
+    options = options | _gpu_launch.guard_options(source)
+    questions = _gpu.guards_of(ttir, options | {"warps": launch.kernel.metadata.num_warps})
     if not questions:
         return options
-    answer = _gpu_launch.answerer(questions, source)
+    answer = _gpu_launch.guard_evaluator(questions, source)
     return options | {"answers": answer(*launch.grid, launch.arguments)}
 
 

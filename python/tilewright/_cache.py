@@ -6,7 +6,6 @@ for more launches, so a read-only cache that holds all that stock needs may lack
 """
 
 import atexit
-import contextvars
 import functools
 import hashlib
 import os
@@ -17,10 +16,6 @@ from pathlib import Path
 from typing import Any
 
 from triton import knobs
-
-from tilewright import _gpu
-
-_is_ours = contextvars.ContextVar("tilewright_cache", default=False)
 
 
 @functools.cache
@@ -40,12 +35,12 @@ def _warn_once(message: str) -> None:
     warnings.warn(message, RuntimeWarning, 1)
 
 
-def _seal_of(group: str) -> str:
+def _digest_file(group: str) -> str:
     return f"{group}.sha256"
 
 
 class Entry:
-    """One kernel's files, kept by Triton's cache manager. Each group is sealed with a digest.
+    """One kernel's files, kept by Triton's cache manager. Each group carries a digest.
 
     The digest covers the key, and so our build and the target: files that were damaged, or that
     were made for something else, are a miss.
@@ -71,10 +66,10 @@ class Entry:
         """What `write` has kept, if it is intact."""
         try:
             path = self.manager().get_file(filename)
-            seal, _, contents = (Path(path).read_bytes() if path else b"").partition(b"\n")
+            digest, _, contents = (Path(path).read_bytes() if path else b"").partition(b"\n")
         except OSError:
             return None
-        return contents if seal == self._digest({filename: contents}) else None
+        return contents if digest == self._digest({filename: contents}) else None
 
     def write(self, filename: str, contents: bytes) -> None:
         """As one file that starts with its digest: PyTorch takes every group for a binary."""
@@ -85,11 +80,11 @@ class Entry:
     def get_group(self, filename: str) -> dict[str, str] | None:
         try:
             paths = dict(self.manager().get_group(filename) or {})
-            seal = Path(paths.pop(_seal_of(filename))).read_bytes()
+            digest = Path(paths.pop(_digest_file(filename))).read_bytes()
             files = {name: Path(path).read_bytes() for name, path in paths.items()}
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             return None  # a damaged list of files raises any of these
-        return paths if seal == self._digest(files) else None
+        return paths if digest == self._digest(files) else None
 
     def get_file(self, filename: str) -> str | None:
         return self.written[filename][0] if filename in self.written else None
@@ -114,25 +109,7 @@ class Entry:
             return
         files = {name: contents for name, (_, contents) in self.written.items() if name in group}
         try:
-            seal = self.manager().put(self._digest(files), _seal_of(filename))
-            self.manager().put_group(filename, {**group, _seal_of(filename): seal})
+            digest = self.manager().put(self._digest(files), _digest_file(filename))
+            self.manager().put_group(filename, {**group, _digest_file(filename): digest})
         except OSError as error:
             self._give_up_writing(error)
-
-
-@functools.cache
-def install() -> None:
-    """`triton.compile` computes a key, and then opens its entry. Stock's stay Triton's own."""
-    from triton.compiler import compiler
-    from triton.runtime import cache
-
-    def get_cache_key(source: Any, backend: Any, *rest: Any, **named: Any) -> Any:
-        key = cache.get_cache_key(source, backend, *rest, **named)
-        target = backend.target.backend
-        _is_ours.set(target == "cpu" or (target == "cuda" and _gpu.is_enabled()))
-        return key
-
-    def get_cache_manager(key: str) -> Any:
-        return Entry(key) if _is_ours.get() else cache.get_cache_manager(key)
-
-    compiler.get_cache_key, compiler.get_cache_manager = get_cache_key, get_cache_manager

@@ -1,7 +1,9 @@
 """The `doctor` command: what is active, and why."""
 
 import difflib
+import importlib
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +12,7 @@ import triton
 
 import tilewright
 from tilewright import _gpu, _native
+from tilewright._triton import patching
 from tilewright.backend import checks, compiler, driver
 
 _OLDEST_TRITON, _NEWEST_TRITON = (3, 6), (3, 9)
@@ -20,13 +23,26 @@ class _Fault(Exception):
     """Something that keeps Tilewright from doing what the user wants."""
 
 
+def _failure(patch: str) -> str | None:
+    """Imports what the patch waits for. Without PyTorch, Inductor's patches are not needed."""
+    module = patching.PATCHES[patch].after
+    try:
+        importlib.import_module(module)
+    except Exception as error:
+        is_installed = sys.modules.get(module.partition(".")[0])
+        return str(error) if is_installed else None
+    return patching.outcomes.get(patch, f"the import of {module} went unnoticed")
+
+
 def _triton() -> str:
     version = tuple(int(part) for part in triton.__version__.split(".")[:2])
     if version < _OLDEST_TRITON:
         raise _Fault(f"{triton.__version__} is too old: install 3.6 or later")
-    return str(triton.__version__) + (
-        ", which is newer than any that was tested" if version > _NEWEST_TRITON else ""
-    )
+    age = ", which is newer than any that was tested" if version > _NEWEST_TRITON else ""
+    failed = "; ".join(f"{name} ({why})" for name in patching.PATCHES if (why := _failure(name)))
+    if failed:
+        raise _Fault(f"{triton.__version__}{age}; these patches did not apply: {failed}")
+    return f"{triton.__version__}{age}; every patch applies"
 
 
 def _back_end() -> str:
@@ -49,7 +65,7 @@ def _optimizer() -> str:
     if (given := os.environ.get("TILEWRIGHT_GPU", "")) not in ("", "1"):
         raise _Fault(f"on, since '{given}' is not a value of TILEWRIGHT_GPU: use 0 or 1")
     nvidia = triton.backends.backends.get("nvidia")
-    if not (nvidia and hasattr(nvidia.compiler.add_stages, "__wrapped__")):
+    if not nvidia or patching.outcomes["gpu_passes"]:
         return "off, because this Triton has no NVIDIA back end that Tilewright knows"
     return "on" if nvidia.driver.is_active() else "idle, because Triton finds no NVIDIA GPU"
 

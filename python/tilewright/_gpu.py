@@ -1,8 +1,4 @@
-"""Puts our passes into Triton's NVIDIA back end.
-
-The back end's `add_stages` is wrapped, which leaves Triton's one slot for a hook to its users. So
-is its `hash`, on which Triton's disk cache is keyed: stock and optimized binaries never meet there.
-"""
+"""Puts our passes among the stages of Triton's NVIDIA back end."""
 
 import contextlib
 import contextvars
@@ -22,8 +18,8 @@ Options = dict[str, int | str]
 
 # Options for our pipelines, or None for stock Triton.
 _override: contextvars.ContextVar[Options | None] = contextvars.ContextVar("tilewright_gpu")
-# Set if whoever compiles would answer questions about each launch: more options, for asking them.
-_asking: contextvars.ContextVar[Options | None] = contextvars.ContextVar("tilewright_asking")
+# Set if whoever compiles would evaluate guards at each launch: more options, for deriving them.
+_guarding: contextvars.ContextVar[Options | None] = contextvars.ContextVar("tilewright_guards")
 
 # The shared memory that a program may use, by compute capability. All others allow 99 KB.
 _SHARED_KB = {70: 96, 75: 64, 80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
@@ -49,7 +45,7 @@ def key_suffix() -> str:
 
 
 @contextlib.contextmanager
-def _setting(variable: contextvars.ContextVar[Any], value: Any) -> Iterator[None]:
+def setting(variable: contextvars.ContextVar[Any], value: Any) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield
@@ -59,16 +55,16 @@ def _setting(variable: contextvars.ContextVar[Any], value: Any) -> Iterator[None
 
 def compiling_with(options: Options | None) -> contextlib.AbstractContextManager[None]:
     """It does not affect kernels that are already in memory."""
-    return _setting(_override, options)
+    return setting(_override, options)
 
 
-def asking(options: Options) -> contextlib.AbstractContextManager[None]:
-    """Here a compilation raises `HasQuestions` if what is true of a launch would change it."""
-    return _setting(_asking, options)
+def guarding(options: Options) -> contextlib.AbstractContextManager[None]:
+    """Here a compilation raises `HasGuards` if what is true of a launch would change it."""
+    return setting(_guarding, options)
 
 
-class HasQuestions(Exception):
-    """Holds the kernel's TTIR, in generic form, and the questions."""
+class HasGuards(Exception):
+    """Holds the kernel's TTIR, in generic form, and its guards."""
 
 
 @dataclasses.dataclass
@@ -81,7 +77,7 @@ class Optimized:
         return str(self.module)
 
 
-def questions_about(ttir: str, options: Options) -> bytes:
+def guards_of(ttir: str, options: Options) -> bytes:
     """Empty if there are none, or if the text is unreadable: a rewrite then says why."""
     try:
         return _native.translate("nvidia-questions", ttir, **options).output
@@ -111,7 +107,7 @@ class _Compilation:
                 if self.replaced and metadata.get("shared", 0) > limit:
                     return self.restart(name, metadata, "ours needs too much shared memory")
                 return result
-            self.ask(module)
+            self.stop_at_guards(module)
             module = self.rewrite("nvidia-ttir", "ttgir", module, metadata)
             module = self.stock["ttgir"](module, metadata)
             return self.rewrite("nvidia-ttgir", "llir", module, metadata)
@@ -123,11 +119,11 @@ class _Compilation:
             warnings.warn(f"stock Triton compiled this kernel: {error}", FallbackWarning, 1)
             return result
 
-    def ask(self, module: Any) -> None:
-        if (extra := _asking.get(None)) is not None:
+    def stop_at_guards(self, module: Any) -> None:
+        if (extra := _guarding.get(None)) is not None:
             ttir = _compat.generic_text(module)
-            if questions := questions_about(ttir, self.options | extra):
-                raise HasQuestions(ttir, questions)
+            if guards := guards_of(ttir, self.options | extra):
+                raise HasGuards(ttir, guards)
 
     def rewrite(self, pipeline: str, next_stage: str, module: Any, metadata: Metadata) -> Any:
         """Runs one of our pipelines. `module` is left as it is."""
@@ -154,55 +150,26 @@ class _Compilation:
         return module
 
 
-def _install() -> None:
-    from triton.backends.compiler import Language
-    from triton.backends.nvidia.compiler import CUDABackend
+def add_stages(stock: Any, stages: dict[str, Stage], settings: Any, language: Any) -> None:
+    """As `stock`, which is the back end's own `add_stages`."""
+    stock(stages, settings, language)
+    # The author of a Gluon kernel has chosen its layouts.
+    if (options := current_options()) is None or language.name != "TRITON":
+        return
+    compilation = _Compilation(stages, options | {"warps": settings.num_warps})
+    names = list(stages)
+    for name in names[names.index("ttgir") :]:
+        stages[name] = functools.partial(compilation.run, name)
+    stages["ttir"] = compilation.make_ttir
+    plain_ttgir = stages["ttgir"]
 
-    stock_hash, stock_stages = CUDABackend.hash, CUDABackend.add_stages
-    stock_init = CUDABackend.__init__
+    def stock_ttgir(**changes: int) -> Stage:
+        changed: dict[str, Stage] = {}
+        stock(changed, dataclasses.replace(settings, **changes), language)
+        return changed["ttgir"]
 
-    @functools.wraps(stock_init)
-    def init(backend: Any, target: Any) -> None:
-        stock_init(backend, target)
-        # Not sooner, because Triton's JIT is half imported while this package is.
-        with contextlib.suppress(ImportError, AttributeError):
-            from tilewright import _cache, _gpu_launch
-
-            _cache.install()
-            _gpu_launch.install()
-
-    @functools.wraps(stock_hash)
-    def backend_hash(backend: Any) -> str:
-        return f"{stock_hash(backend)}{key_suffix()}"
-
-    @functools.wraps(stock_stages)
-    def add_stages(backend: Any, stages: dict[str, Stage], settings: Any, language: Any) -> None:
-        stock_stages(backend, stages, settings, language)
-        # The author of a Gluon kernel has chosen its layouts.
-        if (options := current_options()) is None or language != Language.TRITON:
-            return
-        compilation = _Compilation(stages, options | {"warps": settings.num_warps})
-        names = list(stages)
-        for name in names[names.index("ttgir") :]:
-            stages[name] = functools.partial(compilation.run, name)
-        stages["ttir"] = compilation.make_ttir
-        plain_ttgir = stages["ttgir"]
-
-        def stock_ttgir(**changes: int) -> Stage:
-            changed: dict[str, Stage] = {}
-            stock_stages(backend, changed, dataclasses.replace(settings, **changes), language)
-            return changed["ttgir"]
-
-        stages["ttgir"] = lambda module, metadata: (
-            _gpu_pipes.make_ttgir(module, metadata, stock_ttgir, options)
-            if _gpu_pipes.uses_pipes(module)
-            else plain_ttgir(module, metadata)
-        )
-
-    CUDABackend.hash, CUDABackend.add_stages, CUDABackend.__init__ = backend_hash, add_stages, init
-
-
-def install() -> None:
-    """Does nothing to a Triton without an NVIDIA back end, or with one that we do not recognise."""
-    with contextlib.suppress(ImportError, AttributeError):
-        _install()
+    stages["ttgir"] = lambda module, metadata: (
+        _gpu_pipes.make_ttgir(module, metadata, stock_ttgir, options)
+        if _gpu_pipes.uses_pipes(module)
+        else plain_ttgir(module, metadata)
+    )

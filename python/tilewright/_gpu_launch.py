@@ -1,12 +1,11 @@
 """Under `@triton.jit`, picks a variant of a GPU kernel by what is true of each launch.
 
-The compiler has questions about some kernels, such as whether 4 divides a size. Each launch answers
-them, and runs a binary that was compiled for those answers. The choice is made in the compiled
+The compiler derives guards for some kernels: conditions such as that 4 divides a size. A launch
+evaluates them, and the results are the key of its binary. The choice is made in the compiled
 kernel's own `run`, because libraries keep compiled kernels and launch them with new arguments.
 """
 
 import contextlib
-import contextvars
 import copy
 import functools
 import hashlib
@@ -25,20 +24,18 @@ from tilewright import _cache, _compat, _drivers, _gpu, _questions
 
 # Beyond these, a launch takes the best variant that it satisfies, or one that assumes nothing.
 MOST_VARIANTS = 4
-_ANSWER_BITS = 2
+_GUARD_BITS = 2
 # In place of the metadata of a launch that no hook waits for.
 _UNWATCHED = object()
-# The TTIR of a kernel that has questions, in the cache entry of its general binary.
+# The TTIR of a kernel that has guards, in the cache entry of its general binary.
 _FILE = "tilewright.ttir"
 _JIT_GLOBALS = vars(sys.modules[JITFunction.__module__])
 
 Compile = Callable[..., Any]
 
-_is_launch = contextvars.ContextVar("tilewright_launch", default=False)
 
-
-def _levels(answers: int) -> list[int]:
-    return [answers >> shift & (1 << _ANSWER_BITS) - 1 for shift in range(0, 64, _ANSWER_BITS)]
+def _levels(key: int) -> list[int]:
+    return [key >> shift & (1 << _GUARD_BITS) - 1 for shift in range(0, 64, _GUARD_BITS)]
 
 
 def _parameters(source: Any) -> list[Any]:
@@ -51,13 +48,13 @@ def _multiprocessors(device: Any) -> int:
     return int(driver.active.utils.get_device_properties(device)["multiprocessor_count"])
 
 
-def can_answer(source: Any) -> bool:
+def can_guard(source: Any) -> bool:
     """Whether each parameter is one argument, unlike a tuple's members or a descriptor's fields."""
     kinds = source.signature.values()
     return all(isinstance(kind, str) and not kind.startswith("tensordesc") for kind in kinds)
 
 
-def asking_options(source: Any) -> _gpu.Options:
+def guard_options(source: Any) -> _gpu.Options:
     opaque = [
         str(number)
         for number, parameter in enumerate(_parameters(source))
@@ -66,10 +63,10 @@ def asking_options(source: Any) -> _gpu.Options:
     return {"opaque": ",".join(opaque)}
 
 
-def answerer(questions: bytes, source: Any) -> Callable[[int, int, int, tuple[Any, ...]], int]:
+def guard_evaluator(guards: bytes, source: Any) -> Callable[[int, int, int, tuple[Any, ...]], int]:
     positions = tuple(parameter.num for parameter in _parameters(source))
     multiprocessors = _multiprocessors(driver.active.get_current_device())
-    return _questions.bind(questions, positions, multiprocessors)
+    return _questions.bind(guards, positions, multiprocessors)
 
 
 def _has_calls(hook: Any) -> bool:
@@ -120,14 +117,14 @@ class Variants(CompiledKernel):
     run: Any = None  # in place of Triton's property
 
     def __init__(
-        self, source: Any, build: Compile, options: _gpu.Options, ttir: str, questions: bytes
+        self, source: Any, build: Compile, options: _gpu.Options, ttir: str, guards: bytes
     ) -> None:
         self.src = source
         self.run = self._run = _Launcher(Variants.launch, self)
         self._driver, self._device = driver.active, driver.active.get_current_device()
         self._build, self._options = build, options
         self._ttir = ttir.encode(errors="surrogateescape")
-        self._answer = answerer(questions, source)
+        self._evaluate = guard_evaluator(guards, source)
         self._compiled: dict[int, Any] = {}
         self._launchers: dict[int, tuple[Any, Any, Any]] = {}
         self._is_module_shared = False
@@ -177,24 +174,24 @@ class Variants(CompiledKernel):
         if self._is_module_shared:
             return self.general
         x, y, z = (*grid, 1, 1)[:3]
-        answers = self._answer(x, y, z, arguments)
-        if answers not in self._compiled:
-            known = _levels(answers)
+        key = self._evaluate(x, y, z, arguments)
+        if key not in self._compiled:
+            known = _levels(key)
             usable = [a for a in list(self._compiled) if all(map(int.__le__, _levels(a), known))]
             # CUDA may refuse to load a module while a graph is captured.
             if len(self._compiled) >= MOST_VARIANTS or (usable and _is_capturing()):
-                answers = max(usable, key=lambda a: sum(_levels(a)), default=0)
-        if answers not in self._compiled:
+                key = max(usable, key=lambda a: sum(_levels(a)), default=0)
+        if key not in self._compiled:
             # If another thread was quicker, its binary must stay: it may be loaded and in use.
-            self._compiled.setdefault(answers, self._compile(answers))
-        return self._compiled[answers]
+            self._compiled.setdefault(key, self._compile(key))
+        return self._compiled[key]
 
-    def _compile(self, answers: int) -> Any:
-        """From the TTIR that the questions are about, whatever has become of the source since."""
+    def _compile(self, key: int) -> Any:
+        """From the TTIR that the guards are about, whatever has become of the source since."""
         source = copy.copy(self.src)
         source.make_ir = lambda *given: _gpu.Optimized(_compat.parse_module(self._ttir, given[-1]))
-        variant: _gpu.Options = {"answers": answers, "ttir": hashlib.sha256(self._ttir).hexdigest()}
-        options = self._options | asking_options(source) | variant
+        variant: _gpu.Options = {"answers": key, "ttir": hashlib.sha256(self._ttir).hexdigest()}
+        options = self._options | guard_options(source) | variant
         with self._on_own_device(), _gpu.compiling_with(options):
             kernel = self._build(source)
         kernel.src = self.src
@@ -220,12 +217,12 @@ class Variants(CompiledKernel):
         leave: Any,
         *arguments: Any,
     ) -> None:
-        answers = self._answer(x, y, z, arguments)
-        if (chosen := self._launchers.get(answers)) is None:
+        key = self._evaluate(x, y, z, arguments)
+        if (chosen := self._launchers.get(key)) is None:
             kernel = self.load(self.variant_for((x, y, z), arguments))
             chosen = kernel.run, kernel.function, kernel.packed_metadata
             if not _is_capturing():  # the choice may have been the second best
-                self._launchers[answers] = chosen
+                self._launchers[key] = chosen
         launch, function, packed = chosen
         if metadata is _UNWATCHED:
             # Not calling two empty chains of hooks makes up for the time that the choice took.
@@ -246,7 +243,7 @@ class Variants(CompiledKernel):
 
 
 def compile_for_launches(stock: Compile, source: Any, target: Any, options: dict[str, Any]) -> Any:
-    """As `stock`, which is `triton.compile`. Gives `Variants` if the compiler has questions."""
+    """As `stock`, which is `triton.compile`. Gives `Variants` if the kernel has guards."""
     build = functools.partial(stock, target=target, options=dict(options))
     ours = _gpu.current_options()
     # IR that is dumped or overridden goes by the kernel's source, which variants share.
@@ -255,7 +252,7 @@ def compile_for_launches(stock: Compile, source: Any, target: Any, options: dict
     )
     # This hook is told of one binary, and may prepare it.
     is_hooked = knobs.runtime.jit_post_compile_hook
-    if ours is None or not can_answer(source) or is_inspected or is_hooked:
+    if ours is None or not can_guard(source) or is_inspected or is_hooked:
         return build(source)
 
     backend = make_backend(target)
@@ -264,19 +261,19 @@ def compile_for_launches(stock: Compile, source: Any, target: Any, options: dict
     entry = _cache.Entry(hashlib.sha256(key.encode()).hexdigest())
     # A user's hook may change the TTIR, and this key does not cover it.
     is_cached = knobs.runtime.add_stages_inspection_hook is None
-    asking = asking_options(source)
+    extra = guard_options(source)
     if is_cached and not knobs.compilation.always_compile and (kept := entry.read(_FILE)):
         ttir = kept.decode(errors="surrogateescape")
-        if questions := _gpu.questions_about(ttir, ours | asking | {"warps": settings.num_warps}):
-            return Variants(source, build, ours, ttir, questions)
+        if guards := _gpu.guards_of(ttir, ours | extra | {"warps": settings.num_warps}):
+            return Variants(source, build, ours, ttir, guards)
     try:
-        with _gpu.asking(asking):
+        with _gpu.guarding(extra):
             return build(source)
-    except _gpu.HasQuestions as found:
-        ttir, questions = found.args
+    except _gpu.HasGuards as found:
+        ttir, guards = found.args
     if is_cached:
         entry.write(_FILE, ttir.encode(errors="surrogateescape"))
-    return Variants(source, build, ours, ttir, questions)
+    return Variants(source, build, ours, ttir, guards)
 
 
 def compile_as_launched(
@@ -289,33 +286,3 @@ def compile_as_launched(
     """The binary that this launch runs under `@triton.jit`."""
     kernel = compile_for_launches(triton.compile, source, target, options)
     return kernel.variant_for(grid, arguments) if isinstance(kernel, Variants) else kernel
-
-
-class _Compile:
-    """Stands in for the `compile` of a JITFunction."""
-
-    def __init__(self, stock: Compile) -> None:
-        self.stock = stock
-
-    def __call__(self, source: Any, target: Any, options: dict[str, Any], **rest: Any) -> Any:
-        if rest or target.backend != "cuda" or not _is_launch.get():
-            return self.stock(source, target=target, options=options, **rest)
-        return compile_for_launches(self.stock, source, target, options)
-
-
-@functools.cache
-def install() -> None:
-    stock = JITFunction._do_compile
-
-    @functools.wraps(stock)
-    def do_compile(function: Any, *arguments: Any, **named: Any) -> Any:
-        if not isinstance(function.compile, _Compile):
-            function.compile = _Compile(function.compile)
-        # A warm-up promises that no later launch compiles, so it gets the general kernel.
-        token = _is_launch.set(not named.get("warmup", arguments[-1]))
-        try:
-            return stock(function, *arguments, **named)
-        finally:
-            _is_launch.reset(token)
-
-    JITFunction._do_compile = do_compile

@@ -15,7 +15,8 @@ from typing import Any
 
 from triton import knobs
 
-from tilewright._explain import launches, listing, reports
+from tilewright._explain import listing, reports
+from tilewright._triton import launches
 from tilewright.backend.compiler import LEVELS
 
 _SUMMARY = "run a script, and say what becomes of each line of its kernels"

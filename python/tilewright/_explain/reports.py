@@ -16,7 +16,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from tilewright import _compat, _drivers, _gpu, _gpu_launch, _native, _source
-from tilewright._explain.launches import Launch
+from tilewright._triton.launches import Launch
 from tilewright.backend.driver import CpuDriver
 
 _ACCESSES = ("load", "store", "atomic")

@@ -11,9 +11,9 @@ from typing import Any
 from triton import knobs
 from triton.backends.compiler import BaseBackend, GPUTarget
 
-from tilewright import _cache, _compat, _native
+from tilewright import _compat, _native
 from tilewright.backend import checks
-from tilewright.backend.language import convert_fp8e4b15, module_map
+from tilewright.backend.language import convert_fp8e4b15, libdevice
 from tilewright.errors import CompileError
 
 # The values of TILEWRIGHT_CPU, from the lowest.
@@ -104,10 +104,6 @@ def _make_llir(module: Any, metadata: dict[str, Any], options: CpuOptions) -> st
 class CpuBackend(BaseBackend):
     binary_ext = "o"
 
-    def __init__(self, target: GPUTarget) -> None:
-        super().__init__(target)
-        _cache.install()
-
     @staticmethod
     def supports_target(target: GPUTarget) -> bool:
         return bool(target.backend == "cpu")
@@ -139,7 +135,7 @@ class CpuBackend(BaseBackend):
         """Triton's own are all that the `ttir` stage needs."""
 
     def get_module_map(self) -> dict[str, ModuleType]:
-        return module_map()
+        return {"triton.language.extra.libdevice": libdevice()}
 
     def get_codegen_implementation(self, options: CpuOptions) -> dict[str, Callable[..., Any]]:
         return {

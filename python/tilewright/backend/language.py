@@ -1,36 +1,12 @@
 """What the CPU back end adds to `triton.language`: `libdevice`, and conversions of `fp8e4b15`."""
 
 import importlib
-import sys
-from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-_EXTRA_CPU = "triton.language.extra.cpu"
 
-
-def _libdevice() -> ModuleType:
+def libdevice() -> ModuleType:
     return importlib.import_module("tilewright.libdevice")
-
-
-def module_map() -> dict[str, ModuleType]:
-    return {"triton.language.extra.libdevice": _libdevice()}
-
-
-class _ExtraCpu(MetaPathFinder, Loader):
-    """Serves the package that kernels written for the triton-cpu fork import `libdevice` from."""
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self, is_package=True) if name == _EXTRA_CPU else None
-
-    def exec_module(self, module: ModuleType) -> None:
-        vars(module)["libdevice"] = sys.modules[f"{_EXTRA_CPU}.libdevice"] = _libdevice()
-
-
-def install_extra_cpu() -> None:
-    """Makes `triton.language.extra.cpu` importable, without writing into Triton's folders."""
-    sys.meta_path.append(_ExtraCpu())
 
 
 def convert_fp8e4b15(value: Any, to: Any, rounding: Any = None, _semantic: Any = None) -> Any:

@@ -1,14 +1,12 @@
 """How our values live in Triton's front end, and how our operations get through it."""
 
 import dataclasses
-import functools
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar, cast
 
 import triton.language as tl
-from triton.compiler.code_generator import CodeGenerator
 from triton.language import core
 
 from tilewright import _compat, _gpu
@@ -135,21 +133,10 @@ def _our_types(value: Any) -> Iterator[ValueType]:
             yield from _our_types(member)
 
 
-def _check_loop_carried_types() -> None:
-    """Triton compares only the types of tensors, so a cursor could change capacity unnoticed."""
-    stock = CodeGenerator._verify_loop_carried_variable
-
-    @functools.wraps(stock)
-    def verify(generator: Any, name: str, new: Any, old: Any) -> None:
-        before, after = list(_our_types(old)), list(_our_types(new))
-        if before != after:
-            raise TypeError(
-                f"`{name}` holds {before} before this loop, but {after} after an iteration: "
-                "a cursor cannot change its capacity, nor anything else its pipe"
-            )
-        stock(generator, name, new, old)
-
-    CodeGenerator._verify_loop_carried_variable = verify
-
-
-_check_loop_carried_types()
+def check_loop_carried(name: str, new: Any, old: Any) -> None:
+    before, after = list(_our_types(old)), list(_our_types(new))
+    if before != after:
+        raise TypeError(
+            f"`{name}` holds {before} before this loop, but {after} after an iteration: "
+            "a cursor cannot change its capacity, nor anything else its pipe"
+        )
