@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 import os
 import subprocess
 import tempfile
@@ -30,4 +31,4 @@ def rate(case: Case, milliseconds: float) -> tuple[float, str]:
 def share(case: Case, milliseconds: float) -> float:
     """Of the arithmetic peak for a case that counts its operations, else of memory bandwidth."""
     limit = str(case.inputs[0].dtype).removeprefix("torch.") if case.flops else "memory"
-    return rate(case, milliseconds)[0] / measure()[limit]
+    return rate(case, milliseconds)[0] / measure().get(limit, math.nan)

@@ -17,7 +17,7 @@ from tilewright import cli
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(BENCHMARKS)
-    benchmark = importlib.import_module("cpu")
+    benchmark, cpu_cases = map(importlib.import_module, ["cpu", "cpu_cases"])
 
 
 @pytest.fixture(autouse=True)
@@ -25,10 +25,10 @@ def through_the_export(monkeypatch):
     exported.redirect_launches(monkeypatch)
 
 
-@pytest.mark.parametrize("name", benchmark.CASES)
+@pytest.mark.parametrize("name", cpu_cases.CASES)
 def test_benchmark_kernels(name):
     torch.manual_seed(0)
-    case = benchmark.CASES[name](lambda size: max(2, round(size * 0.02)))
+    case = cpu_cases.CASES[name](lambda size: max(2, round(size * 0.02)))
     case.out.fill_(float("nan"))
     case.launch()
     assert benchmark.is_right(case)
