@@ -22,7 +22,7 @@ foreach(folder Dialect Interop Analysis Transforms ToLinalg CPU NVIDIA API)
   tilewright_component(${folder})
 endforeach()
 
-# The runtime as one object file, and that file as data, for CPU/Backend/Archive.cpp.
+# The runtime as one object file, and that file as data, for CPU/JIT/Archive.cpp.
 add_custom_command(OUTPUT runtime-data.o BYPRODUCTS runtime.o DEPENDS tilewright_runtime
   COMMAND ${TILEWRIGHT_LLD} --relocatable --force-group-allocation --strip-debug -o runtime.o
           --whole-archive $<TARGET_FILE:tilewright_runtime>

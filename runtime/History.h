@@ -5,7 +5,7 @@
 
 namespace tilewright::runtime {
 
-/// What has steered the recent trips of one program's waiting loops: see lib/CPU/Waits.h.
+/// What has steered the recent trips of one program's waiting loops: see lib/CPU/Grid/Waits.h.
 ///
 /// Trips are kept as bits in a hash table, so cycles of up to `kLongestCycle` trips are recognized.
 /// A new trip passes for an old one at most one time in eight, which is why no decision rests on

@@ -1,9 +1,9 @@
 #include "API/Pipelines.h"
-#include "CPU/Backend/Archive.h"
-#include "CPU/Backend/Emit.h"
-#include "CPU/Backend/LaunchFunction.h"
+#include "CPU/JIT/Archive.h"
+#include "CPU/JIT/Emit.h"
+#include "CPU/JIT/LaunchFunction.h"
 #include "CPU/Explain/Explain.h"
-#include "CPU/Fusion/Traffic.h"
+#include "CPU/Memory/StreamingStores.h"
 #include "CPU/Pipeline.h"
 #include "Interop/Import.h"
 

@@ -1,6 +1,6 @@
 #include "API/Job.h"
 #include "API/Recovery.h"
-#include "CPU/Backend/Loader.h"
+#include "CPU/JIT/Loader.h"
 #include "Threads.h"
 #include "tilewright/tilewright.h"
 

@@ -1,6 +1,6 @@
 #include "API/Registry.h"
 
-#include "CPU/Backend/Emit.h"
+#include "CPU/JIT/Emit.h"
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TTG/Ops.h"
 #include "Dialect/TW/Ops.h"

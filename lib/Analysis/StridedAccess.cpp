@@ -1,6 +1,6 @@
 #include "Analysis/StridedAccess.h"
 
-#include "Analysis/Lanes.h"
+#include "Analysis/Stride.h"
 #include "Dialect/Emitter.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -95,7 +95,7 @@ private:
   }
 
   unsigned rank;
-  LaneAnalysis lanes;
+  StrideAnalysis lanes;
   DenseSet<Value> strided;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "CPU/Target.h"
+#include "CPU/Target/Target.h"
 
 namespace mlir {
 class OpPassManager;

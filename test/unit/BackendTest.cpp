@@ -1,5 +1,5 @@
 #include "API/Recovery.h"
-#include "CPU/Backend/Emit.h"
+#include "CPU/JIT/Emit.h"
 #include "tilewright/tilewright.h"
 
 #include "llvm/ADT/StringMap.h"

@@ -9,7 +9,7 @@
 #include "Analysis/Views.h"
 #include "CPU/Check/Companions.h"
 #include "CPU/Check/Quotients.h"
-#include "CPU/Waits.h"
+#include "CPU/Grid/Waits.h"
 #include "Dialect/Generics.h"
 #include "ToLinalg/BlockPointers.h"
 #include "Transforms/DecouplePointers.h"

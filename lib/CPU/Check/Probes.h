@@ -1,6 +1,6 @@
 #pragma once
 
-#include "CPU/Pipes/Scratch.h"
+#include "CPU/Memory/Scratch.h"
 #include "Check/CheckAbi.h"
 
 namespace tilewright {

@@ -5,8 +5,8 @@
 #include "Analysis/Origins.h"
 #include "Analysis/Places.h"
 #include "CPU/Explain/Notes.h"
-#include "CPU/Vector/Access.h"
-#include "CPU/Vector/Strip.h"
+#include "CPU/Vectorize/Access.h"
+#include "CPU/Vectorize/Strip.h"
 
 #include "llvm/ADT/MapVector.h"
 

@@ -4,7 +4,7 @@
 #include "Analysis/Places.h"
 #include "Analysis/Provenance.h"
 #include "Analysis/Views.h"
-#include "CPU/Buffers/Arena.h"
+#include "CPU/Memory/Arena.h"
 #include "CPU/Explain/Notes.h"
 #include "CPU/Fusion/Atomics.h"
 #include "CPU/Pipeline.h"

@@ -1,7 +1,7 @@
 // Follows a value that has no stride back to the operation that is to blame.
 
 #include "Analysis/Bodies.h"
-#include "Analysis/Lanes.h"
+#include "Analysis/Stride.h"
 #include "CPU/Explain/Notes.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
@@ -56,7 +56,7 @@ public:
     return blame(op, axis);
   }
 
-  LaneAnalysis lanes;
+  StrideAnalysis lanes;
 
 private:
   std::string ofTensor(Value tensor, std::optional<unsigned> axis) {

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "CPU/Target.h"
+#include "CPU/Target/Target.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

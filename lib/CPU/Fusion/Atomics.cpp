@@ -1,7 +1,7 @@
 #include "CPU/Fusion/Atomics.h"
 
 #include "Analysis/Bodies.h"
-#include "Analysis/Lanes.h"
+#include "Analysis/Stride.h"
 #include "Dialect/Generics.h"
 #include "ToLinalg/Cell.h"
 
@@ -69,7 +69,7 @@ void group(linalg::GenericOp op, const Target &target) {
   unsigned axis = innermostAxis(extents);
   int64_t bytes = elementBytes(update.getType()), size = target.widestSwapBytes / bytes;
   Value address = update.getPtr().getDefiningOp()->getOperand(0);
-  LaneTerm term = LaneAnalysis().along(address, axis);
+  LaneTerm term = StrideAnalysis().along(address, axis);
   if (size < 2 || extents[axis] % size != 0 || term.isOpaque() ||
       term.stride.value_or(bytes) != bytes)
     return;

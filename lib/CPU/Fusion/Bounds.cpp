@@ -1,6 +1,6 @@
 #include "CPU/Fusion/Bounds.h"
 
-#include "Analysis/Lanes.h"
+#include "Analysis/Stride.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"

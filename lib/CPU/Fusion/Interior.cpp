@@ -1,7 +1,7 @@
 #include "CPU/Fusion/Interior.h"
 
 #include "Analysis/Bodies.h"
-#include "Analysis/Lanes.h"
+#include "Analysis/Stride.h"
 #include "Dialect/TW/Ops.h"
 #include "Transforms/Utils.h"
 
@@ -50,7 +50,7 @@ private:
 
   Emitter b;
   Type type;
-  LaneAnalysis lanes;
+  StrideAnalysis lanes;
   DenseMap<Value, Value> widened;
 };
 

@@ -1,7 +1,7 @@
 #include "CPU/Fusion/Plan.h"
 
 #include "Analysis/Bodies.h"
-#include "Analysis/Lanes.h"
+#include "Analysis/Stride.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
 
@@ -216,7 +216,7 @@ private:
   }
 
   FusionPlan plan;
-  LaneAnalysis lanes;
+  StrideAnalysis lanes;
   DenseMap<Operation *, Demand> demands;
   DenseMap<Operation *, unsigned> writesBefore;
   DenseMap<Operation *, size_t> loopNumbers;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "CPU/Target.h"
+#include "CPU/Target/Target.h"
 
 #include "mlir/IR/Operation.h"
 

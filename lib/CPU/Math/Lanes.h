@@ -3,7 +3,7 @@
 // Lets numerical code read as formulas: `fma(x, 0.5, 1) * y` emits the operations that compute it,
 // on a scalar or on a vector alike.
 
-#include "CPU/Target.h"
+#include "CPU/Target/Target.h"
 #include "Dialect/Emitter.h"
 
 #include "mlir/IR/BuiltinOps.h"

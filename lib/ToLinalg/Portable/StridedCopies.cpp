@@ -6,7 +6,7 @@
 //
 // The copy keeps a load a snapshot: a tensor made of user memory would change under a later store.
 
-#include "Analysis/Lanes.h"
+#include "Analysis/Stride.h"
 #include "Analysis/StridedAccess.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
@@ -70,7 +70,7 @@ private:
 
   Emitter &b;
   linalg::GenericOp generic;
-  LaneAnalysis lanes;
+  StrideAnalysis lanes;
   SmallVector<Value> origin;
   IRMapping starts;
   DenseMap<std::pair<Value, unsigned>, Value> strides;

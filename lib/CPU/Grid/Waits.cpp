@@ -1,0 +1,173 @@
+#include "CPU/Grid/Waits.h"
+
+#include "CPU/Memory/Scratch.h"
+#include "Dialect/TW/Ops.h"
+#include "Dialect/TW/PipeOps.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+
+namespace tilewright {
+namespace {
+
+/// What decides whether, and how often, the regions of `op` run.
+SmallVector<Value> controlsOf(Operation *op) {
+  if (auto loop = dyn_cast<scf::WhileOp>(op))
+    return {loop.getConditionOp().getCondition()};
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return {loop.getLowerBound(), loop.getUpperBound(), loop.getStep()};
+  return op->getOperands();
+}
+
+/// The values that `value` is computed or copied from.
+SmallVector<Value> dependenciesOf(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  Operation *op = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
+  unsigned index = argument ? argument.getArgNumber() : cast<OpResult>(value).getResultNumber();
+  SmallVector<Value> sources = controlsOf(op);
+  if (auto loop = dyn_cast<scf::WhileOp>(op)) {
+    if (value.getParentBlock() == loop.getBeforeBody())
+      return {loop.getInits()[index], loop.getYieldOp().getOperand(index)};
+    Value passed = loop.getConditionOp().getArgs()[index];
+    return argument ? SmallVector<Value>{passed} : SmallVector<Value>{passed, sources.front()};
+  }
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    if (value != loop.getInductionVar()) {
+      index -= argument ? 1 : 0;
+      sources.append({loop.getInitArgs()[index], loop.getYieldedValues()[index]});
+    }
+  } else if (auto choice = dyn_cast<scf::IfOp>(op)) {
+    sources.append({choice.thenYield().getOperand(index), choice.elseYield().getOperand(index)});
+  } else {
+    op->walk([&](Operation *inner) {
+      for (Value operand : inner->getOperands())
+        if (!op->isAncestor(operand.getParentRegion()->getParentOp()))
+          sources.push_back(operand);
+    });
+  }
+  return sources;
+}
+
+/// The backward slice of `roots` within `loop`, through all of its trips.
+SetVector<Value> sliceWithin(scf::WhileOp loop, ValueRange roots) {
+  SetVector<Value> slice;
+  for (SmallVector<Value> pending = roots; !pending.empty();) {
+    Value value = pending.pop_back_val();
+    if (loop->isAncestor(value.getParentRegion()->getParentOp()) && slice.insert(value))
+      llvm::append_range(pending, dependenciesOf(value));
+  }
+  return slice;
+}
+
+bool isCarriedBy(scf::WhileOp loop, Value value) {
+  return isa<BlockArgument>(value) && value.getParentBlock() == loop.getBeforeBody();
+}
+
+bool isReadFromMemory(Value value) {
+  Operation *op = value.getDefiningOp();
+  return op && !isa<scf::SCFDialect>(op->getDialect()) &&
+         op->walk([](Operation *inner) {
+             return WalkResult(failure(tt::isAccess(inner)));
+           }).wasInterrupted();
+}
+
+/// A combiner runs to its end, whatever it holds.
+bool isInCombiner(Operation *op) {
+  do
+    op = op->getParentOp();
+  while (isa<scf::ForOp, scf::IfOp, scf::WhileOp, tw::WarpSpecializeOp>(op));
+  return !isa<tt::FuncOp>(op);
+}
+
+/// Plain loads count only where nothing else could end the loop, which spares a binary search.
+bool mayWaitIn(scf::WhileOp loop) {
+  SetVector<Value> slice = sliceWithin(loop, controlsOf(loop));
+  auto isFresh = [](Value value) {
+    return value.getDefiningOp() && readsAfresh(value.getDefiningOp());
+  };
+  auto evolves = [&](Value value) {
+    return isCarriedBy(loop, value) && sliceWithin(loop, dependenciesOf(value)).contains(value);
+  };
+  return !isInCombiner(loop) &&
+         (llvm::any_of(slice, isFresh) ||
+          (llvm::any_of(slice, isReadFromMemory) && llvm::none_of(slice, evolves)));
+}
+
+/// A write that the steering values decide is the same in every cycle, so whatever it changes shows
+/// in the loops that read it. Any other write may be the one that lets a program go on.
+void findSteering(scf::WhileOp loop, SetVector<Value> &steering, SetVector<Operation *> &advances) {
+  SmallVector<Value> roots = controlsOf(loop);
+  SmallVector<Operation *> writes;
+  loop.walk([&](Operation *op) {
+    if (!tt::isAccess(op) || isa<tt::LoadOp>(op) || isInCombiner(op))
+      return;
+    writes.push_back(op);
+    for (Operation *outer = op->getParentOp(); outer != loop; outer = outer->getParentOp())
+      llvm::append_range(roots, controlsOf(outer));
+  });
+  auto isInput = [&](Value value) { return isCarriedBy(loop, value) || isReadFromMemory(value); };
+  SetVector<Value> slice = sliceWithin(loop, roots);
+  steering.insert_range(llvm::make_filter_range(slice, isInput));
+  for (Operation *write : writes)
+    if (llvm::any_of(sliceWithin(loop, write->getOperands()),
+                     [&](Value value) { return isInput(value) && !slice.contains(value); }))
+      advances.insert(write);
+}
+
+void observe(Emitter &b, Scratch &scratch, Value value) {
+  b.setLoc(value.getLoc());
+  b.setInsertionPointAfterValue(value);
+  Type element = getElementTypeOrSelf(value);
+  if (!element.isIntOrFloat() && !tt::isScalarPointer(element))
+    return (void)tw::AdvanceOp::create(b);
+  Value address = scratch.address(b, scratch.reserve(value.getType()));
+  Scratch::store(b, address, value);
+  tw::ObserveOp::create(b, address, b.i64(Scratch::bytesFor(value.getType())));
+}
+
+} // namespace
+
+bool readsAfresh(Operation *op) {
+  auto load = dyn_cast<tt::LoadOp>(op);
+  return isa<tt::AtomicRMWOp, tt::AtomicCASOp>(op) ||
+         (load && (load.getIsVolatile() || load.getCache() == tt::CacheModifier::CV ||
+                   load.getCache() == tt::CacheModifier::CG));
+}
+
+void markWaits(tt::FuncOp kernel) {
+  SetVector<Operation *> loops, advances;
+  kernel.walk([&](scf::WhileOp loop) {
+    if (mayWaitIn(loop))
+      loops.insert(loop);
+  });
+  if (loops.empty())
+    return;
+  SetVector<Value> steering;
+  for (Operation *loop : loops) {
+    findSteering(cast<scf::WhileOp>(loop), steering, advances);
+    // Taking a lock in each trip of a waiting loop is no progress in itself.
+    if (!loops.contains(loop->getParentOfType<LoopLikeOpInterface>()))
+      advances.insert(loop);
+  }
+  // One partition may work through its pipes while another spins.
+  kernel.walk([&](Operation *op) {
+    if (tw::Slot::of(op))
+      advances.insert(op);
+  });
+
+  Scratch scratch(kernel);
+  Emitter b(kernel);
+  for (Value value : steering)
+    observe(b, scratch, value);
+  for (Operation *op : advances) {
+    b.setInsertionPointAfter(op);
+    tw::AdvanceOp::create(b, op->getLoc());
+  }
+  for (Operation *loop : loops) {
+    b.setInsertionPoint(cast<scf::WhileOp>(loop).getYieldOp());
+    tw::SpinOp::create(b, loop->getLoc());
+  }
+}
+
+} // namespace tilewright

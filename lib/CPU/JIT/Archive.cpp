@@ -1,0 +1,92 @@
+#include "CPU/JIT/Archive.h"
+
+#include "CPU/JIT/LaunchFunction.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ObjCopy/CommonConfig.h"
+#include "llvm/ObjCopy/ELF/ELFConfig.h"
+#include "llvm/ObjCopy/ELF/ELFObjcopy.h"
+#include "llvm/Object/ArchiveWriter.h"
+#include "llvm/Object/ELFObjectFile.h"
+#include "llvm/Support/StringSaver.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace llvm;
+
+// The runtime as one object file, which lib/CMakeLists.txt links in as data.
+extern const char kRuntimeStart[] asm("_binary_runtime_o_start");
+extern const char kRuntimeEnd[] asm("_binary_runtime_o_end");
+
+namespace tilewright {
+
+using Object = object::ELF64LEObjectFile;
+
+/// The names that `file` offers to other object files.
+static Expected<SmallVector<StringRef>> exportsOf(const Object &file) {
+  SmallVector<StringRef> names;
+  for (const object::ELFSymbolRef &symbol : file.symbols()) {
+    Expected<uint32_t> flags = symbol.getFlags();
+    Expected<StringRef> name = flags ? symbol.getName() : flags.takeError();
+    if (!name)
+      return name.takeError();
+    if ((*flags & object::SymbolRef::SF_Global) && !(*flags & object::SymbolRef::SF_Undefined))
+      names.push_back(*name);
+  }
+  return names;
+}
+
+/// `contents` carries the member's name.
+static Error addMember(std::vector<NewArchiveMember> &members, const MemoryBuffer &contents,
+                       const objcopy::CommonConfig &edits) {
+  Expected<Object> file = Object::create(contents);
+  if (!file)
+    return file.takeError();
+  std::string edited;
+  raw_string_ostream stream(edited);
+  if (Error error = objcopy::elf::executeObjcopyOnBinary(edits, {}, *file, stream))
+    return error;
+  NewArchiveMember &member = members.emplace_back();
+  member.Buf = MemoryBuffer::getMemBufferCopy(edited, contents.getBufferIdentifier());
+  member.MemberName = member.Buf->getBufferIdentifier();
+  return Error::success();
+}
+
+Expected<std::string> makeArchive(StringRef object, StringRef name) {
+  // The copies are aligned, as the ELF reader requires.
+  StringRef runtimeBytes(kRuntimeStart, kRuntimeEnd - kRuntimeStart);
+  std::string prefix = "tilewright_" + utohexstr(xxh3_64bits(runtimeBytes), true, 16);
+  auto runtime = MemoryBuffer::getMemBufferCopy(runtimeBytes, prefix + ".o");
+  auto kernel = MemoryBuffer::getMemBufferCopy(object, name + ".o");
+  Expected<Object> runtimeFile = Object::create(*runtime);
+  auto exports = runtimeFile ? exportsOf(*runtimeFile) : runtimeFile.takeError();
+  if (!exports)
+    return exports.takeError();
+
+  BumpPtrAllocator memory;
+  StringSaver strings(memory);
+  objcopy::CommonConfig runtimeEdits, kernelEdits;
+  runtimeEdits.Weaken = true;
+  for (StringRef symbol : *exports) {
+    StringRef renamed = strings.save(prefix + "_" + symbol);
+    runtimeEdits.SymbolsToRename[symbol] = kernelEdits.SymbolsToRename[symbol] = renamed;
+    if (symbol.consume_front("tw_runtime_")) // see Builtins.h
+      kernelEdits.SymbolsToRename[("__" + symbol).str()] = renamed;
+  }
+  kernelEdits.SymbolsToRename[kLaunchSymbol] = strings.save(name + "_launch");
+  cantFail(kernelEdits.SymbolsToKeepGlobal.addMatcher(
+      objcopy::NameOrPattern::create(kLaunchSymbol, objcopy::MatchStyle::Literal, nullptr)));
+
+  std::vector<NewArchiveMember> members;
+  if (Error error = addMember(members, *kernel, kernelEdits))
+    return error;
+  if (Error error = addMember(members, *runtime, runtimeEdits))
+    return error;
+  auto archive =
+      writeArchiveToBuffer(members, SymtabWritingMode::NormalSymtab, object::Archive::K_GNU,
+                           /*Deterministic=*/true, /*Thin=*/false);
+  if (!archive)
+    return archive.takeError();
+  return (*archive)->getBuffer().str();
+}
+
+} // namespace tilewright

@@ -1,0 +1,205 @@
+#include "CPU/JIT/Emit.h"
+
+#include "Analysis/Places.h"
+#include "CPU/Target/MaskedMoves.h"
+#include "Transforms/GuardDivision.h"
+#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+
+namespace tilewright {
+namespace {
+
+/// Keeps LLVM's errors, on which its default handler would end the process.
+struct ErrorCollector : llvm::DiagnosticHandler {
+  std::string errors;
+
+  bool handleDiagnostics(const llvm::DiagnosticInfo &diagnostic) override {
+    if (diagnostic.getSeverity() == llvm::DS_Error) {
+      llvm::raw_string_ostream stream(errors);
+      llvm::DiagnosticPrinterRawOStream printer(stream);
+      diagnostic.print(printer);
+      stream << '\n';
+    }
+    return true;
+  }
+};
+
+bool initializeLlvm() {
+  // A wide step interleaves the work of several vectors. The scheduler would put them one after
+  // another again to save registers, and the processor would wait on each chain of latencies.
+  if (llvm::cl::Option *scheduler = llvm::cl::getRegisteredOptions().lookup("enable-misched"))
+    scheduler->addOccurrence(0, scheduler->ArgStr, "false");
+  return !llvm::InitializeNativeTarget() && !llvm::InitializeNativeTargetAsmPrinter();
+}
+
+/// Verifies `module`, and then runs `passes` with the machine for this system. The functions'
+/// attributes choose the instruction set.
+llvm::Error withMachine(llvm::Module &module,
+                        llvm::function_ref<void(llvm::TargetMachine &)> passes) {
+  [[maybe_unused]] static const bool initialized = initializeLlvm();
+  auto collector = std::make_unique<ErrorCollector>();
+  std::string &errors = collector->errors;
+  module.getContext().setDiagnosticHandler(std::move(collector));
+
+  llvm::Triple triple(llvm::sys::getProcessTriple());
+  const llvm::Target *family = llvm::TargetRegistry::lookupTarget(triple, errors);
+  llvm::raw_string_ostream stream(errors);
+  if (family && !llvm::verifyModule(module, &stream)) {
+    std::unique_ptr<llvm::TargetMachine> machine(
+        family->createTargetMachine(triple, "", "", llvm::TargetOptions(), llvm::Reloc::PIC_,
+                                    llvm::CodeModel::Small, llvm::CodeGenOptLevel::Aggressive));
+    module.setTargetTriple(triple);
+    module.setDataLayout(machine->createDataLayout());
+    passes(*machine);
+  }
+  return errors.empty() ? llvm::Error::success() : llvm::createStringError(errors);
+}
+
+constexpr char kLevelAttribute[] = "tilewright-level";
+
+void markForTarget(llvm::Function &function, const Target &target, llvm::StringRef tunedFor) {
+  std::string width = std::to_string(target.vectorBits);
+  function.addFnAttr("target-cpu", target.llvmCpu);
+  function.addFnAttr("target-features", target.llvmFeatures);
+  function.addFnAttr("tune-cpu", tunedFor);
+  function.addFnAttr(kLevelAttribute, target.name);
+  // Otherwise LLVM splits 512-bit vectors in two.
+  function.addFnAttr("prefer-vector-width", width);
+  function.addFnAttr("min-legal-vector-width", width);
+  function.setDoesNotThrow();
+}
+
+/// Our passes prefetch into the second level. Skylake's server cores do better with the first.
+void tunePrefetches(llvm::Function &function, llvm::StringRef tunedFor) {
+  constexpr unsigned kLocalityOperand = 2, kFirstLevel = 3;
+  if (tunedFor != "skylake-avx512" && tunedFor != "cascadelake" && tunedFor != "cooperlake")
+    return;
+  for (llvm::Instruction &instruction : llvm::instructions(function))
+    if (auto *call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+        call && call->getIntrinsicID() == llvm::Intrinsic::prefetch)
+      call->setArgOperand(
+          kLocalityOperand,
+          llvm::ConstantInt::get(llvm::Type::getInt32Ty(call->getContext()), kFirstLevel));
+}
+
+void defineByte(llvm::Module &module, llvm::StringRef name, unsigned value) {
+  llvm::Type *byte = llvm::Type::getInt8Ty(module.getContext());
+  llvm::GlobalVariable *global = module.getOrInsertGlobal(name, byte);
+  global->setConstant(true);
+  global->setInitializer(llvm::ConstantInt::get(byte, value));
+}
+
+void runO3(llvm::Module &module, llvm::TargetMachine &machine) {
+  // Our loops arrive vectorized and unrolled. Doing either again would only cost compile time.
+  llvm::PipelineTuningOptions tuning;
+  tuning.LoopVectorization = false;
+  tuning.SLPVectorization = false;
+  tuning.LoopInterleaving = false;
+  tuning.LoopUnrolling = false;
+
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine, tuning);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O3).run(module, modules);
+}
+
+/// MLIR's line tables crash on a call site that lacks a line, as those of Triton's constants do.
+mlir::Location oneLine(mlir::Location loc) {
+  mlir::FileLineColLoc line = userLine(loc);
+  return line ? mlir::Location(line) : mlir::UnknownLoc::get(loc.getContext());
+}
+
+} // namespace
+
+void registerLlvmTranslation(mlir::DialectRegistry &registry) {
+  mlir::registerBuiltinDialectTranslation(registry);
+  mlir::registerLLVMDialectTranslation(registry);
+}
+
+std::unique_ptr<llvm::Module> translateToLlvm(mlir::ModuleOp module, llvm::LLVMContext &context,
+                                              bool lineTables) {
+  if (lineTables) {
+    module.walk([](mlir::Operation *op) { op->setLoc(oneLine(op->getLoc())); });
+    mlir::PassManager passes(module.getContext());
+    passes.enableVerifier(false);
+    passes.addPass(mlir::LLVM::createDIScopeForLLVMFuncOpPass());
+    if (mlir::failed(passes.run(module)))
+      return nullptr;
+  }
+  return mlir::translateModuleToLLVMIR(module, context, "kernel", /*disableVerification=*/true);
+}
+
+llvm::StringRef tuningCpu(const Target &target) {
+  static const llvm::StringRef hostLevel = Target::host().name;
+  static const llvm::StringRef hostCpu = llvm::sys::getHostCPUName();
+  return target.name == hostLevel ? hostCpu : "generic";
+}
+
+llvm::Error optimizeLlvm(llvm::Module &module, const Target &target, llvm::StringRef tunedFor) {
+  return withMachine(module, [&](llvm::TargetMachine &machine) {
+    for (llvm::Function &function : module) {
+      if (function.isDeclaration())
+        continue;
+      markForTarget(function, target, tunedFor);
+      tunePrefetches(function, tunedFor);
+      guardDivision(function);
+    }
+    runO3(module, machine);
+  });
+}
+
+std::optional<Target> targetOf(const llvm::Module &module) {
+  for (const llvm::Function &function : module)
+    if (function.hasFnAttribute(kLevelAttribute))
+      return Target::byName(function.getFnAttribute(kLevelAttribute).getValueAsString());
+  return std::nullopt;
+}
+
+bool mayWait(const llvm::Module &module) { return module.getFunction("tw_runtime_spin"); }
+
+llvm::Expected<std::string> emitObject(llvm::Module &module) {
+  if (mayWait(module))
+    defineByte(module, kMayWaitSymbol, 1);
+  if (std::optional<Target> target = targetOf(module)) {
+    defineByte(module, kLevelSymbol, target->level);
+    for (llvm::Function &function : module)
+      selectMaskedMoves(function, *target);
+  }
+  llvm::SmallString<0> object;
+  llvm::Error error = withMachine(module, [&](llvm::TargetMachine &machine) {
+    llvm::raw_svector_ostream stream(object);
+    llvm::legacy::PassManager passes;
+    if (machine.addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile))
+      return module.getContext().emitError("LLVM cannot write object files for this system");
+    passes.run(module);
+  });
+  if (error)
+    return std::move(error);
+  return std::string(object);
+}
+
+} // namespace tilewright

@@ -1,0 +1,142 @@
+#include "CPU/Matmul/TileMatmuls.h"
+
+#include "Analysis/Bodies.h"
+#include "CPU/Memory/Prefetch.h"
+#include "CPU/Matmul/LiveRows.h"
+#include "CPU/Matmul/RegisterBlock.h"
+#include "CPU/Vectorize/Tiles.h"
+#include "Dialect/Generics.h"
+
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+
+#include <numeric>
+
+using namespace mlir;
+
+namespace tilewright {
+namespace {
+
+constexpr StringLiteral kPrefetches = "tw.prefetches";
+/// The fewest multiplications of vectors between one share of the prefetches and the next.
+constexpr int64_t kProductsPerPart = 192;
+
+/// Some rows of a product, which are cut into blocks of one height.
+struct Band {
+  linalg::LinalgOp op;
+  int64_t firstRow, height;
+};
+
+SmallVector<Band, 2> splitIntoBands(IRRewriter &rewriter, linalg::LinalgOp op, int64_t height) {
+  unsigned m = op.getNumLoops() - 3;
+  int64_t rows = op.getStaticLoopRanges()[m], rest = rows % height;
+  if (rest == 0 || rows < height)
+    return {{op, 0, height}};
+  // A block of very few rows would wait for its own sums: share the last two blocks evenly.
+  int64_t lastHeight = rest;
+  if (rest < height / 2 && (rest + height) % 2 == 0 && rows > 2 * height) {
+    rest += height;
+    lastHeight = rest / 2;
+  }
+  rewriter.setInsertionPoint(op);
+  auto [most, last] = linalg::splitOp(rewriter, cast<TilingInterface>(op.getOperation()), m,
+                                      rewriter.getIndexAttr(rows - rest));
+  return {{cast<linalg::LinalgOp>(most.getOperation()), 0, height},
+          {cast<linalg::LinalgOp>(last.getOperation()), rows - rest, lastHeight}};
+}
+
+/// Emits the number of the current block in `nest`, and the count of all that run.
+std::pair<Value, Value> blockNumber(Emitter &b, ArrayRef<scf::ForOp> nest) {
+  Value number = b.index(0), count = b.index(1);
+  for (scf::ForOp loop : nest) {
+    auto inSteps = [&](Value rows) { return b.createOrFold<arith::DivUIOp>(rows, loop.getStep()); };
+    Value trips = b.add(inSteps(b.add(loop.getUpperBound(), -1)), 1);
+    number = b.add(b.mul(number, trips), inSteps(loop.getInductionVar()));
+    count = b.mul(count, trips);
+  }
+  return {number, count};
+}
+
+/// How many shares of the prefetches each block of `nest` takes, if it has `products` to multiply.
+/// A share costs its arithmetic even if it gets no row, so there are no more of them than rows.
+int64_t sharesPerBlock(ArrayRef<scf::ForOp> nest, int64_t products,
+                       ArrayRef<linalg::GenericOp> loads) {
+  int64_t rows = mostRowsToPrefetch(loads);
+  for (scf::ForOp loop : nest)
+    rows /= loop.getStaticTripCount()->getSExtValue();
+  int64_t most = std::max<int64_t>(std::min(rows, products / kProductsPerPart), 1);
+  return static_cast<int64_t>(llvm::bit_floor<uint64_t>(most));
+}
+
+void prefetchNextFactors(ArrayRef<scf::ForOp> nest, ArrayRef<linalg::GenericOp> loads,
+                         int64_t parts, const Target &target) {
+  Emitter b(&scf::ForOp(nest.back()).getBody()->front());
+  auto [block, blocks] = blockNumber(b, nest);
+  auto loop = scf::ForOp::create(b, b.index(0), b.index(parts), b.index(1));
+  loop->setAttr(kPrefetches, b.getUnitAttr());
+  b.setInsertionPointToStart(loop.getBody());
+  Value share = b.add(b.mul(block, parts), loop.getInductionVar());
+  for (linalg::GenericOp load : loads)
+    prefetchShareOfNextTile(b, target, load, share, b.mul(blocks, parts));
+}
+
+/// `loop` runs over rows if `overRows`, and otherwise over the columns of a single block of rows.
+void skipDeadRows(scf::ForOp loop, bool overRows, Value liveRows) {
+  Emitter b(loop);
+  Value end = loop.getUpperBound();
+  loop.setUpperBound(
+      overRows ? b.createOrFold<arith::MinSIOp>(end, liveRows)
+               : b.select(b.compare(Emitter::Predicate::sgt, liveRows, 0), end, b.index(0)));
+}
+
+LogicalResult tileProduct(linalg::LinalgOp op, Value liveRows, const Target &target) {
+  IRRewriter rewriter(op.getContext());
+  RegisterBlock block = RegisterBlock::of(op, target);
+  SmallVector<linalg::GenericOp> loads = loadsBefore(op);
+  unsigned m = op.getNumLoops() - 3, n = m + 1, k = m + 2;
+  // A panel of the right operand stays in the first-level cache while the rows go by.
+  SmallVector<int64_t> order = swapping(op.getNumLoops(), m, n);
+
+  for (Band band : splitIntoBands(rewriter, op, block.rows)) {
+    SmallVector<int64_t> extents = band.op.getStaticLoopRanges();
+    SmallVector<std::pair<unsigned, int64_t>> sizes{
+        {m, band.height}, {n, block.columns}, {k, extents[k]}};
+    if (isa<linalg::ContractOp>(band.op))
+      sizes.emplace_back(0, 2);
+    FailureOr<SmallVector<scf::ForOp>> nest = tileAxes(rewriter, band.op, sizes, order);
+    if (failed(nest))
+      return failure();
+    if (nest->empty())
+      continue;
+    // Skipping rows makes the count of blocks dynamic, so this comes first.
+    int64_t shares = sharesPerBlock(*nest, extents[k] * band.height * block.vectors, loads);
+    if (liveRows)
+      skipDeadRows(nest->back(), /*overRows=*/extents[m] > band.height,
+                   Emitter(nest->front()).add(liveRows, -band.firstRow));
+    if (band.firstRow == 0)
+      prefetchNextFactors(*nest, loads, std::gcd(shares, extents[k]), target);
+  }
+  return success();
+}
+
+} // namespace
+
+scf::ForOp prefetchesOf(Operation *product) {
+  auto loops = product->getBlock()->getOps<scf::ForOp>();
+  return !loops.empty() && (*loops.begin())->hasAttr(kPrefetches) ? *loops.begin() : scf::ForOp();
+}
+
+LogicalResult tileProducts(func::FuncOp kernel, const Target &target) {
+  // Rows are followed through whole products, so this comes before any is tiled.
+  SmallVector<std::pair<linalg::LinalgOp, Value>> products;
+  kernel.walk([&](linalg::LinalgOp op) {
+    if (isProduct(op))
+      products.emplace_back(op, Value());
+  });
+  for (auto &[op, liveRows] : products)
+    liveRows = emitLiveRows(op);
+  return success(llvm::all_of(products, [&](auto product) {
+    return succeeded(tileProduct(product.first, product.second, target));
+  }));
+}
+
+} // namespace tilewright

@@ -1,0 +1,58 @@
+#include "CPU/Memory/StreamingStores.h"
+
+#include "Analysis/Bodies.h"
+#include "CPU/Target/Target.h"
+#include "Dialect/Emitter.h"
+#include "Dialect/TW/Ops.h"
+#include "ToLinalg/TritonToLinalg.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+/// A streaming store to part of a cache line is slow, so rows must be mostly whole lines.
+static constexpr int64_t kShortestStreamedRow = 256;
+
+/// An output of half the cache does not fit beside as large an input. It would only pass through,
+/// after being read from memory first.
+static void streamIfLarge(func::FuncOp kernel, linalg::GenericOp op, tw::WriteOp write) {
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  int64_t bytes = elementBytes(write.getValue().getType());
+  if (extents[innermostAxis(extents)] * bytes < kShortestStreamedRow)
+    return;
+  Emitter b(op);
+  Value programs = b.i64(1);
+  for (Value size : kernel.getArguments().take_back(3))
+    programs = b.mul(programs, b.resize(size, b.getI64Type()));
+  auto given = kernel->getParentOp()->getAttrOfType<IntegerAttr>(kCacheBytesAttribute);
+  int64_t cacheBytes = given ? given.getInt() : Target::sharedCacheBytes();
+  int64_t enough = cacheBytes / 2 / (ShapedType::getNumElements(extents) * bytes);
+  write.getStreamsMutable().assign(b.compare(Emitter::Predicate::uge, programs, enough));
+}
+
+/// Whether `op` may read what the program has stored, or tell another program that it may.
+static bool observesMemory(Operation *op) {
+  return op
+      ->walk([](Operation *inner) {
+        bool observes =
+            isa<tw::ReadOp>(inner) || (!isa<MemoryEffectOpInterface>(inner) &&
+                                       !inner->hasTrait<OpTrait::HasRecursiveMemoryEffects>());
+        return observes ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+void streamLastStores(func::FuncOp kernel) {
+  if (kernel.getNumArguments() < kGridArguments)
+    return;
+  // Only a program's last stores qualify, and none in a loop, which may write one place again.
+  for (Operation &op : llvm::reverse(kernel.front())) {
+    auto generic = dyn_cast<linalg::GenericOp>(op);
+    if (auto write = generic ? firstInBody<tw::WriteOp>(generic) : nullptr)
+      streamIfLarge(kernel, generic, write);
+    if (observesMemory(&op))
+      break;
+  }
+}
+
+} // namespace tilewright

@@ -1,0 +1,90 @@
+#include "CPU/Vectorize/Combiner.h"
+
+#include "CPU/Vectorize/Shuffles.h"
+
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+Operation *cloneOnVectors(Emitter &b, Operation &op, ValueRange operands, int64_t width) {
+  Operation *clone = b.clone(op);
+  clone->setOperands(operands);
+  for (Value result : clone->getResults())
+    result.setType(VectorType::get(width, result.getType()));
+  return clone;
+}
+
+Values Combiner::apply(ValueRange left, ValueRange right) {
+  int64_t width = widthOf(left[0]);
+  IRMapping vectors;
+  vectors.map(op.getBody()->getArguments().take_front(left.size()), left);
+  vectors.map(op.getBody()->getArguments().take_back(right.size()), right);
+  auto lookup = [&](ValueRange scalars) {
+    return llvm::map_to_vector(scalars, [&](Value scalar) {
+      return vectors.contains(scalar) ? vectors.lookup(scalar) : splat(b, scalar, width);
+    });
+  };
+  for (Operation &inner : op.getBody()->without_terminator()) {
+    if (isa<arith::ConstantOp>(inner))
+      vectors.map(inner.getResult(0), splat(b, b.clone(inner)->getResult(0), width));
+    else
+      vectors.map(inner.getResults(),
+                  cloneOnVectors(b, inner, lookup(inner.getOperands()), width)->getResults());
+  }
+  return lookup(op.getBody()->back().getOperands());
+}
+
+Values Combiner::applyUnlessFirst(Value isFirst, ValueRange left, ValueRange right) {
+  Values combined = apply(left, right);
+  for (auto [result, alone] : llvm::zip(combined, right))
+    result = b.select(isFirst, alone, result);
+  return combined;
+}
+
+Values Combiner::narrow(Values vectors, int64_t width) {
+  for (int64_t half = widthOf(vectors[0]) / 2; half >= width; half /= 2) {
+    auto halves = [&](int64_t start) {
+      return llvm::map_to_vector(vectors, [&](Value vector) {
+        return shuffle(b, vector, vector, half, [&](int64_t lane) { return start + lane; });
+      });
+    };
+    Values low = halves(0);
+    vectors = apply(low, halves(half));
+  }
+  return vectors;
+}
+
+// Sklansky's scheme: the upper half of each group takes in the last lane of the lower half. All
+// shuffles but the last stay within 128 bits, where x86 is quick.
+Values Combiner::scan(Values vectors) {
+  int64_t width = widthOf(vectors[0]);
+  for (int64_t half = 1; half < width; half *= 2) {
+    Values before = llvm::map_to_vector(vectors, [&](Value vector) {
+      return shuffle(b, vector, vector, width,
+                     [&](int64_t lane) { return (lane & -(2 * half)) + half - 1; });
+    });
+    for (auto [vector, combined] : llvm::zip(vectors, apply(before, vectors)))
+      vector = shuffle(b, vector, combined, width,
+                       [&](int64_t lane) { return (lane & half) != 0 ? width + lane : lane; });
+  }
+  return vectors;
+}
+
+TypedAttr Combiner::identity() {
+  Block *body = op.getBody();
+  Operation *step = body->back().getOperand(0).getDefiningOp();
+  if (op.getNumResults() != 1 || !step || step->getNumOperands() != 2 ||
+      !llvm::all_of(body->getArguments(),
+                    [&](Value v) { return llvm::is_contained(step->getOperands(), v); }))
+    return {};
+  Type type = op.getResult(0).getType();
+  if (isa<FloatType>(type) && elementBits(type) < 16)
+    return {};
+  if (isa<arith::AddFOp>(step))
+    return b.emptySum(type);
+  return arith::getNeutralElement(step).value_or(TypedAttr());
+}
+
+} // namespace tilewright
