@@ -1,9 +1,9 @@
 #include "CPU/Matmul/TileMatmuls.h"
 
 #include "Analysis/Bodies.h"
-#include "CPU/Memory/Prefetch.h"
 #include "CPU/Matmul/LiveRows.h"
 #include "CPU/Matmul/RegisterBlock.h"
+#include "CPU/Memory/Prefetch.h"
 #include "CPU/Vectorize/Tiles.h"
 #include "Dialect/Generics.h"
 

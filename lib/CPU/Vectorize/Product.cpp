@@ -1,7 +1,7 @@
 #include "CPU/Vectorize/Kernels.h"
 
-#include "CPU/Memory/Strides.h"
 #include "CPU/Matmul/TileMatmuls.h"
+#include "CPU/Memory/Strides.h"
 #include "CPU/Vectorize/Memory.h"
 #include "CPU/Vectorize/Shuffles.h"
 #include "Dialect/Generics.h"

@@ -4,9 +4,9 @@
 #include "CPU/Vectorize/Kernels.h"
 
 #include "CPU/Memory/Strides.h"
-#include "CPU/Vectorize/Tiles.h"
 #include "CPU/Vectorize/Memory.h"
 #include "CPU/Vectorize/Shuffles.h"
+#include "CPU/Vectorize/Tiles.h"
 #include "Dialect/Generics.h"
 
 using namespace mlir;
