@@ -32,8 +32,9 @@ export PATH := $(BIN):$(PATH)
 export TRITON_CACHE_DIR ?= $(CURDIR)/build/triton-cache
 export TORCHINDUCTOR_CACHE_DIR ?= $(CURDIR)/build/inductor-cache
 
-.PHONY: bench demo wheel test test-unit test-lit test-python test-generated test-newest-triton \
-  test-tritons test-flaggems test-sanitizers test-races fuzz sanitized conformance lint format clean
+.PHONY: bench demo wheel test test-unit test-lit test-python test-generated test-generated-gpu \
+  test-newest-triton test-tritons test-flaggems test-sanitizers test-races fuzz sanitized conformance \
+  lint format clean
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -60,9 +61,12 @@ bench: .venv/installed .venv/test-requirements
 	$(BIN)/python benchmarks/cpu_libraries.py
 
 # Random kernels against their NumPy model. SEEDS is the first and the last.
-SEEDS ?= 0 4999
 test-generated: .venv/installed .venv/test-requirements
-	cd test/python && $(BIN)/python -m generator $(SEEDS) $(ARGS)
+	cd test/python && $(BIN)/python -m generator $(or $(SEEDS),0 4999) $(ARGS)
+
+# Random kernels for a GPU, checked by their PTX. With ARGS=--gpu, they also run beside stock's.
+test-generated-gpu: .venv/installed .venv/test-requirements
+	cd test/python && $(BIN)/python -m gpu_generator $(or $(SEEDS),0 999) $(ARGS)
 
 test-newest-triton: test-triton-$(lastword $(TRITONS))
 

@@ -1,6 +1,9 @@
-"""Where a kernel stands in its file, as errors name it."""
+"""Where the repository is, and where a kernel stands in its file, as errors name it."""
 
 import inspect
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
 
 
 def line_of(kernel, text):

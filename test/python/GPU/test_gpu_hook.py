@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -15,14 +14,12 @@ import triton.language as tl
 from triton.experimental import gluon
 from triton.experimental.gluon import language as gl
 
-import test_field_cases
-import tilewright
-from nvidia import OURS, STOCK, compile_for, needs_gpu
-from test_gpu_layouts import arguments, random_bits
-from tilewright import _compat, _gpu, _native
-
-sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 import cpu_cases
+import tilewright
+from CPU import test_field_cases
+from GPU.test_gpu_layouts import arguments, random_bits
+from nvidia import OURS, STOCK, compile_for, needs_gpu
+from tilewright import _compat, _gpu, _native
 
 ROUND_TRIP = {"always-export": 1, "guard": 0, "narrow": 0, "align": 0, "layouts": 0}
 

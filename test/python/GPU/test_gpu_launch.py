@@ -12,6 +12,8 @@ import torch
 import triton
 import triton.language as tl
 
+from backend.test_cache import unwritable
+from GPU.test_gpu_indices import EDGES, FORCED, divide, random_kernel, unravel
 from nvidia import (
     OURS,
     STOCK,
@@ -22,8 +24,6 @@ from nvidia import (
     on_gpu,
     pretended_gpu,
 )
-from test_cache import unwritable
-from test_gpu_indices import EDGES, FORCED, divide, random_kernel, unravel
 from tilewright import _compat, _gpu_launch, _native
 
 

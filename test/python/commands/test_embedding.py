@@ -12,13 +12,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from places import ROOT
 from tilewright import _native
 from tilewright.backend.compiler import host_target
 from tilewright.cli import main
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 KERNELS = """
 import triton

@@ -18,11 +18,12 @@ import triton
 import triton.language as tl
 
 import tilewright
+from places import ROOT
 from tilewright.backend.launcher import launches_of
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
 
-AXPY = str(Path(__file__).parents[2] / "examples" / "c_api" / "axpy.ttir")
+AXPY = str(ROOT / "examples" / "c_api" / "axpy.ttir")
 WITHOUT_TORCH = """
 import sys
 

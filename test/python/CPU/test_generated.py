@@ -2,14 +2,14 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
+from places import ROOT
 from tilewright.backend.compiler import LEVELS, host_target
 
 
 def check(first, count, engine, *flags):
     command = [sys.executable, "-m", "generator", str(first), str(first + count - 1), *flags]
-    done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=ROOT / "test/python", capture_output=True, text=True)
     expected = f"{count} of {count} kernels agree with the model on {engine}\n"
     assert done.stdout == expected, done.stderr
 

@@ -1,7 +1,6 @@
 """Kernels with pipes give the right answers, on the CPU and on a Hopper GPU."""
 
 import runpy
-from pathlib import Path
 
 import pytest
 import torch
@@ -9,9 +8,10 @@ import triton
 import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-import pipe_kernels as kernels
 import tilewright
+from places import ROOT
 from tilewright import _compat, tle
+from tle import pipe_kernels as kernels
 
 has_hopper = torch.cuda.is_available() and torch.cuda.get_device_capability() == (9, 0)
 needs_hopper = pytest.mark.skipif(
@@ -32,7 +32,7 @@ def device(request):
 
 
 def example(name):
-    return runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"pipe_{name}.py"))
+    return runpy.run_path(str(ROOT / "examples" / f"pipe_{name}.py"))
 
 
 def integers(*shape, dtype=torch.float16):

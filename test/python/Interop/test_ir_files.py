@@ -1,18 +1,18 @@
 """IR files read the same however an editor or a shell has saved them."""
 
 import subprocess
-from pathlib import Path
 
 import pytest
 import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
 
+from places import ROOT
 from tilewright import _compat, _native
 from tilewright.backend.compiler import CpuBackend
 from tilewright.cli import main
 
-TESTS = Path(__file__).parents[1]
+TESTS = ROOT / "test"
 SAVED = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "CR": lambda text: text.replace("\n", "\r").encode(),

@@ -12,8 +12,8 @@ import torch
 import triton
 import triton.language as tl
 
-import gpu_hazards as cases
 import tilewright
+from GPU import gpu_hazards as cases
 from gpu_generator import check
 from nvidia import OURS, STOCK, compile_for, needs_gpu, pretended_gpu
 from tilewright import _gpu

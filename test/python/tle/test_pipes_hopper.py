@@ -8,10 +8,10 @@ import triton
 import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-import pipe_kernels as kernels
 import tilewright
 from nvidia import OURS, STOCK, compile_for
 from tilewright import _compat, tle
+from tle import pipe_kernels as kernels
 
 pytestmark = pytest.mark.skipif(not _compat.has_hopper_pipes(), reason="needs Triton 3.6")
 

@@ -4,10 +4,10 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from places import ROOT
 from tilewright._triton import patching
 
 # Triton finds no back end of ours by itself, so the script can change it before the patches come.
@@ -76,6 +76,5 @@ def test_a_patch_of_inductor_is_checked_when_its_module_arrives():
 
 
 def test_the_manual_lists_every_patch():
-    manual = next(path for path in Path(__file__).parents if path.name == "test").parent / "docs"
-    section = (manual / "compatibility.md").read_text().split("## Patches")[1].split("\n## ")[0]
+    section = (ROOT / "docs/compatibility.md").read_text().split("## Patches")[1].split("\n## ")[0]
     assert set(re.findall(r"^\| `(\w+)`", section, re.MULTILINE)) == set(patching.PATCHES)

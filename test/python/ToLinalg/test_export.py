@@ -1,8 +1,5 @@
 """The field cases and the benchmark's kernels, exported and then lowered by upstream alone."""
 
-import importlib
-from pathlib import Path
-
 import pytest
 import torch
 import triton
@@ -10,14 +7,11 @@ import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.language.extra import libdevice
 
+import cpu as benchmark
+import cpu_cases
 import exported
-from test_field_cases import *  # noqa: F403
+from CPU.test_field_cases import *  # noqa: F403
 from tilewright import cli
-
-BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
-with pytest.MonkeyPatch.context() as patch:
-    patch.syspath_prepend(BENCHMARKS)
-    benchmark, cpu_cases = map(importlib.import_module, ["cpu", "cpu_cases"])
 
 
 @pytest.fixture(autouse=True)

@@ -1,0 +1,1 @@
+"""What kernels compute on the CPU: lib/CPU."""

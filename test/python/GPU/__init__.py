@@ -1,0 +1,1 @@
+"""Our passes in Triton's NVIDIA back end, and the variants that a launch chooses from: lib/GPU."""

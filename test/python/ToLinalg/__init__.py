@@ -1,0 +1,1 @@
+"""The export to upstream MLIR: lib/ToLinalg."""

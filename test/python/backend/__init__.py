@@ -1,0 +1,1 @@
+"""The CPU as a back end of Triton: python/tilewright/backend."""

@@ -1,0 +1,1 @@
+"""The subcommands of `tilewright`: python/tilewright/cli.py."""

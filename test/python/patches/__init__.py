@@ -1,0 +1,1 @@
+"""What we change in Triton and Inductor: python/tilewright/_triton."""

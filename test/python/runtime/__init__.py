@@ -1,0 +1,1 @@
+"""Threads, signals, and programs that wait: runtime/."""

@@ -1,0 +1,1 @@
+"""Pipes and warp specialization: python/tilewright/tle."""
