@@ -34,7 +34,7 @@ export TORCHINDUCTOR_CACHE_DIR ?= $(CURDIR)/build/inductor-cache
 
 .PHONY: bench demo wheel test test-unit test-lit test-python test-generated test-generated-gpu \
   test-newest-triton test-tritons test-flaggems test-sanitizers test-races fuzz sanitized conformance \
-  lint format clean
+  lint compile-alone format clean
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -121,10 +121,17 @@ lint: .venv/wheel .venv/lint-requirements
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+	$(BIN)/python scripts/check-structure.py
 	@echo clang-format; clang-format-22 --dry-run --Werror $(FORMATTED)
 	@echo clang-tidy; printf '%s\n' $$(find $(BUILD) -name 'unity_*.cxx') \
 	  $(filter-out %.h $(UNITED),$(CXX_SOURCES)) | \
 	  xargs -n 1 -P $(JOBS) clang-tidy-22 --quiet -p $(BUILD)
+
+# The build joins a folder's sources and precompiles MLIR's headers, which hides a missing include.
+FILES ?= $(filter lib/%,$(CXX_SOURCES))
+compile-alone: .venv/wheel
+	@printf '%s\n' $(FILES) | xargs -n 1 -P $(JOBS) clang++-22 -fsyntax-only -std=c++20 -fno-exceptions \
+	  -Ilib -Iinclude -Iruntime -isystem $(BUILD)/lib -isystem $$(llvm-config-22 --includedir) -x c++-header
 
 format: .venv/lint-requirements
 	$(BIN)/ruff format
