@@ -28,8 +28,7 @@ def compile_time(source: Any, target: GPUTarget | None = None) -> float:
     """From the kernel's Python source to machine code, with no cache."""
     times = []
     for _ in range(3):
-        compiler._to_llvm.cache_clear()
-        compiler._to_object.cache_clear()
+        compiler._translate.cache_clear()
         with tempfile.TemporaryDirectory() as os.environ["TRITON_CACHE_DIR"]:
             times.append(milliseconds(partial(triton.compile, source, target)))
         del os.environ["TRITON_CACHE_DIR"]

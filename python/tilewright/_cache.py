@@ -15,7 +15,10 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from triton import knobs
+import triton
+
+_DIGEST = ".sha256"
+_warn_once = functools.cache(warnings.warn)
 
 
 @functools.cache
@@ -30,15 +33,6 @@ def _spare_folder(process: int) -> Path:
     return Path(folder)
 
 
-@functools.cache
-def _warn_once(message: str) -> None:
-    warnings.warn(message, RuntimeWarning, 1)
-
-
-def _digest_file(group: str) -> str:
-    return f"{group}.sha256"
-
-
 class Entry:
     """One kernel's files, kept by Triton's cache manager. Each group carries a digest.
 
@@ -47,10 +41,8 @@ class Entry:
     """
 
     def __init__(self, key: str) -> None:
-        from triton.runtime import cache
-
         self.key = key
-        self.manager = functools.cache(lambda: cache.get_cache_manager(key))
+        self.manager = functools.cache(lambda: triton.runtime.cache.get_cache_manager(key))
         self.written: dict[str, tuple[str, bytes]] = {}
         self.is_writable = True
 
@@ -58,9 +50,14 @@ class Entry:
         parts = sorted((name, hashlib.sha256(data).hexdigest()) for name, data in files.items())
         return hashlib.sha256(repr((self.key, parts)).encode()).hexdigest().encode()
 
-    def _give_up_writing(self, error: OSError) -> None:
-        self.is_writable = False
-        _warn_once(f"kernels cannot be written to {knobs.cache.dir}: {error.strerror}")
+    def _try_writing(self, method: str, *arguments: Any) -> Any:
+        """Calls the manager. From its first failure on, this does nothing and gives None."""
+        try:
+            return getattr(self.manager(), method)(*arguments) if self.is_writable else None
+        except OSError as error:
+            self.is_writable = False
+            folder = triton.knobs.cache.dir
+            _warn_once(f"kernels cannot be written to {folder}: {error.strerror}", RuntimeWarning)
 
     def read(self, filename: str) -> bytes | None:
         """What `write` has kept, if it is intact."""
@@ -80,7 +77,7 @@ class Entry:
     def get_group(self, filename: str) -> dict[str, str] | None:
         try:
             paths = dict(self.manager().get_group(filename) or {})
-            digest = Path(paths.pop(_digest_file(filename))).read_bytes()
+            digest = Path(paths.pop(filename + _DIGEST)).read_bytes()
             files = {name: Path(path).read_bytes() for name, path in paths.items()}
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             return None  # a damaged list of files raises any of these
@@ -91,25 +88,15 @@ class Entry:
 
     def put(self, data: Any, filename: str, binary: bool = True) -> str:
         contents = data if isinstance(data, bytes) else str(data).encode()
-        try:
-            if self.is_writable:
-                path = str(self.manager().put(contents, filename))
-        except OSError as error:
-            self._give_up_writing(error)
+        path = self._try_writing("put", contents, filename)
         if not self.is_writable:
             # Triton reads the kernel back from files.
-            spare = Path(tempfile.mkdtemp(dir=_spare_folder(os.getpid())), filename)
-            spare.write_bytes(contents)
-            path = str(spare)
-        self.written[filename] = path, contents
-        return path
+            path = Path(tempfile.mkdtemp(dir=_spare_folder(os.getpid())), filename)
+            path.write_bytes(contents)
+        self.written[filename] = str(path), contents
+        return str(path)
 
     def put_group(self, filename: str, group: dict[str, str]) -> None:
-        if not self.is_writable:
-            return
         files = {name: contents for name, (_, contents) in self.written.items() if name in group}
-        try:
-            digest = self.manager().put(self._digest(files), _digest_file(filename))
-            self.manager().put_group(filename, {**group, _digest_file(filename): digest})
-        except OSError as error:
-            self._give_up_writing(error)
+        digest = self._try_writing("put", self._digest(files), filename + _DIGEST)
+        self._try_writing("put_group", filename, {**group, filename + _DIGEST: digest})

@@ -9,6 +9,9 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+import triton
+from triton._C.libtriton import ir, passes
+
 from tilewright import _native
 from tilewright.errors import CompileError
 
@@ -21,8 +24,6 @@ def generic_text(module: Any) -> str:
 
     Python has no option for that form, but MLIR falls back to it for an invalid module.
     """
-    from triton._C.libtriton import ir
-
     builder = ir.builder(module.context)
     kernel = module.get_function(module.get_entry_func_name())
     kernel.set_attr("sym_visibility", builder.get_string_attr("tilewright.invalid"))
@@ -33,35 +34,22 @@ def generic_text(module: Any) -> str:
     return text.replace('"tilewright.invalid"', '"public"')
 
 
-def has_block_pointers() -> bool:
-    """3.9 keeps `make_block_ptr`, but only to say that it is gone."""
-    import triton.language as tl
-
-    return "advance" in tl.__all__
-
-
 def has_hopper_pipes() -> bool:
     """Pipes become TTGIR that we spell ourselves, and later Tritons spell it differently."""
-    import triton
-
     return bool(triton.__version__.startswith("3.6."))
 
 
-def parse_module(text: bytes, context: Any) -> Any:
-    """A live module from its text, which Triton reads only from a file."""
-    from triton._C.libtriton import ir
-
-    with tempfile.NamedTemporaryFile(suffix=".mlir") as file:
-        file.write(text)
-        file.flush()
-        module = ir.parse_mlir_module(file.name, context)
+def parse_module(text: bytes, context: Any, name: str = "module.mlir") -> Any:
+    """A live module from its text, which Triton reads only from a file. Errors show `name`."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, name)
+        path.write_bytes(text)
+        module = ir.parse_mlir_module(str(path), context)
     module.context = context
     return module
 
 
 def _new_context() -> Any:
-    from triton._C.libtriton import ir
-
     context = ir.context()
     ir.load_dialects(context)
     return context
@@ -83,82 +71,60 @@ def code_of(source: Any) -> CodeType | None:
     return getattr(getattr(getattr(source, "fn", None), "fn", None), "__code__", None)
 
 
-def _ready_for_descriptor_rewrite(module: Any) -> Any:
-    """Triton's rewrite cannot pass a descriptor along a branch, as early returns make it do."""
+def _run_passes(module: Any, name: str, *adders: Any) -> Any:
+    manager = ir.pass_manager(module.context)
+    manager.enable_debug()
+    for add in adders:
+        add(manager)
+    manager.run(module, name)
+    return module
+
+
+def _lower_descriptors(module: Any, name: str, *later_passes: Any) -> Any:
+    # Triton's rewrite cannot pass a descriptor along a branch, as early returns make it do.
     text = module.str()
-    if "!tt.tensordesc" not in text or " cf." not in text:
-        return module
-    structured = _native.translate("structured-ttir", generic_text(module))
-    return parse_module(structured.output, module.context)
+    if "!tt.tensordesc" in text and " cf." in text:
+        structured = _native.translate("structured-ttir", generic_text(module))
+        module = parse_module(structured.output, module.context)
+    rewrite = passes.ttir.add_rewrite_tensor_descriptor_to_pointer
+    return _run_passes(module, name, rewrite, passes.common.add_canonicalizer, *later_passes)
 
 
 def run_ttir_passes(module: Any) -> Any:
     """Triton's clean-up of its front end's output. Block pointers are left for us to lower."""
-    from triton._C.libtriton import ir, passes
-
-    manager = ir.pass_manager(module.context)
-    manager.enable_debug()
-    passes.common.add_inliner(manager)
-    manager.run(module, "inline")
-
-    module = _ready_for_descriptor_rewrite(module)
-    manager = ir.pass_manager(module.context)
-    manager.enable_debug()
-    passes.ttir.add_rewrite_tensor_descriptor_to_pointer(manager)
-    passes.common.add_canonicalizer(manager)
-    passes.ttir.add_combine(manager)
-    passes.common.add_cse(manager)
-    passes.common.add_symbol_dce(manager)
-    passes.ttir.add_loop_unroll(manager)
-    manager.run(module, "make_ttir")
-    return module
+    common, ttir = passes.common, passes.ttir
+    clean_up = ttir.add_combine, common.add_cse, common.add_symbol_dce, ttir.add_loop_unroll
+    _run_passes(module, "inline", common.add_inliner)
+    return _lower_descriptors(module, "make_ttir", *clean_up)
 
 
 def without_descriptors(ttir: str, name: str) -> str:
     """TTIR from a GPU's dump, after Triton's own rewrite of tensor descriptors into pointers."""
-    ttir = _native.translate("plain-text", ttir).output.decode(errors="surrogateescape")
-    if "!tt.tensordesc" not in ttir:
-        return ttir
-    from triton._C.libtriton import ir, passes
-
-    context = _new_context()
-    manager = ir.pass_manager(context)
-    passes.ttir.add_rewrite_tensor_descriptor_to_pointer(manager)
-    passes.common.add_canonicalizer(manager)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, Path(name).name)
-        path.write_text(ttir, "utf-8", errors="surrogateescape")
-        try:
-            module = ir.parse_mlir_module(str(path), context)
-            module.context = context
-            module = _ready_for_descriptor_rewrite(module)
-            manager.run(module, "without_descriptors")
-        except RuntimeError as error:  # Triton has printed the place
-            raise CompileError(f"{name}: {error}") from None
-    return generic_text(module)
+    text = _native.translate("plain-text", ttir).output
+    if b"!tt.tensordesc" not in text:
+        return text.decode(errors="surrogateescape")
+    try:
+        module = parse_module(text, _new_context(), Path(name).name)
+        return generic_text(_lower_descriptors(module, "without_descriptors"))
+    except RuntimeError as error:  # Triton has printed the place
+        raise CompileError(f"{name}: {error}") from None
 
 
 @functools.cache
 def gpu_option_names() -> frozenset[str]:
     """The launch options of every back end that this Triton has."""
-    from triton.backends import backends
-
     return frozenset(
         field.name
-        for backend in backends.values()
+        for backend in triton.backends.backends.values()
         for name, value in vars(sys.modules[backend.compiler.__module__]).items()
         if name.endswith("Options") and dataclasses.is_dataclass(value)
         for field in dataclasses.fields(value)
     )
 
 
-def descriptor_rank(type_name: str) -> int:
-    """Of a signature entry such as `tensordesc<fp16[64, 32]>`."""
-    return len(re.split(r"[\[\]]", type_name)[1].split(","))
-
-
-def descriptor_width(rank: int, parameter_types: list[str]) -> int:
-    """How many of the parameters, from the first, stand for one host tensor descriptor."""
+def descriptor_width(type_name: str, parameter_types: list[str]) -> int:
+    """How many of the parameters, from the first, stand for one `tensordesc<fp16[64, 32]>`."""
+    rank = len(re.split(r"[\[\]]", type_name)[1].split(","))
     flags = 1 + 2 * rank
     has_tf32_flag = parameter_types[flags + 1] == "i1"
     return flags + 1 + has_tf32_flag + 2 * rank

@@ -16,7 +16,8 @@ from tilewright._triton import patching
 from tilewright.backend import checks, compiler, driver
 
 _OLDEST_TRITON, _NEWEST_TRITON = (3, 6), (3, 9)
-_VARIABLES = [f"TILEWRIGHT_{name}" for name in ("CHECK", "CPU", "GPU", "PERF", "THREADS")]
+_SETTINGS = ("CHECK", "CPU", "GPU", "PERF", "THREADS", "WAIT_SECONDS")
+_VARIABLES = [f"TILEWRIGHT_{name}" for name in _SETTINGS]
 
 
 class _Fault(Exception):
@@ -39,9 +40,8 @@ def _triton() -> str:
     if version < _OLDEST_TRITON:
         raise _Fault(f"{triton.__version__} is too old: install 3.6 or later")
     age = ", which is newer than any that was tested" if version > _NEWEST_TRITON else ""
-    failed = "; ".join(f"{name} ({why})" for name in patching.PATCHES if (why := _failure(name)))
-    if failed:
-        raise _Fault(f"{triton.__version__}{age}; these patches did not apply: {failed}")
+    if failed := patching.describe_failures({name: _failure(name) for name in patching.PATCHES}):
+        raise _Fault(f"{triton.__version__}{age}; {failed}")
     return f"{triton.__version__}{age}; every patch applies"
 
 
@@ -81,9 +81,8 @@ def _threads() -> str:
     if not given:
         return f"{count}, one for each usable processor; once PyTorch is loaded, as many as it has"
     if not given.strip().isdecimal() or int(given) == 0:
-        raise _Fault(
-            f"{count}, since '{given}' is not a value of TILEWRIGHT_THREADS: use 1 or more"
-        )
+        problem = f"'{given}' is not a value of TILEWRIGHT_THREADS: use 1 or more"
+        raise _Fault(f"{count}, since {problem}")
     return f"{count}, because TILEWRIGHT_THREADS says so"
 
 
@@ -105,16 +104,13 @@ def _cache() -> str:
     return str(folder)
 
 
-def _variable(name: str) -> str:
-    if name in _VARIABLES:
-        return f"{name}={os.environ[name]}"
-    likely = difflib.get_close_matches(name, _VARIABLES, n=1, cutoff=0.9)
-    return f"{name} means nothing" + "".join(f": is it {other}?" for other in likely)
-
-
 def _variables() -> str:
-    names = sorted(name for name in os.environ if name.startswith("TILEWRIGHT_"))
-    return "; ".join(map(_variable, names)) or "none"
+    found = []
+    for name in sorted(name for name in os.environ if name.startswith("TILEWRIGHT_")):
+        likely = difflib.get_close_matches(name, _VARIABLES, n=1, cutoff=0.9)
+        unknown = f"{name} means nothing" + "".join(f": is it {other}?" for other in likely)
+        found.append(f"{name}={os.environ[name]}" if name in _VARIABLES else unknown)
+    return "; ".join(found) or "none"
 
 
 def run() -> int:

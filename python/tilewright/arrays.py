@@ -2,7 +2,12 @@
 
 import ctypes
 import math
-from typing import Any, NamedTuple
+from types import SimpleNamespace
+from typing import Any
+
+import triton
+
+Sizes = tuple[int, ...]
 
 _ELEMENTS = {
     **{name: name for name in ("float16", "bfloat16", "float32", "float64")},
@@ -33,29 +38,17 @@ class _DLTensor(ctypes.Structure):
     )
 
 
-class _Export(NamedTuple):
-    capsule: object
-    base: object
-
-
 class Array:
     """A view of an array, with the part of `torch.Tensor`'s interface that Triton uses."""
 
     is_cpu = True
 
     def __init__(
-        self,
-        owner: object,
-        address: int,
-        element: str,
-        shape: tuple[int, ...],
-        strides: tuple[int, ...] | None,
+        self, owner: object, address: int, element: str, shape: Sizes, strides: Sizes | None
     ) -> None:
-        import triton.language as tl
-
         if element not in _ELEMENTS:
             raise TypeError(f"Triton has no type for elements of {element}")
-        self.dtype = getattr(tl, _ELEMENTS[element])
+        self.dtype = getattr(triton.language, _ELEMENTS[element])
         self.shape = shape
         self._owner = owner
         self._address = address
@@ -95,7 +88,7 @@ class Array:
             "shape": self.shape,
             "strides": tuple(stride * size for stride in self._strides),
         }
-        return numpy.asarray(type("Bits", (), {"__array_interface__": layout})())
+        return numpy.asarray(SimpleNamespace(__array_interface__=layout))
 
 
 def _from_numpy(array: Any) -> Array:
@@ -114,7 +107,7 @@ def _from_dlpack(array: Any) -> Array:
     tensor = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor").contents
     kind = _DLPACK_KINDS.get(tensor.code) if tensor.lanes == 1 else None
     return Array(
-        _Export(capsule, array),
+        SimpleNamespace(capsule=capsule, base=array),
         (tensor.data or 0) + tensor.byte_offset,
         kind.format(tensor.bits) if kind else f"DLPack's type {tensor.code} (x{tensor.lanes})",
         tuple(tensor.shape[: tensor.ndim]),
@@ -137,10 +130,8 @@ def _span(address: int, size: int, shape: Any, byte_strides: Any) -> tuple[int, 
     if 0 in shape:
         return address, address
     reaches = [(extent - 1) * stride for extent, stride in zip(shape, byte_strides, strict=True)]
-    return (
-        address + sum(reach for reach in reaches if reach < 0),
-        address + sum(reach for reach in reaches if reach > 0) + size,
-    )
+    below, above = sum(min(r, 0) for r in reaches), sum(max(r, 0) for r in reaches)
+    return address + below, address + above + size
 
 
 def storage_of(tensor: Any) -> tuple[int, int] | None:

@@ -10,14 +10,13 @@ import tilewright
 from tilewright import _aot, _compat, _doctor, _explain, _native
 
 
-def _translate(arguments: argparse.Namespace) -> int:
+def _translate(arguments: argparse.Namespace) -> None:
     name = "<stdin>" if arguments.file == "-" else arguments.file
     source = sys.stdin.buffer.read() if arguments.file == "-" else Path(name).read_bytes()
     text = source.decode(errors="surrogateescape")
     if arguments.pipeline == "linalg":
         text = _compat.without_descriptors(text, name)
     sys.stdout.buffer.write(_native.translate(arguments.pipeline, text, name=name).output)
-    return 0
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -48,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     arguments = parser.parse_args(argv)
     try:
-        return int(arguments.run(arguments))
+        return arguments.run(arguments) or 0
     except BrokenPipeError:  # as in `tilewright explain script.py | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

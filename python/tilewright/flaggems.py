@@ -19,6 +19,7 @@ import torch
 from tilewright import _native
 
 __all__ = ["flag_gems"]
+_NAME = "CPU"  # names the file of tuned configurations, apart from any GPU's
 
 
 class _PhiloxGenerator:
@@ -36,35 +37,24 @@ class _PhiloxGenerator:
         """The next seed is fresh, so the offset need not advance."""
 
 
-class _Device(ModuleType):
+def _device_module(cpu: ModuleType) -> ModuleType:
     """`torch.cpu`, and what FlagGems also expects of `torch.cuda`."""
 
-    _cpu = torch.cpu
-    default_generators = (_PhiloxGenerator(),)
+    def properties(device: Any = None) -> SimpleNamespace:
+        sizes = {"multi_processor_count": _native.thread_count(), "L2_cache_size": 2**20}
+        return SimpleNamespace(name=_NAME, major=0, minor=0, **sizes)
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._cpu, name)
-
-    def device(self, device: Any) -> contextlib.nullcontext[None]:
-        return contextlib.nullcontext()
-
-    def current_device(self) -> int:
-        return 0
-
-    def get_device_name(self, device: Any = None) -> str:
-        return "CPU"  # names the file of tuned configurations, apart from any GPU's
-
-    def get_device_capability(self, device: Any = None) -> tuple[int, int]:
-        return 0, 0
-
-    def get_device_properties(self, device: Any = None) -> SimpleNamespace:
-        return SimpleNamespace(
-            name=self.get_device_name(),
-            major=0,
-            minor=0,
-            multi_processor_count=_native.thread_count(),
-            L2_cache_size=2**20,
-        )
+    module = ModuleType(cpu.__name__)
+    vars(module).update(
+        __getattr__=lambda name: getattr(cpu, name),
+        default_generators=(_PhiloxGenerator(),),
+        device=lambda device: contextlib.nullcontext(),
+        current_device=lambda: 0,
+        get_device_name=lambda device=None: _NAME,
+        get_device_capability=lambda device=None: (0, 0),
+        get_device_properties=properties,
+    )
+    return module
 
 
 def _import_for_cpu() -> ModuleType:
@@ -84,7 +74,7 @@ def _import_for_cpu() -> ModuleType:
     del vendor.ARCH_MAP
     with (
         mock.patch.dict(os.environ, GEMS_VENDOR="nvidia"),
-        mock.patch.object(torch, "cpu", _Device("torch.cpu")),
+        mock.patch.object(torch, "cpu", _device_module(torch.cpu)),
     ):
         return importlib.import_module("flag_gems")
 

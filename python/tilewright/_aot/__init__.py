@@ -1,9 +1,8 @@
 """The `aot` and `prefix` commands, which serve programs that run without Python."""
 
 import argparse
-import importlib.machinery
-import importlib.util
 import re
+import runpy
 import sys
 from pathlib import Path
 from typing import Any
@@ -20,16 +19,11 @@ from tilewright.errors import CompileError
 
 def _load_kernel(path: Path, name: str) -> Any:
     """Runs the file as a module that may import its neighbours."""
-    loader = importlib.machinery.SourceFileLoader("__tilewright_aot__", str(path.absolute()))
-    spec = importlib.util.spec_from_file_location(loader.name, loader.path, loader=loader)
-    assert spec
-    module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
     sys.path.insert(0, str(path.absolute().parent))
-    loader.exec_module(module)
-
-    if not hasattr(module, name):
+    defined = runpy.run_path(str(path.absolute()), run_name="__tilewright_aot__")
+    if name not in defined:
         raise CompileError(f"{path} defines no `{name}`")
-    kernel = getattr(module, name)
+    kernel = defined[name]
     # The signature gives what an autotuner or a heuristic would choose.
     while not isinstance(kernel, triton.JITFunction) and hasattr(kernel, "fn"):
         kernel = kernel.fn
@@ -57,16 +51,15 @@ def _make_ttir(kernel: Any, parameters: list[signature.Parameter], level: str, d
         {(i,): [["tt.divisibility", 16]] for i, p in enumerate(parameters) if p.hint == "16"},
     )
     backend = compiler.CpuBackend(GPUTarget("cpu", level, 32))
+    options = compiler.CpuOptions(debug=debug, arch=level)
     try:
-        module = _compat.run_front_end(
-            source, backend, compiler.CpuOptions(debug=debug, arch=level)
-        )
+        module = _compat.run_front_end(source, backend, options)
     except triton.CompilationError as error:
         raise CompileError(_describe(error, source)) from None
     return _compat.generic_text(_compat.run_ttir_passes(module))
 
 
-def _compile(arguments: argparse.Namespace) -> int:
+def _compile(arguments: argparse.Namespace) -> None:
     file, _, kernel_name = arguments.kernel.rpartition(":")
     if not file:
         raise CompileError(f"'{arguments.kernel}' names no kernel: write FILE:KERNEL")
@@ -86,12 +79,6 @@ def _compile(arguments: argparse.Namespace) -> int:
 
     origin = f"{Path(file).name}:{kernel_name}"
     package.write(arguments.output, name, origin, arguments.cpu, parameters, archive)
-    return 0
-
-
-def _print_prefix(arguments: argparse.Namespace) -> int:
-    print(_native.PACKAGE)
-    return 0
 
 
 def add_commands(commands: Any) -> None:
@@ -108,4 +95,5 @@ def add_commands(commands: Any) -> None:
     add("--debug", action="store_true", help="keep the kernel's assertions")
 
     summary = "print the folder with the C API's library, header and CMake package"
-    commands.add_parser("prefix", help=summary, description=summary).set_defaults(run=_print_prefix)
+    prefix = commands.add_parser("prefix", help=summary, description=summary)
+    prefix.set_defaults(run=lambda arguments: print(_native.PACKAGE))

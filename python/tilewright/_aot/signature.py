@@ -63,12 +63,10 @@ def _parse_entry(entry: str, declared: Any) -> Parameter:
         return Parameter(declared.name, value=dtype)
 
     type_name, _, hint = (part.strip() for part in entry.partition(":"))
-    is_pointer = type_name.startswith("*")
+    is_known_pointer = type_name.startswith("*") and _element(type_name) in {*_SCALARS, *_OPAQUE}
     if declared.is_constexpr:
         problem = "it is a tl.constexpr, and needs a value such as 1024, True, 'relu' or tl.float16"
-    elif not (
-        _element(type_name) in {*_SCALARS, *_OPAQUE} if is_pointer else type_name in _SCALARS
-    ):
+    elif not is_known_pointer and type_name not in _SCALARS:
         problem = f"use a value, one of {', '.join(_SCALARS)}, or a pointer such as *fp32"
     elif hint not in ("", "1", "16"):
         problem = "a hint is 1 or 16"

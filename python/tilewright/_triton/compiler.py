@@ -2,6 +2,7 @@
 
 import contextvars
 import functools
+import importlib
 import sys
 from collections.abc import Sequence
 from importlib.abc import Loader, MetaPathFinder
@@ -12,7 +13,6 @@ import triton
 
 from tilewright import _cache, _gpu
 from tilewright._triton.patching import patch
-from tilewright.backend.language import libdevice
 
 _CUDA_BACKEND = "triton.backends.nvidia.compiler.CUDABackend"
 _EXTRA_CPU = "triton.language.extra.cpu"
@@ -79,7 +79,8 @@ def cpu_libdevice() -> Sequence[Any]:
             return ModuleSpec(name, self, is_package=True) if name == _EXTRA_CPU else None
 
         def exec_module(self, module: Any) -> None:
-            module.libdevice = sys.modules[f"{_EXTRA_CPU}.libdevice"] = libdevice()
+            libdevice = importlib.import_module("tilewright.libdevice")
+            module.libdevice = sys.modules[f"{_EXTRA_CPU}.libdevice"] = libdevice
 
     sys.meta_path.append(Finder())
     return []

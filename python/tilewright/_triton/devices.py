@@ -20,22 +20,21 @@ from tilewright.backend.timing import Benchmarker
 def cpu_driver(active: Any, stock_make_ir: Any, load: Any) -> Sequence[Any]:
     """A CPU kernel is compiled and loaded under its own driver, whichever is active."""
 
+    def driver_for(target: Any) -> Any:
+        return in_thread(CpuDriver() if target.backend == "cpu" else local.driver)
+
     # `tl.target_info` asks the driver.
     def make_ir(source: Any, target: Any, *rest: Any, **named: Any) -> Any:
-        with in_thread(CpuDriver() if target.backend == "cpu" else local.driver):
+        with driver_for(target):
             return stock_make_ir(source, target, *rest, **named)
 
     def init_handles(kernel: Any) -> None:
         if kernel.module is None:
-            with in_thread(CpuDriver() if _is_for_cpu(kernel) else local.driver):
+            with driver_for(kernel.metadata.target):
                 load(kernel)
 
     current = property(lambda config: local.driver or config._active or active.fget(config))
     return current, make_ir, init_handles
-
-
-def _is_for_cpu(kernel: Any) -> bool:
-    return bool(kernel.metadata.target.backend == "cpu")
 
 
 @patch(
@@ -46,7 +45,7 @@ def cpu_unloading(stock: Any) -> Sequence[Any]:
     """From 3.8, a dying kernel is unloaded by the driver that is active then, whoever loaded it."""
 
     def unload(kernel: Any) -> None:
-        if getattr(kernel, "module", None) is not None and not _is_for_cpu(kernel):
+        if getattr(kernel, "module", None) is not None and kernel.metadata.target.backend != "cpu":
             stock(kernel)
 
     return [unload]

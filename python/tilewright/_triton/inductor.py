@@ -28,11 +28,9 @@ def inductor_driver(stock: Any) -> Sequence[Any]:
     return [lambda: None]
 
 
-def _settings_for_cpu(graph: Any, has_cpp_wrapper: bool) -> dict[str, Any]:
+def _settings_for_cpu(config: Any, graph: Any, has_cpp_wrapper: bool) -> dict[str, Any]:
     """Those that avoid what Inductor cannot combine with Triton kernels on a CPU."""
-    import torch
-    from torch._inductor import config
-
+    torch = sys.modules["torch"]
     if config.cpu_backend != "triton":
         return {}
     graphs = [part.graph for part in graph.modules() if isinstance(part, torch.fx.GraphModule)]
@@ -64,7 +62,7 @@ def inductor_settings(stock: Any) -> Sequence[Any]:
     operator.attrgetter("cpu_backend", "max_autotune_gemm_backends", *_UNTIMED_FUSION)(config)
 
     def compile_graph(graph: Any, *rest: Any, **named: Any) -> Any:
-        with config.patch(_settings_for_cpu(graph, named.get("cpp_wrapper", False))):
+        with config.patch(_settings_for_cpu(config, graph, named.get("cpp_wrapper", False))):
             return stock(graph, *rest, **named)
 
     return [compile_graph]

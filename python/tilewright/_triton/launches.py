@@ -77,14 +77,10 @@ def explained_launches(run: Any, bench: Any, load: Any) -> Sequence[Any]:
                 _notice(kernel)
         return kernel
 
-    def watched_bench(*args: Any, **kwargs: Any) -> Any:
-        with setting(_is_trial, True):
-            return bench(*args, **kwargs)
-
     # torch.compile comes only through here. So does a kernel whose first launch fails.
     def watched_load(kernel: Any) -> None:
         if kernel.module is None:
             _notice(kernel)
         load(kernel)
 
-    return watched_run, watched_bench, watched_load
+    return watched_run, setting(_is_trial, True)(bench), watched_load

@@ -16,27 +16,24 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
-from typing import Any, NamedTuple
+from typing import Any
 
-Replace = Callable[..., Sequence[Any]]
-
-
-class Patch(NamedTuple):
-    replace: Replace
-    targets: tuple[str, ...]
-    after: str
-    is_needed: Callable[[], bool]
-
-
-PATCHES: dict[str, Patch] = {}
+PATCHES: dict[str, "patch"] = {}
 # By name, for each patch that has been tried: why it did not apply, or None.
 outcomes: dict[str, str | None] = {}
 
 
-def patch(
-    *targets: str, after: str = "triton", when: Callable[[], bool] = lambda: True
-) -> Callable[[Replace], None]:
-    return lambda replace: PATCHES.update({replace.__name__: Patch(replace, targets, after, when)})
+class patch:
+    """Waits for the module `after`. If `when()` is then false, the patch is not needed."""
+
+    def __init__(
+        self, *targets: str, after: str = "triton", when: Callable[[], bool] | None = None
+    ) -> None:
+        self.targets, self.after, self.when = targets, after, when
+
+    def __call__(self, replace: Callable[..., Sequence[Any]]) -> None:
+        self.replace = replace
+        PATCHES[replace.__name__] = self
 
 
 def _find(target: str) -> tuple[Any, str, Any]:
@@ -57,9 +54,9 @@ def _find(target: str) -> tuple[Any, str, Any]:
     return owner, name, value
 
 
-def _apply(each: Patch) -> str | None:
+def _apply(each: patch) -> str | None:
     try:
-        if not each.is_needed():
+        if each.when and not each.when():
             return None
         found = [_find(target) for target in each.targets]
         replacements = each.replace(*(stock for _, _, stock in found))
@@ -74,11 +71,16 @@ def _waiting(module: str) -> list[str]:
     return [name for name, each in PATCHES.items() if each.after == module and name not in outcomes]
 
 
+def describe_failures(tried: dict[str, str | None]) -> str:
+    failed = "; ".join(f"{name} ({why})" for name, why in tried.items() if why)
+    return failed and f"these patches of Tilewright did not apply: {failed}"
+
+
 def _apply_all(module: str) -> None:
     tried = {name: _apply(PATCHES[name]) for name in _waiting(module)}
     outcomes.update(tried)
-    if failed := "; ".join(f"{name} ({why})" for name, why in tried.items() if why):
-        warnings.warn(f"these patches of Tilewright did not apply: {failed}", RuntimeWarning, 1)
+    if failed := describe_failures(tried):
+        warnings.warn(failed, RuntimeWarning, 1)
 
 
 class _Spec(ModuleSpec):

@@ -13,7 +13,6 @@ from triton.backends.compiler import BaseBackend, GPUTarget
 
 from tilewright import _compat, _native
 from tilewright.backend import checks
-from tilewright.backend.language import convert_fp8e4b15, libdevice
 from tilewright.errors import CompileError
 
 # The values of TILEWRIGHT_CPU, from the lowest.
@@ -64,19 +63,10 @@ def host_target() -> tuple[str, str]:
     return level, processor
 
 
-# Autotuners ask for one kernel under many options, so these two are keyed by the IR.
-@functools.lru_cache(maxsize=128)
-def _to_llvm(ttir: str, **options: str | int) -> str:
-    return _native.translate("cpu-llvm", ttir, **options).output.decode()
-
-
-@functools.lru_cache(maxsize=128)
-def _to_object(llir: str) -> bytes:
-    return _native.translate("cpu-object", llir).output
-
-
-def _make_ttir(module: Any, metadata: dict[str, Any]) -> Any:
-    return _compat.run_ttir_passes(module)
+@functools.lru_cache(maxsize=256)
+def _translate(pipeline: str, source: str, **options: str | int) -> bytes:
+    """Keyed by the IR, because an autotuner asks for one kernel under many launch options."""
+    return _native.translate(pipeline, source, **options).output
 
 
 def _make_llir(module: Any, metadata: dict[str, Any], options: CpuOptions) -> str:
@@ -89,14 +79,15 @@ def _make_llir(module: Any, metadata: dict[str, Any], options: CpuOptions) -> st
         parameter_types=module.get_function_signature(module.get_function(name)),
     )
     try:
-        return _to_llvm(
+        return _translate(
+            "cpu-llvm",
             text,
             cpu=options.arch,
             checks=options.tilewright_checks,
             fp_fusion=options.enable_fp_fusion,
             line_tables=not knobs.compilation.disable_line_info,
             dump=os.environ.get("MLIR_ENABLE_DUMP") in ("1", name),
-        )
+        ).decode()
     except CompileError as error:
         raise CompileError(f"{error}\nwhile compiling `{name}` for the CPU") from None
 
@@ -127,21 +118,24 @@ class CpuBackend(BaseBackend):
     def add_stages(self, stages: dict[str, Any], options: CpuOptions, language: Any) -> None:
         if language.name != "TRITON":
             raise CompileError(f"{language.name.title()} kernels do not run on the CPU")
-        stages["ttir"] = _make_ttir
+        stages["ttir"] = lambda module, metadata: _compat.run_ttir_passes(module)
         stages["llir"] = functools.partial(_make_llir, options=options)
-        stages["o"] = lambda llir, metadata: _to_object(llir)
+        stages["o"] = lambda llir, metadata: _translate("cpu-object", llir)
 
     def load_dialects(self, context: Any) -> None:
         """Triton's own are all that the `ttir` stage needs."""
 
+    # These two import late, because Triton loads this module before `triton.language`.
+
     def get_module_map(self) -> dict[str, ModuleType]:
-        return {"triton.language.extra.libdevice": libdevice()}
+        from tilewright import libdevice
+
+        return {"triton.language.extra.libdevice": libdevice}
 
     def get_codegen_implementation(self, options: CpuOptions) -> dict[str, Callable[..., Any]]:
-        return {
-            "min_dot_size": lambda lhs, rhs: (1, 1, 1),
-            "convert_custom_types": convert_fp8e4b15,
-        }
+        from tilewright.backend.fp8e4b15 import convert
+
+        return {"min_dot_size": lambda lhs, rhs: (1, 1, 1), "convert_custom_types": convert}
 
     def pack_metadata(self, metadata: Any) -> tuple[()]:
         return ()

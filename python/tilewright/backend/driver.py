@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+import triton
 from triton.backends.compiler import GPUTarget
 from triton.backends.driver import DriverBase
 
@@ -24,15 +25,12 @@ _C_TYPES = {
 
 def active_gpu_backends() -> list[str]:
     """The names of Triton's other back ends that have a device here."""
-    from triton.backends import backends
-
-    others = {name: b.driver for name, b in backends.items() if b.driver is not CpuDriver}
-    return [name for name, driver in others.items() if driver.is_active()]
+    drivers = {name: backend.driver for name, backend in triton.backends.backends.items()}
+    return [name for name, each in drivers.items() if each is not CpuDriver and each.is_active()]
 
 
 class _Utils:
-    @staticmethod
-    def get_device_properties(device: Any = None) -> dict[str, int]:
+    def get_device_properties(self, device: Any = None) -> dict[str, int]:
         return {
             "multiprocessor_count": _native.thread_count(),
             "max_shared_mem": _NO_LIMIT,
@@ -40,14 +38,12 @@ class _Utils:
             "warpSize": 32,
         }
 
-    @staticmethod
-    def load_binary(name: str, binary: bytes, shared: int, device: Any) -> tuple[Any, ...]:
+    def load_binary(self, name: str, binary: bytes, shared: int, device: Any) -> tuple[Any, ...]:
         """The module, the function, registers, spills and the most threads of a program."""
         kernel = launcher.load(binary)
         return kernel, kernel, _REGISTERS, 0, _NO_LIMIT
 
-    @staticmethod
-    def unload_module(module: Any) -> None:
+    def unload_module(self, module: Any) -> None:
         """A kernel is unloaded when the last reference to its handle goes."""
 
 
@@ -84,8 +80,8 @@ class CpuDriver(DriverBase):
     def get_benchmarker(self) -> timing.Benchmarker:
         return timing.Benchmarker()
 
-    def get_device_interface(self) -> timing.DeviceInterface:
-        return timing.DeviceInterface()
+    def get_device_interface(self) -> Any:
+        return timing
 
     def get_empty_cache_for_benchmark(self) -> None:
         """Nothing: see `clear_cache`."""

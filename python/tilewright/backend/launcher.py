@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from tilewright import _compat, _native
 from tilewright.backend import checks
@@ -13,14 +13,6 @@ _CODES = {
     **{"i1": "?", "i8": "b", "i16": "h", "i32": "i", "i64": "q"},
     **{"f16": "e", "bf16": "E", "f32": "f", "f64": "d"},
 }
-
-
-class _Leaf(NamedTuple):
-    """An argument, or a member of one that is a tuple."""
-
-    name: str
-    position: tuple[int, ...]
-    type: str
 
 
 def _extension() -> Any:
@@ -36,31 +28,21 @@ def load(object_file: bytes) -> object:
     return _extension().load(object_file)
 
 
-def _leaves(source: Any) -> Iterator[_Leaf]:
-    constants = getattr(source, "constants", {})
-
-    def visit(leaf: _Leaf, path: tuple[int, ...]) -> Iterator[_Leaf]:
-        if path in constants:
-            yield leaf._replace(type="constexpr")
-        elif isinstance(leaf.type, tuple):
-            for i, member in enumerate(leaf.type):
-                yield from visit(
-                    _Leaf(f"{leaf.name}[{i}]", (*leaf.position, i), member), (*path, i)
-                )
-        else:
-            yield leaf
-
-    for position, (name, type_name) in enumerate(source.signature.items()):
-        # A signature may omit constants. One read from an IR file is keyed by position.
-        index = source.fn.arg_names.index(name) if isinstance(name, str) else name
-        yield from visit(_Leaf(str(name), (position,), type_name), (index,))
+def _leaves(source: Any, name: str, kind: Any, path: tuple[int, ...]) -> Iterator[tuple[str, str]]:
+    """The name and the type of an argument, or of each member of one that is a tuple."""
+    if isinstance(kind, tuple):
+        for i, member in enumerate(kind):
+            yield from _leaves(source, f"{name}[{i}]", member, (*path, i))
+    else:
+        constants = getattr(source, "constants", {})
+        yield name, "constexpr" if any(path[: len(each)] == each for each in constants) else kind
 
 
-def _width(leaf: _Leaf, remaining_types: list[str]) -> int:
-    """How many parameters the leaf fills."""
-    if leaf.type.startswith("tensordesc"):
-        return _compat.descriptor_width(_compat.descriptor_rank(leaf.type), remaining_types)
-    return int(not leaf.type.startswith("constexpr"))
+def _width(kind: str, remaining_types: list[str]) -> int:
+    """How many parameters a leaf fills."""
+    if kind.startswith("tensordesc"):
+        return _compat.descriptor_width(kind, remaining_types)
+    return int(not kind.startswith("constexpr"))
 
 
 def _reject(source: Any, name: str, argument: Any, cause: Exception) -> NoReturn:
@@ -76,38 +58,35 @@ def _reject(source: Any, name: str, argument: Any, cause: Exception) -> NoReturn
     raise kind(f"{where}: argument `{name}`: {reason}") from None
 
 
-def _check_nesting(source: Any, name: str, kind: Any, value: Any) -> None:
-    """Refuses a tuple that differs from the one that the kernel was compiled for."""
+def _members(source: Any, name: str, kind: Any, value: Any) -> Iterator[Any]:
+    """The values of the leaves. Refuses a tuple unlike the one that the kernel was compiled for."""
     expected = len(kind) if isinstance(kind, tuple) else None
     found = len(value) if isinstance(value, tuple | list) else None
     if expected != found:
         wanted, given = ("no tuple" if n is None else f"a tuple of {n}" for n in (expected, found))
         _reject(source, name, value, TypeError(f"expected {wanted}, but got {given}"))
+    if expected is None:
+        yield value
     for i in range(expected or 0):
-        _check_nesting(source, f"{name}[{i}]", kind[i], value[i])
-
-
-def _flatten(leaves: list[tuple[_Leaf, int]], arguments: tuple[Any, ...]) -> Iterator[Any]:
-    for leaf, width in leaves:
-        value: Any = arguments
-        for index in leaf.position:
-            value = value[index]
-        yield from _compat.descriptor_fields(value, width) if width > 1 else (value,)
+        yield from _members(source, f"{name}[{i}]", kind[i], value[i])
 
 
 def make_launcher(source: Any, metadata: Any) -> Callable[..., None]:
     """What Triton calls `launcher_cls`. Without tuples or descriptors, a launch runs no Python."""
-    types = list(metadata.parameter_types)
-    leaves, names, codes = [], [], ""
-    for leaf in _leaves(source):
-        width = _width(leaf, types)
-        filled, types = types[:width], types[width:]
-        if len(filled) < width:
-            raise CompileError(f"`{source.name}` has no parameter for its argument `{leaf.name}`")
-        letters = "".join("P" if t.startswith("*") else _CODES.get(t, "!") for t in filled) or _SKIP
-        leaves.append((leaf, width))
-        names += [leaf.name] * len(letters)
-        codes += letters
+    signature, types = source.signature, list(metadata.parameter_types)
+    widths, names, codes = [], [], ""
+    for key, kind in signature.items():
+        # A signature may omit constants. One read from an IR file is keyed by position.
+        index = source.fn.arg_names.index(key) if isinstance(key, str) else key
+        for name, leaf in _leaves(source, str(key), kind, (index,)):
+            width = _width(leaf, types)
+            filled, types = types[:width], types[width:]
+            if len(filled) < width:
+                raise CompileError(f"`{source.name}` has no parameter for its argument `{name}`")
+            letters = ["P" if t.startswith("*") else _CODES.get(t, "!") for t in filled] or [_SKIP]
+            widths.append(width)
+            names += [name] * len(letters)
+            codes += "".join(letters)
     if types:
         raise CompileError(f"`{source.name}` has parameters that no argument fills: {types}")
 
@@ -117,21 +96,20 @@ def make_launcher(source: Any, metadata: Any) -> Callable[..., None]:
     )
     if metadata.tilewright_checks:
         launch = checks.watch(launch, names, codes, source, metadata)
-    is_flat = all(leaf.position == (i,) and width <= 1 for i, (leaf, width) in enumerate(leaves))
-    if is_flat and len(leaves) == len(source.signature):
+    if len(codes) == len(widths) and not any(isinstance(t, tuple) for t in signature.values()):
         return launch
-    count = len(source.signature)
-    tuples = [
-        (i, str(n), t) for i, (n, t) in enumerate(source.signature.items()) if isinstance(t, tuple)
-    ]
 
     def launch_nested(*given: Any) -> None:
         arguments = given[_compat.LEADING_ARGUMENTS :]
-        if len(arguments) != count:
+        if len(arguments) != (count := len(signature)):
             raise TypeError(f"the kernel takes {count} arguments, but got {len(arguments)}")
-        for position, name, kind in tuples:
-            _check_nesting(source, name, kind, arguments[position])
-        launch(*given[: _compat.LEADING_ARGUMENTS], *_flatten(leaves, arguments))
+        leaves: list[Any] = []
+        for (key, kind), value in zip(signature.items(), arguments, strict=True):
+            leaves += _members(source, key, kind, value) if isinstance(kind, tuple) else [value]
+        flat = list(given[: _compat.LEADING_ARGUMENTS])
+        for leaf, width in zip(leaves, widths, strict=True):
+            flat += _compat.descriptor_fields(leaf, width) if width > 1 else [leaf]
+        launch(*flat)
 
     return launch_nested
 

@@ -1,4 +1,7 @@
-"""What `triton.testing.do_bench` and the autotuner need in order to time a CPU."""
+"""What `triton.testing.do_bench` and the autotuner need in order to time a CPU.
+
+The module itself stands in for `torch.cuda`.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -8,8 +11,6 @@ from tilewright.backend.launcher import launches_of
 
 
 class Event:
-    """Stands in for `torch.cuda.Event`."""
-
     def __init__(self, enable_timing: bool = True) -> None:
         self._seconds = 0.0
 
@@ -20,17 +21,8 @@ class Event:
         return (end._seconds - self._seconds) * 1e3
 
 
-class DeviceInterface:
-    """Stands in for `torch.cuda`."""
-
-    Event = Event
-
-    @staticmethod
-    def synchronize() -> None:
-        """A launch has ended by the time that it returns."""
-
-
-Timer = Callable[..., Any]
+def synchronize() -> None:
+    """A launch has ended by the time that it returns."""
 
 
 class Benchmarker:
@@ -39,7 +31,7 @@ class Benchmarker:
     BUDGET_MS = 20.0
     MOST_RUNS = 200
 
-    def __init__(self, timer: Timer | None = None) -> None:
+    def __init__(self, timer: Callable[..., Any] | None = None) -> None:
         self._timer = timer or self._time_briefly
         self._known: dict[tuple[Any, ...], Any] = {}
 

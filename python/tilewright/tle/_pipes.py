@@ -5,25 +5,18 @@ from typing import Any, NamedTuple
 import triton.language as tl
 
 from tilewright.tle._buffers import buffer, scalar_integer
-from tilewright.tle._values import Value, builtin, i32, mark, plain, quoted
+from tilewright.tle._values import Value, builtin, i32, mark, part, plain, quoted
 
 
 class pipe_cursor(Value):
     """A position in any pipe of one capacity: an `i32` stage and an `i1` phase."""
 
     _static: int
+    stage, phase = part(0), part(1)
 
     @property
     def capacity(self) -> Any:
         return tl.constexpr(self._static)
-
-    @property
-    def stage(self) -> Any:
-        return self._parts[0]
-
-    @property
-    def phase(self) -> Any:
-        return self._parts[1]
 
     @builtin
     def advance(self, _semantic: Any = None) -> "pipe_cursor":
@@ -47,13 +40,7 @@ class pipe_slot(Value):
 
 
 class pipe_wait_result(Value):
-    @property
-    def slot(self) -> Any:
-        return self._parts[0]
-
-    @property
-    def is_closed(self) -> Any:
-        return self._parts[1]
+    slot, is_closed = part(0), part(1)
 
 
 class _Declaration(NamedTuple):

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import triton.language as tl
 from triton.language import core
@@ -12,10 +12,7 @@ from triton.language import core
 from tilewright import _compat, _gpu
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def builtin(function: Function) -> Function:
-    return cast(Function, core.builtin(function))
+builtin: Callable[[Function], Function] = core.builtin
 
 
 def plain(value: Any) -> Any:
@@ -73,6 +70,11 @@ class Value(core.base_value):
 
     def __repr__(self) -> str:
         return repr(self.type)
+
+
+def part(index: int) -> Any:
+    """A property of a `Value` that gives one of its parts."""
+    return property(lambda value: value._parts[index])
 
 
 def _check_target(options: Any) -> None:

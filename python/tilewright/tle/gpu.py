@@ -98,24 +98,18 @@ def copy(src: Any, dst: Any, shape: Any, offsets: Any = None, _semantic: Any = N
     if dtype != contents.dtype:
         raise TypeError(f"a copy cannot join {dtype} with a buffer of {contents.dtype}")
 
-    def load(end: Any) -> Any:
-        if isinstance(end, tl.tensor):
-            return tl.load(end, _semantic=_semantic)
-        return end.load(offsets, _semantic=_semantic)
-
-    def store(end: Any, value: Any, shape: tuple[int, ...]) -> None:
-        if plain(value.shape) != shape:
-            value = _semantic.reshape(value, list(shape), False)
-        if isinstance(end, tl.tensor):
-            tl.store(end, value, _semantic=_semantic)
-        else:
-            end.store(offsets, value, _semantic=_semantic)
-
     pointers = local._pointers(_semantic, for_copy=True)
-    if local is dst:
-        store(pointers, load(other), contents.shape)
+    src, dst, shape = (src, pointers, contents.shape) if local is dst else (pointers, dst, block)
+    if isinstance(src, tl.tensor):
+        value = tl.load(src, _semantic=_semantic)
     else:
-        store(other, load(pointers), block)
+        value = src.load(offsets, _semantic=_semantic)
+    if plain(value.shape) != shape:
+        value = _semantic.reshape(value, list(shape), False)
+    if isinstance(dst, tl.tensor):
+        tl.store(dst, value, _semantic=_semantic)
+    else:
+        dst.store(offsets, value, _semantic=_semantic)
 
 
 class _Partition:

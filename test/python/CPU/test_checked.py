@@ -14,7 +14,8 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 import tilewright
 from places import line_of
-from tilewright import KernelError, _compat, tle, wrap
+from tilewright import KernelError, tle, wrap
+from versions import has_block_pointers
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
 
@@ -195,7 +196,7 @@ def test_tuples():
         fill[(1,)](8, None, (torch.zeros(8), torch.zeros(7)))
 
 
-@pytest.mark.skipif(not _compat.has_block_pointers(), reason="this Triton has no block pointers")
+@pytest.mark.skipif(not has_block_pointers(), reason="this Triton has no block pointers")
 def test_block_pointers():
     @triton.jit
     def total(x, out, rows, AXES: tl.constexpr):

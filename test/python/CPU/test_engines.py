@@ -12,7 +12,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 import exported
 from lanewise import assert_identical
-from tilewright._compat import has_block_pointers
+from versions import has_block_pointers
 
 
 @pytest.fixture(autouse=True, params=["native", "checked", "export"])

@@ -8,7 +8,7 @@ import torch
 import triton
 import triton.language as tl
 
-from tilewright._compat import has_block_pointers
+from versions import has_block_pointers
 
 DEVICE = os.environ.get("KERNEL_DEVICE", "cuda" if torch.cuda.is_available() else "cpu")
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"

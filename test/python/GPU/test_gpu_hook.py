@@ -19,7 +19,8 @@ import tilewright
 from CPU import test_field_cases
 from GPU.test_gpu_layouts import arguments, random_bits
 from nvidia import OURS, STOCK, compile_for, needs_gpu
-from tilewright import _compat, _gpu, _native
+from tilewright import _gpu, _native
+from versions import has_block_pointers
 
 ROUND_TRIP = {"always-export": 1, "guard": 0, "narrow": 0, "align": 0, "layouts": 0}
 
@@ -64,7 +65,7 @@ LAUNCHES = {
 
 @pytest.mark.parametrize("name", LAUNCHES)
 def test_round_trip_builds_the_same_cubin(name):
-    if "block_pointer" in name and not _compat.has_block_pointers():
+    if "block_pointer" in name and not has_block_pointers():
         pytest.skip("this Triton has no block pointers")
     kernel, args, kwargs = first_launch(LAUNCHES[name])
     if "tl.dot" in kernel.src:  # A tile that suits a CPU takes ptxas half a minute.

@@ -6,7 +6,7 @@ import triton
 import triton.language as tl
 
 import exported
-from tilewright._compat import has_block_pointers
+from versions import has_block_pointers
 
 block_pointers = pytest.mark.skipif(
     not has_block_pointers(), reason="this Triton has no block pointers"

@@ -28,8 +28,7 @@ def blocks(meta):
 @pytest.fixture
 def compiles(monkeypatch, tmp_path):
     """Empties the caches, and lists the pipelines that run from now on."""
-    compiler._to_llvm.cache_clear()
-    compiler._to_object.cache_clear()
+    compiler._translate.cache_clear()
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     seen, translate = [], _native.translate
 
@@ -112,7 +111,7 @@ def test_the_disk_cache_spares_a_compile(compiles):
     x = torch.zeros(10)
     for _ in range(2):
         triton.jit(add_one)[blocks](x, 10, 16)
-        compiler._to_llvm.cache_clear()
+        compiler._translate.cache_clear()
     assert (x == 2).all()
     assert compiles.count("cpu-llvm") == 1
 

@@ -16,8 +16,8 @@ import triton
 
 import exported
 import tilewright
-from tilewright._compat import has_block_pointers
 from tilewright.backend.compiler import LEVELS, host_target
+from versions import has_block_pointers
 
 from .arena import BUFFERS, Arena
 from .program import GRID, Program

@@ -12,6 +12,7 @@ import tilewright
 from places import ROOT
 from tilewright import _compat, tle
 from tle import pipe_kernels as kernels
+from versions import has_block_pointers
 
 has_hopper = torch.cuda.is_available() and torch.cuda.get_device_capability() == (9, 0)
 needs_hopper = pytest.mark.skipif(
@@ -139,7 +140,7 @@ def test_a_reader_frees_its_slot_before_it_blocks():
     assert torch.equal(c, a.float().T @ b.float())
 
 
-@pytest.mark.skipif(not _compat.has_block_pointers(), reason="this Triton has no block pointers")
+@pytest.mark.skipif(not has_block_pointers(), reason="this Triton has no block pointers")
 def test_block_pointers_and_a_spin_lock():
     x, out = integers(6, 8, 16, dtype=torch.float32), torch.empty(8, 16)
     kernels.spins_on_a_flag[(1,)](x, torch.zeros(1, dtype=torch.int32), out, 6)

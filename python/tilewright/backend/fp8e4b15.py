@@ -1,21 +1,14 @@
-"""What the CPU back end adds to `triton.language`: `libdevice`, and conversions of `fp8e4b15`."""
+"""Converts `fp8e4b15` on the CPU as Triton does on NVIDIA GPUs.
 
-import importlib
-from types import ModuleType
+The IR has no such type. Its seven bits of magnitude are bits 7 to 13 of the equal `fp16`.
+"""
+
 from typing import Any
 
-
-def libdevice() -> ModuleType:
-    return importlib.import_module("tilewright.libdevice")
+import triton.language as tl
 
 
-def convert_fp8e4b15(value: Any, to: Any, rounding: Any = None, _semantic: Any = None) -> Any:
-    """Converts as Triton does on NVIDIA GPUs.
-
-    The IR has no such type. Its seven bits of magnitude are bits 7 to 13 of the equal `fp16`.
-    """
-    import triton.language as tl
-
+def convert(value: Any, to: Any, rounding: Any = None, _semantic: Any = None) -> Any:
     ops = _semantic
 
     def constant(number: int) -> Any:
