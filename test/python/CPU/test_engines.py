@@ -72,6 +72,23 @@ def test_combiners_with_control_flow(function, reference, scan):
 
 
 @triton.jit
+def exchange_pair(a, b):
+    return b, a
+
+
+@triton.jit
+def mapped_in_pairs(x, out):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.map_elementwise(exchange_pair, tl.load(x + i), pack=2)[0])
+
+
+def test_map_elementwise_packs_distinct_lanes():
+    x, out = torch.arange(64), torch.zeros(64, dtype=torch.int64)
+    mapped_in_pairs[(1,)](x, out)
+    assert_identical(out, x ^ 1)
+
+
+@triton.jit
 def merge_after_a_nested_return(a, b, out, KIND: tl.constexpr):
     p = tl.program_id(0)
     if KIND == "pointers":

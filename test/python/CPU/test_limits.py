@@ -2,6 +2,7 @@
 
 import mmap
 import re
+import time
 
 import numpy as np
 import pytest
@@ -121,6 +122,24 @@ def test_a_long_kernel_is_cut_into_functions():
     assert max(lengths) < sum(lengths) / 5
     with pytest.raises(tilewright.KernelError, match="negative"):
         unrolled_rows[(1,)](-x, y, total, 100, 2, 48, **options)
+
+
+def test_compile_time_follows_the_number_of_unrolled_stores(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+
+    @triton.jit
+    def rows(x, y, n, N: tl.constexpr):
+        i = tl.arange(0, 128)
+        for j in tl.static_range(N):
+            tl.store(y + j * n + i, tl.load(x + j * n + i, i < n) * 2, i < n)
+
+    def seconds(count):
+        x, start = torch.zeros(1), time.process_time()
+        rows.warmup(x, x, 100, count, grid=(1,))
+        return time.process_time() - start
+
+    seconds(1)
+    assert seconds(128) / seconds(16) < 12
 
 
 def aliases(count, body):

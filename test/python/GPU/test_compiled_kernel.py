@@ -38,6 +38,19 @@ def launch(*sizes):
     return [kernel[(1,)](X, X.clone(), size) for size in sizes][-1]
 
 
+def launch_cycle(*sizes):
+    kernel, x = triton.jit(signed_cycle), torch.zeros(8192)
+    return [kernel[(4,)](x, x.clone(), 0, 32, size) for size in sizes][-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "loaded"), [("n_regs", 32), ("n_spills", 0), ("n_max_threads", 1024)]
+)
+def test_what_loading_reports_can_be_read_after_a_launch(name, loaded):
+    with idle_gpu():
+        assert getattr(launch_cycle(4004), name) == loaded
+
+
 def test_every_attribute_can_be_read_after_a_launch():
     with idle_gpu(is_ours=False):
         names = [name for name in vars(launch(1004)) if not name.startswith("_")]
@@ -70,7 +83,8 @@ def test_a_late_reader_gets_the_device_of_the_launch():
 
 
 @pytest.mark.parametrize("handle", [lambda k: k.module, lambda k: -k.function])
-def test_the_post_compile_hook_can_prepare_every_module_that_runs(handle):
+@pytest.mark.parametrize("twice", [lambda: launch(1004, 1002), lambda: launch_cycle(4004, 4002)])
+def test_the_post_compile_hook_can_prepare_every_module_that_runs(handle, twice):
     """PyTorch's NVSHMEM support sets up each module's device state in this way."""
     prepared = []
 
@@ -80,7 +94,7 @@ def test_the_post_compile_hook_can_prepare_every_module_that_runs(handle):
         prepared.append(handle(kernel))
 
     with idle_gpu() as ran, mock.patch.object(triton.knobs.runtime, "jit_post_compile_hook", hook):
-        launch(1004, 1002)
+        twice()
     assert ran == prepared * 2
 
 
@@ -99,9 +113,9 @@ def test_a_module_that_was_taken_runs_every_later_launch():
 def test_every_group_in_the_cache_holds_a_binary(tmp_path):
     """PyTorch 2.16 refuses to export a cache with any other group."""
     with idle_gpu():
-        assert launch(1004).variants
+        assert launch(1004).variants and launch_cycle(4004)
     groups = [json.loads(path.read_text())["child_paths"] for path in tmp_path.rglob("__grp__*")]
-    assert groups and all("copy_row.cubin" in group for group in groups)
+    assert groups and all({"copy_row.cubin", "signed_cycle.cubin"} & set(each) for each in groups)
 
 
 def test_threads_that_need_one_variant_share_its_binary():

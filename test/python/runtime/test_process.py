@@ -301,6 +301,41 @@ def test_a_launch_runs_while_another_holds_the_pool(python):
     assert python(WITHOUT_TORCH, SQUARES, MEET, script, **settings) == "True\n"
 
 
+def test_a_launch_does_not_queue_behind_a_program_that_waits(python):
+    script = """
+        import signal, threading, time
+
+        @triton.jit
+        def wait_for(flag):
+            if tl.program_id(0) == 0:
+                while tl.atomic_add(flag, 0) == 0:
+                    pass
+
+        unset, already_set = map(tilewright.wrap, (np.zeros(1, np.int32), np.ones(1, np.int32)))
+        wait_for[(2,)](already_set)
+        threading.Thread(target=wait_for[(2,)], args=(unset,), daemon=True).start()
+        time.sleep(0.5)
+        signal.alarm(4)
+        wait_for[(2,)](already_set)
+        print("done", flush=True)
+        os._exit(0)
+    """
+    settings = {"TRITON_DEFAULT_BACKEND": "cpu", "TILEWRIGHT_THREADS": "2"}
+    assert python(WITHOUT_TORCH, SQUARES, script, **settings) == "done\n"
+
+
+def test_a_grid_barrier_gets_the_threads_that_were_reported(python):
+    script = """
+        import signal, torch
+        assert met(1, 1)
+        with tilewright.cpu():
+            device = triton.runtime.driver.active.utils.get_device_properties(0)
+        signal.alarm(5)
+        print(met(device["multiprocessor_count"], device["multiprocessor_count"]))
+    """
+    assert python(SQUARES, MEET, script, OMP_NUM_THREADS="2", OMP_THREAD_LIMIT="1") == "True\n"
+
+
 def test_subnormals_do_not_depend_on_the_thread():
     @triton.jit
     def scale(x, out, factor, BLOCK: tl.constexpr):
