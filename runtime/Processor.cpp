@@ -19,7 +19,7 @@ Registers identify(unsigned leaf, unsigned subleaf = 0) {
 
 bool hasAll(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
-unsigned detectLevel() {
+uint32_t detectFeatures() {
   // The registers that the system must save when it switches threads.
   constexpr unsigned kAvxState = 0x06, kAvx512State = 0xe6;
   constexpr unsigned kVersion2 = bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT;
@@ -33,18 +33,21 @@ unsigned detectLevel() {
     return 0;
   if (!hasAll(saved, kAvx512State) ||
       !hasAll(extended.b, bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL))
-    return 1;
-  return extended.a >= 1 && hasAll(identify(7, 1).a, bit_AVX512BF16) ? 3 : 2;
+    return Avx2;
+  uint32_t features = Avx2 | Avx512;
+  if (extended.a >= 1 && hasAll(identify(7, 1).a, bit_AVX512BF16))
+    features |= Avx512Bf16;
+  return features;
 }
 
 } // namespace
 
-unsigned processorLevel() {
+uint32_t processorFeatures() {
   // In a virtual machine, asking takes longer than a small launch.
-  static std::atomic<int> level = -1;
-  if (level < 0)
-    level = static_cast<int>(detectLevel());
-  return level;
+  static std::atomic<int64_t> features = -1;
+  if (features < 0)
+    features = detectFeatures();
+  return features;
 }
 
 } // namespace tilewright::runtime

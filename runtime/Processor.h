@@ -1,9 +1,17 @@
 #pragma once
 
+#include <cstdint>
+
 namespace tilewright::runtime {
 
-/// The highest `Target::level` that this processor and the system run, from 0 for any x86-64 to 3
-/// for AVX512-BF16.
-unsigned processorLevel();
+/// Groups of instructions that a kernel may need, beyond those of every x86-64.
+enum Feature : uint32_t {
+  Avx2 = 1,   ///< All of x86-64-v3.
+  Avx512 = 2, ///< What x86-64-v4 adds to that.
+  Avx512Bf16 = 4,
+};
+
+/// The features that both this processor and the system support.
+uint32_t processorFeatures();
 
 } // namespace tilewright::runtime

@@ -17,7 +17,7 @@ static void prepare() {
     dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
 }
 
-extern "C" uint32_t tw_runtime_level() { return processorLevel(); }
+extern "C" uint32_t tw_runtime_features() { return processorFeatures(); }
 
 /// `pace` is where the kernel keeps its `nanosecondsPerProgram`.
 extern "C" const char *tw_runtime_launch(KernelEntry entry, int64_t scratchBytes, int32_t mayWait,

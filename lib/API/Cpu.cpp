@@ -23,14 +23,14 @@ namespace tilewright {
 
 /// The job's `cpu` option may name any level. The environment may only lower this machine's.
 static FailureOr<Target> selectTarget(Job &job) {
-  Target host = Target::host();
+  const Target &host = Target::host();
   const char *variable = std::getenv("TILEWRIGHT_CPU");
   StringRef given = job.option("cpu");
   StringRef name = !given.empty() ? given : variable && *variable ? variable : host.name;
   std::optional<Target> target = Target::byName(name);
   if (!target)
-    return job.fail("'" + name + "' is not a value of TILEWRIGHT_CPU: use " + Target::kNames);
-  if (given.empty() && target->level > host.level)
+    return job.fail("'" + name + "' is not a value of TILEWRIGHT_CPU: use " + Target::listNames());
+  if (given.empty() && !Target::hostHas(target->features))
     return job.fail("TILEWRIGHT_CPU is " + name + ", but this processor runs at most " + host.name);
   return *target;
 }
@@ -54,8 +54,8 @@ static void prefixEntry(ModuleOp module) {
 
 /// Takes out what would tie the code to this machine: its folders, and the size of its cache.
 static void makePortable(ModuleOp module) {
-  constexpr int64_t kUsualCacheBytes = 32 << 20;
-  module->setAttr(kCacheBytesAttribute, Builder(module).getI64IntegerAttr(kUsualCacheBytes));
+  module->setAttr(kCacheBytesAttribute,
+                  Builder(module).getI64IntegerAttr(Target::kUsualCacheBytes));
   AttrTypeReplacer replacer;
   replacer.addReplacement([&](FileLineColRange place) -> Attribute {
     return FileLineColLoc::get(module.getContext(), llvm::sys::path::filename(place.getFilename()),

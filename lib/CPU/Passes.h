@@ -1,5 +1,7 @@
 #pragma once
 
+#include "CPU/Target/Target.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/Pass.h"
 

@@ -1,6 +1,7 @@
 include "mlir/Pass/PassBase.td"
 
-def CpuOption : Option<"cpu", "cpu", "std::string", [{"avx2"}], "A value of TILEWRIGHT_CPU">;
+def CpuOption : Option<"cpu", "cpu", "std::string", "Target::kDefaultName",
+                       "A value of TILEWRIGHT_CPU">;
 
 def InsertChecksPass : Pass<"tw-insert-checks", "mlir::ModuleOp"> {
   let summary = "Check accesses and divisions at run time, as TILEWRIGHT_CHECK does";

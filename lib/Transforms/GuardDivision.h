@@ -11,7 +11,7 @@ namespace tilewright {
 /// Returns whether anything changed.
 ///
 /// A kernel divides in its masked-off lanes too, often by the 0 that a masked load gave them. That
-/// traps on x86, and lets LLVM conclude that the mask is true and drop it from loads and stores.
+/// may trap, and lets LLVM conclude that the mask is true and drop it from loads and stores.
 /// So this must run before any optimization. `freeze` alone does not help: 0 is a defined value.
 bool guardDivision(llvm::Function &function);
 

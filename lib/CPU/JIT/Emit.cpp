@@ -1,7 +1,6 @@
 #include "CPU/JIT/Emit.h"
 
 #include "Analysis/Places.h"
-#include "CPU/Target/MaskedMoves.h"
 #include "Transforms/GuardDivision.h"
 #include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -9,10 +8,9 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/Constants.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
-#include "llvm/IR/InstIterator.h"
-#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
@@ -74,36 +72,11 @@ llvm::Error withMachine(llvm::Module &module,
 
 constexpr char kLevelAttribute[] = "tilewright-level";
 
-void markForTarget(llvm::Function &function, const Target &target, llvm::StringRef tunedFor) {
-  std::string width = std::to_string(target.vectorBits);
-  function.addFnAttr("target-cpu", target.llvmCpu);
-  function.addFnAttr("target-features", target.llvmFeatures);
-  function.addFnAttr("tune-cpu", tunedFor);
-  function.addFnAttr(kLevelAttribute, target.name);
-  // Otherwise LLVM splits 512-bit vectors in two.
-  function.addFnAttr("prefer-vector-width", width);
-  function.addFnAttr("min-legal-vector-width", width);
-  function.setDoesNotThrow();
-}
-
-/// Our passes prefetch into the second level. Skylake's server cores do better with the first.
-void tunePrefetches(llvm::Function &function, llvm::StringRef tunedFor) {
-  constexpr unsigned kLocalityOperand = 2, kFirstLevel = 3;
-  if (tunedFor != "skylake-avx512" && tunedFor != "cascadelake" && tunedFor != "cooperlake")
-    return;
-  for (llvm::Instruction &instruction : llvm::instructions(function))
-    if (auto *call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
-        call && call->getIntrinsicID() == llvm::Intrinsic::prefetch)
-      call->setArgOperand(
-          kLocalityOperand,
-          llvm::ConstantInt::get(llvm::Type::getInt32Ty(call->getContext()), kFirstLevel));
-}
-
-void defineByte(llvm::Module &module, llvm::StringRef name, unsigned value) {
-  llvm::Type *byte = llvm::Type::getInt8Ty(module.getContext());
-  llvm::GlobalVariable *global = module.getOrInsertGlobal(name, byte);
+void defineConstant(llvm::Module &module, llvm::StringRef name, uint32_t value) {
+  llvm::Type *type = llvm::Type::getInt32Ty(module.getContext());
+  llvm::GlobalVariable *global = module.getOrInsertGlobal(name, type);
   global->setConstant(true);
-  global->setInitializer(llvm::ConstantInt::get(byte, value));
+  global->setInitializer(llvm::ConstantInt::get(type, value));
 }
 
 void runO3(llvm::Module &module, llvm::TargetMachine &machine) {
@@ -154,9 +127,8 @@ std::unique_ptr<llvm::Module> translateToLlvm(mlir::ModuleOp module, llvm::LLVMC
 }
 
 llvm::StringRef tuningCpu(const Target &target) {
-  static const llvm::StringRef hostLevel = Target::host().name;
   static const llvm::StringRef hostCpu = llvm::sys::getHostCPUName();
-  return target.name == hostLevel ? hostCpu : "generic";
+  return target.name == Target::host().name ? hostCpu : "generic";
 }
 
 llvm::Error optimizeLlvm(llvm::Module &module, const Target &target, llvm::StringRef tunedFor) {
@@ -164,8 +136,9 @@ llvm::Error optimizeLlvm(llvm::Module &module, const Target &target, llvm::Strin
     for (llvm::Function &function : module) {
       if (function.isDeclaration())
         continue;
-      markForTarget(function, target, tunedFor);
-      tunePrefetches(function, tunedFor);
+      target.configureLlvm(function, tunedFor);
+      function.addFnAttr(kLevelAttribute, target.name);
+      function.setDoesNotThrow();
       guardDivision(function);
     }
     runO3(module, machine);
@@ -183,11 +156,11 @@ bool mayWait(const llvm::Module &module) { return module.getFunction("tw_runtime
 
 llvm::Expected<std::string> emitObject(llvm::Module &module) {
   if (mayWait(module))
-    defineByte(module, kMayWaitSymbol, 1);
+    defineConstant(module, kMayWaitSymbol, 1);
   if (std::optional<Target> target = targetOf(module)) {
-    defineByte(module, kLevelSymbol, target->level);
-    for (llvm::Function &function : module)
-      selectMaskedMoves(function, *target);
+    defineConstant(module, kFeaturesSymbol, target->features);
+    if (target->selectInstructions)
+      llvm::for_each(module, target->selectInstructions);
   }
   llvm::SmallString<0> object;
   llvm::Error error = withMachine(module, [&](llvm::TargetMachine &machine) {

@@ -25,8 +25,8 @@ namespace tilewright {
 /// another.
 inline constexpr char kMayWaitSymbol[] = "tw_programs_may_wait";
 
-/// It defines this byte, the `Target::level` that its code needs.
-inline constexpr char kLevelSymbol[] = "tw_processor_level";
+/// It defines this `uint32_t`, the `Target::features` that its code needs.
+inline constexpr char kFeaturesSymbol[] = "tw_processor_features";
 
 /// Adds what `translateToLlvm` needs.
 void registerLlvmTranslation(mlir::DialectRegistry &registry);

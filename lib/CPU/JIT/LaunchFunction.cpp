@@ -109,8 +109,8 @@ Error addLaunchFunction(Module &module, StringRef name, StringRef parameterList)
   for (unsigned axis = 0; axis < kGridAxes; ++axis)
     store(b, launch->getArg(axis), grid, axis);
 
-  Value *level = callRuntime(b, "tw_runtime_level", b.getInt32Ty(), {});
-  require(b, b.CreateICmpUGE(level, b.getInt32(target->level)),
+  Value *features = callRuntime(b, "tw_runtime_features", b.getInt32Ty(), {});
+  require(b, b.CreateIsNull(b.CreateAnd(b.CreateNot(features), target->features)),
           name + ": compiled for " + target->name +
               ", but this processor lacks those instructions");
   unsigned used = 0;

@@ -89,8 +89,8 @@ llvm::Expected<std::unique_ptr<LoadedKernel>> LoadedKernel::load(llvm::StringRef
   void *scratchBytes = linker.getSymbolLocalAddress((*name + runtime::kScratchSuffix).str());
   if (!entry || !scratchBytes)
     return llvm::createStringError("the object file defines no kernel");
-  auto *level = static_cast<const uint8_t *>(linker.getSymbolLocalAddress(kLevelSymbol));
-  if (level && *level > Target::host().level)
+  auto *features = static_cast<const uint32_t *>(linker.getSymbolLocalAddress(kFeaturesSymbol));
+  if (features && !Target::hostHas(*features))
     return llvm::createStringError("the kernel needs instructions that this processor lacks: it "
                                    "runs at most " +
                                    Target::host().name);

@@ -38,8 +38,8 @@ LogicalResult check(Operation *op) {
   return success();
 }
 
-/// IEEE 754's minimum and maximum. x86's instructions give their second operand on a tie or a NaN,
-/// so combining the bits of both orders settles the sign of zero.
+/// IEEE 754's minimum and maximum. A compare and select gives its second operand on a tie or a
+/// NaN, so combining the bits of both orders settles the sign of zero.
 Lanes minimum(Lanes a, Lanes b) {
   return (atMost(a, b).bits() | atMost(b, a).bits()).as(a.element());
 }

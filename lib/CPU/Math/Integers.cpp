@@ -123,7 +123,7 @@ Lanes multiplyHigh(Lanes a, Lanes b, bool isSigned) {
   if (isSigned || width != 32 || !type || type.getNumElements() % 2 != 0)
     return ((a.resize(2 * width, isSigned) * b.resize(2 * width, isSigned)) >> width).resize(width);
 
-  // x86 multiplies the even lanes in place. Widened products would let LLVM spread the arithmetic
+  // The even lanes are multiplied in place. Widened products would let LLVM spread the arithmetic
   // around them over twice the registers.
   MathEmitter &emitter = a.emitter();
   int64_t count = type.getNumElements();

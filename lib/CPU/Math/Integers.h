@@ -1,6 +1,6 @@
 #pragma once
 
-// Integer operations that x86 has no vector instruction for, or only a slow scalar one.
+// Integer operations that have no vector instruction, or only a slow scalar one.
 
 #include "CPU/Math/Lanes.h"
 

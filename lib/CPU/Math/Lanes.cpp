@@ -124,11 +124,10 @@ Lanes mulAdd(Lanes a, Term b, Term c) {
 bool canScale(Lanes x) {
   const Target &target = x.emitter().target;
   auto type = dyn_cast<VectorType>(x.type());
-  return !target.scaling.empty() && type && type.getNumElements() % target.lanes() == 0;
+  return target.scaleOrZero && type && type.getNumElements() % target.lanes() == 0;
 }
 
 Lanes scaleOrZero(Lanes x, Lanes exponent, Lanes keep) {
-  constexpr int kCurrentRounding = 4;
   MathEmitter &b = x.emitter();
   int64_t lanes = b.target.lanes();
   auto piece = VectorType::get(lanes, x.element());
@@ -138,13 +137,9 @@ Lanes scaleOrZero(Lanes x, Lanes exponent, Lanes keep) {
       return LLVM::vector_extract::create(b, piece.clone(getElementTypeOrSelf(whole)), whole,
                                           first);
     };
-    SmallVector<Value> operands{part(x), part(exponent),
-                                arith::ConstantOp::create(b, b.getZeroAttr(piece)),
-                                LLVM::BitcastOp::create(b, b.getIntegerType(lanes), part(keep)),
-                                arith::ConstantIntOp::create(b, kCurrentRounding, 32)};
-    auto call =
-        LLVM::CallIntrinsicOp::create(b, piece, b.getStringAttr(b.target.scaling), operands);
-    result = LLVM::vector_insert::create(b, result, call.getResult(0), first);
+    std::array parts{part(x), part(exponent), part(keep)};
+    Value scaled = b.target.scaleOrZero(b, parts[0], parts[1], parts[2]);
+    result = LLVM::vector_insert::create(b, result, scaled, first);
   }
   return {b, result};
 }

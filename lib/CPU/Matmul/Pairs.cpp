@@ -29,7 +29,7 @@ static void narrow(linalg::LinalgOp product, const Target &target) {
   Emitter b(product);
   Value accumulator = product.getDpsInits()[0];
   Type sum = getElementTypeOrSelf(accumulator);
-  if (!sum.isInteger(32) && !(sum.isF32() && !target.bfloatPairProduct.empty()))
+  if (!sum.isInteger(32) && !(sum.isF32() && target.dotFor(b.getBF16Type())))
     return;
   if (shapeOf(accumulator).back() % target.lanes() != 0 ||
       shapeOf(product->getOperand(0)).back() % 2 != 0)

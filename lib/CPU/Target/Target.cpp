@@ -1,70 +1,51 @@
 #include "CPU/Target/Target.h"
 
+#include "CPU/Target/X86.h"
 #include "Processor.h"
+
+#include "llvm/ADT/StringExtras.h"
 
 #include <fstream>
 
 namespace tilewright {
 
-static constexpr Target kBaseline{.name = "baseline",
-                                  .level = 0,
-                                  .llvmCpu = "x86-64",
-                                  .vectorBits = 128,
-                                  .vectorRegisters = 16,
-                                  .widestSwapBytes = 8,
-                                  .integerPairProduct = "llvm.x86.sse2.pmadd.wd"};
+static llvm::ArrayRef<Target> allTargets() {
+  // Never destroyed, since another thread may still be compiling when the process exits.
+  static const auto *targets = new auto(x86::targets());
+  return *targets;
+}
 
-static constexpr Target kAvx2{.name = "avx2",
-                              .level = 1,
-                              .llvmCpu = "x86-64-v3",
-                              .vectorBits = 256,
-                              .vectorRegisters = 16,
-                              .hasFma = true,
-                              .hasHalfConversion = true,
-                              .narrowestMaskedBits = 32,
-                              .masksBySign = true,
-                              .permutation = "llvm.x86.avx2.permd",
-                              .integerPairProduct = "llvm.x86.avx2.pmadd.wd"};
-
-static constexpr Target kAvx512{.name = "avx512",
-                                .level = 2,
-                                .llvmCpu = "x86-64-v4",
-                                .vectorBits = 512,
-                                .vectorRegisters = 32,
-                                .hasFma = true,
-                                .hasHalfConversion = true,
-                                .narrowestMaskedBits = 8,
-                                .hasMaskedGather = true,
-                                .permutation = "llvm.x86.avx512.permvar.si.512",
-                                .scaling = "llvm.x86.avx512.mask.scalef.ps.512",
-                                .integerPairProduct = "llvm.x86.avx512.pmaddw.d.512"};
-
-static constexpr Target kAvx512Bf16 = [] {
-  Target target = kAvx512;
-  target.name = "avx512bf16";
-  target.level = 3;
-  target.llvmFeatures = "+avx512bf16";
-  target.bfloatPairProduct = "llvm.x86.avx512bf16.dpbf16ps.512";
-  return target;
-}();
-
-static constexpr Target kLevels[] = {kBaseline, kAvx2, kAvx512, kAvx512Bf16};
+const DotInstruction *Target::dotFor(mlir::Type type) const {
+  const auto *found = llvm::find_if(
+      dots, [&](const DotInstruction &dot) { return dot.operandType(type.getContext()) == type; });
+  return found == dots.end() ? nullptr : found;
+}
 
 std::optional<Target> Target::byName(llvm::StringRef name) {
-  for (const Target &level : kLevels)
-    if (level.name == name)
-      return level;
+  for (const Target &target : allTargets())
+    if (target.name == name)
+      return target;
   return std::nullopt;
 }
 
-Target Target::host() { return kLevels[runtime::processorLevel()]; }
+std::string Target::listNames() {
+  auto names = llvm::map_range(allTargets().drop_back(), std::mem_fn(&Target::name));
+  return llvm::join(names, ", ") + " or " + allTargets().back().name.str();
+}
+
+bool Target::hostHas(uint32_t features) { return (features & ~runtime::processorFeatures()) == 0; }
+
+const Target &Target::host() {
+  return *llvm::find_if(llvm::reverse(allTargets()),
+                        [](const Target &target) { return hostHas(target.features); });
+}
 
 int64_t Target::sharedCacheBytes() {
   // `sysconf` gives the sum over all of a socket's caches, of which a core reaches one.
   static const int64_t kilobytes = [] {
     int64_t reported = 0;
     std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> reported;
-    return reported > 0 ? reported : 32 * 1024;
+    return reported > 0 ? reported : kUsualCacheBytes / 1024;
   }();
   return kilobytes * 1024;
 }

@@ -1,51 +1,82 @@
+// What the passes know about a processor. They ask what it can do, and never which one it is.
+//
+// Each instruction set describes its processors in a file of its own, as X86.cpp does. An
+// instruction that LLVM does not select from generic IR is a function here that emits it.
+
 #pragma once
 
-#include "llvm/ADT/StringRef.h"
+#include "CPU/Target/Tuning.h"
+#include "Dialect/Emitter.h"
 
+#include <functional>
 #include <optional>
+
+namespace llvm {
+class Function;
+}
 
 namespace tilewright {
 
-/// Everything that the passes know about a processor.
+/// An instruction that computes a short dot product in each lane of a vector, and adds it to an
+/// accumulator. A lane has 32 bits, which hold an f32 or i32 sum, or several narrower operands.
+struct DotInstruction {
+  mlir::Type (*operandType)(mlir::MLIRContext *);
+  /// Takes whole registers: two of `operandType`, and the accumulators. Gives the new accumulators.
+  std::function<mlir::Value(Emitter &, mlir::Value lhs, mlir::Value rhs, mlir::Value sums)> emit;
+};
+
 struct Target {
+  using Value = mlir::Value;
+
   static constexpr int64_t kCacheLineBytes = 64;
   static constexpr int64_t kSmallestPageBytes = 4096;
-  static constexpr llvm::StringLiteral kNames = "baseline, avx2, avx512 or avx512bf16";
+  /// The size that we assume for the last level of cache, where we cannot ask.
+  static constexpr int64_t kUsualCacheBytes = 32 << 20;
+  /// The target of a pass whose `cpu` option is not given.
+  static constexpr char kDefaultName[] = "avx2";
 
-  /// The level's name, one of `kNames`.
+  /// A value of TILEWRIGHT_CPU, which names a set of features.
   llvm::StringRef name;
-  /// A processor runs the levels up to its own.
-  unsigned level;
-  /// LLVM's names for the level.
-  llvm::StringRef llvmCpu, llvmFeatures = {};
-  unsigned vectorBits;
-  unsigned vectorRegisters;
+  /// The `runtime::Feature`s that a processor needs to run code for this target.
+  uint32_t features = 0;
+
+  unsigned vectorBits = 0;
+  unsigned vectorRegisters = 0;
   bool hasFma = false;
   /// Converts between f16 and f32 in one instruction.
   bool hasHalfConversion = false;
   /// The narrowest element that a load or store can mask, or 0 if none.
   unsigned narrowestMaskedBits = 0;
-  /// A mask is the sign bits of a vector, for want of mask registers.
-  bool masksBySign = false;
   /// Gathers and scatters are worth using, and take a mask.
   bool hasMaskedGather = false;
   /// The most bytes that one compare-and-swap takes.
-  int64_t widestSwapBytes = 16;
-  /// The intrinsic that picks 32-bit lanes by a vector of indices; empty if there is none.
-  llvm::StringRef permutation = {};
-  /// The intrinsic that multiplies a vector of f32 by powers of two; empty if there is none.
-  llvm::StringRef scaling = {};
-  /// The intrinsic that sums the products of neighbouring 16-bit integers.
-  llvm::StringRef integerPairProduct;
-  /// The same for bf16, which also takes an accumulator; empty if there is none.
-  llvm::StringRef bfloatPairProduct = {};
+  int64_t widestSwapBytes = 0;
+  Tuning tuning;
+
+  /// Picks lanes from a register of i32 by a register of indices. Null if nothing does.
+  std::function<Value(Emitter &, Value source, Value indices)> permute;
+  /// Gives `x * 2^exponent` for a register of f32, and 0 where `keep` is false. May be null.
+  std::function<Value(Emitter &, Value x, Value exponent, Value keep)> scaleOrZero;
+  /// The instructions for matmuls of narrow types, the fastest first.
+  llvm::SmallVector<DotInstruction, 2> dots;
+
+  /// Runs before O3, and tells LLVM about this target and the chip that it should tune for.
+  std::function<void(llvm::Function &, llvm::StringRef tunedFor)> configureLlvm;
+  /// Runs after O3, and selects the instructions that LLVM would get wrong. May be null.
+  std::function<void(llvm::Function &)> selectInstructions;
 
   /// Lanes in a register of 32-bit values.
   unsigned lanes() const { return vectorBits / 32; }
+  /// The member of `dots` that takes operands of `type`, or null.
+  const DotInstruction *dotFor(mlir::Type type) const;
 
   static std::optional<Target> byName(llvm::StringRef name);
-  /// The highest level that this machine runs.
-  static Target host();
+  /// The names that `byName` knows, for a message.
+  static std::string listNames();
+  /// Whether this machine has all of `features`.
+  static bool hostHas(uint32_t features);
+  /// The best target that this machine runs.
+  static const Target &host();
   /// The size of this machine's last level of cache.
   static int64_t sharedCacheBytes();
 };

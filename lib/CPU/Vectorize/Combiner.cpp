@@ -57,7 +57,7 @@ Values Combiner::narrow(Values vectors, int64_t width) {
 }
 
 // Sklansky's scheme: the upper half of each group takes in the last lane of the lower half. All
-// shuffles but the last stay within 128 bits, where x86 is quick.
+// shuffles but the last stay within 128 bits, where they are quick.
 Values Combiner::scan(Values vectors) {
   int64_t width = widthOf(vectors[0]);
   for (int64_t half = 1; half < width; half *= 2) {

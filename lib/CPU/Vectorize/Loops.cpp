@@ -27,11 +27,6 @@ namespace {
 
 using Predicate = Emitter::Predicate;
 
-/// A wide step works on several vectors at once, so that their latencies overlap. It is kept to
-/// about this many instructions.
-constexpr unsigned kWideStepCost = 800;
-constexpr int64_t kMostVectorsPerStep = 4;
-constexpr int64_t kMostLoadsPerStep = 16;
 /// A float sum starts afresh after this many steps, and adds up the subtotals. Otherwise a large
 /// total would swallow thousands of small terms, where a GPU's tree of sums loses only dozens.
 constexpr int64_t kLongestSum = 64;
@@ -87,8 +82,10 @@ private:
     for (tw::WriteOp write : strip.body().getOps<tw::WriteOp>())
       if (isScattered(write.getAddress(), write.getValue()))
         return 1;
-    int64_t vectors = std::min(kMostVectorsPerStep, (strip.lanes & -strip.lanes) / strip.width);
-    while (vectors > 1 && (cost * vectors > kWideStepCost || loads * vectors > kMostLoadsPerStep))
+    const Tuning &most = target.tuning;
+    int64_t vectors = std::min(most.stepVectors, (strip.lanes & -strip.lanes) / strip.width);
+    while (vectors > 1 &&
+           (cost * vectors > most.stepInstructions || loads * vectors > most.stepLoads))
       vectors /= 2;
     return vectors;
   }

@@ -108,9 +108,8 @@ Value MemoryEmitter::permute(Value vector, Value indices) {
   VectorType bits = type.clone(b.getIntegerType(elementBits(type)));
   VectorType words = type.clone(b.getI32Type());
   Value source = b.resize(b.bitcast(vector, bits), words, /*isSigned=*/false);
-  auto picked = LLVM::CallIntrinsicOp::create(b, words, b.getStringAttr(target.permutation),
-                                              ValueRange{source, b.resize(indices, words)});
-  return b.bitcast(b.resize(picked.getResult(0), bits), type);
+  Value picked = target.permute(b, source, b.resize(indices, words));
+  return b.bitcast(b.resize(picked, bits), type);
 }
 
 bool MemoryEmitter::canGather(Type element) const {

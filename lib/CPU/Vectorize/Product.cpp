@@ -19,9 +19,6 @@ namespace {
 
 using Values = SmallVector<Value>;
 
-/// Steps of the inner dimension per trip of the loop.
-constexpr int64_t kUnroll = 4;
-
 /// The two axes of a buffer that come after its batch. A pair of 16-bit factors is one element.
 struct Matrix {
   Matrix(Emitter &b, MemoryEmitter &memory, Value buffer, size_t batchRank)
@@ -68,7 +65,7 @@ private:
   }
 
   Values sumOver(Value begin, int64_t count, ValueRange accumulators) {
-    int64_t stride = std::gcd(kUnroll, count);
+    int64_t stride = std::gcd(target.tuning.matmulUnroll, count);
     return b.loop(begin, b.add(begin, count), stride, accumulators,
                   [&](Value first, ValueRange carried) {
                     Values sums = carried;
@@ -121,13 +118,7 @@ private:
     auto pairs = VectorType::get(2 * width, left.pairOf);
     x = LLVM::BitcastOp::create(b, pairs, x);
     y = LLVM::BitcastOp::create(b, pairs, y);
-    auto call = [&](StringRef intrinsic, ValueRange operands) {
-      return LLVM::CallIntrinsicOp::create(b, total.getType(), b.getStringAttr(intrinsic), operands)
-          .getResult(0);
-    };
-    if (isa<FloatType>(sum.element))
-      return call(target.bfloatPairProduct, {total, x, y});
-    return b.add(total, call(target.integerPairProduct, {x, y}));
+    return target.dotFor(left.pairOf)->emit(b, x, y, total);
   }
 
   Emitter b;

@@ -15,7 +15,7 @@ namespace tilewright {
 using Holds = LaneTerm::Holds;
 using Predicate = Emitter::Predicate;
 
-static constexpr int64_t kShortestStreamedRun = 2048, kLongestRowOfFewLines = 1024; // bytes
+static constexpr int64_t kLongestRowOfFewLines = 1024; // bytes
 
 Values Step::emit(ValueRange accumulators) {
   Values next;
@@ -243,7 +243,7 @@ void Step::write(tw::WriteOp op, Value phase) {
   // The steps around a short run store normally, and a line that gets both kinds is very slow.
   if (kind == Kind::InRun && op.getStreams()) {
     int64_t enough =
-        std::min(strip.lanes, kShortestStreamedRun / elementBytes(op.getValue().getType()));
+        std::min(strip.lanes, tuning.streamedRunBytes / elementBytes(op.getValue().getType()));
     access.streams = b.both(op.getStreams(), b.compare(Predicate::sge, run.length(), enough));
   }
   b.setLoc(op.getLoc());

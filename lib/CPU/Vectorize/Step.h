@@ -21,7 +21,8 @@ public:
 
   Step(Emitter &b, const Target &target, Strip &strip, const Run &run, Kind kind, mlir::Value lane,
        int64_t width)
-      : b(b), memory(b, target), strip(strip), run(run), kind(kind), lane(lane), width(width) {}
+      : b(b), tuning(target.tuning), memory(b, target), strip(strip), run(run), kind(kind),
+        lane(lane), width(width) {}
 
   /// Takes and gives the accumulators of a reduction or scan along the strip.
   Values emit(mlir::ValueRange accumulators);
@@ -54,6 +55,7 @@ private:
   Access accessTo(mlir::Value address, mlir::Type element, mlir::Value mask);
 
   Emitter &b;
+  const Tuning &tuning;
   MemoryEmitter memory;
   Strip &strip;
   const Run &run;

@@ -128,7 +128,7 @@ Strip::Strip(linalg::GenericOp op, const Target &target) : op(op), target(target
 }
 
 bool Strip::picksFromVector(tw::ReadOp read) {
-  if (target.permutation.empty() || elementBits(read.getType()) > 32 || width != target.lanes())
+  if (!target.permute || elementBits(read.getType()) > 32 || width != target.lanes())
     return false;
   LaneTerm term = termOf(read.getAddress());
   bool isUnspaced = term.isFlat() || term.stride == elementBytes(read.getType());

@@ -1,4 +1,4 @@
-// x86 shuffles are quick only within 128 bits. So each register is loaded in 128-bit groups from
+// Shuffles are quick only within a part of a register. So each register is loaded in groups from
 // different rows, and then all groups are transposed at once by rounds of interleaving.
 
 #include "CPU/Vectorize/Kernels.h"
@@ -12,8 +12,6 @@
 using namespace mlir;
 
 namespace tilewright {
-
-static constexpr int64_t kGroupBytes = 16;
 
 static Value concatenate(Emitter &b, ArrayRef<Value> parts) {
   if (parts.size() == 1)
@@ -59,7 +57,7 @@ void vectorizeTranspose(linalg::TransposeOp op, const Target &target) {
     return op.erase();
   }
 
-  int64_t group = std::min({kGroupBytes / bytes, height, width});
+  int64_t group = std::min({target.tuning.shuffleBytes / bytes, height, width});
   auto groupType = VectorType::get(group, element);
   for (int64_t first = 0; first < height; first += group) {
     SmallVector<Value> loaded;

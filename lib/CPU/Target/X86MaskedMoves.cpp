@@ -1,4 +1,4 @@
-#include "CPU/Target/MaskedMoves.h"
+#include "CPU/Target/X86.h"
 
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Analysis/VectorUtils.h"
@@ -7,7 +7,7 @@
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/KnownBits.h"
 
-namespace tilewright {
+namespace tilewright::x86 {
 
 /// AVX's intrinsic that loads or stores one register of `type`, where `verb` says which.
 static llvm::Intrinsic::ID maskedMove(llvm::StringRef verb, llvm::Type *type) {
@@ -63,9 +63,7 @@ static void splitIntoRegisters(llvm::IntrinsicInst *access, bool isLoad) {
   access->eraseFromParent();
 }
 
-void selectMaskedMoves(llvm::Function &function, const Target &target) {
-  if (!target.masksBySign)
-    return;
+void selectMaskedMoves(llvm::Function &function) {
   for (llvm::Instruction &instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
     auto *call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
     bool isLoad = call && call->getIntrinsicID() == llvm::Intrinsic::masked_load;
@@ -77,4 +75,4 @@ void selectMaskedMoves(llvm::Function &function, const Target &target) {
   }
 }
 
-} // namespace tilewright
+} // namespace tilewright::x86

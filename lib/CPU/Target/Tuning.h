@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tilewright {
+
+/// The numbers that depend on a processor's timings and caches. They change the speed of a kernel,
+/// and at most the order of its sums. A target overrides those that do not suit it.
+struct Tuning {
+  /// How far ahead loads prefetch. This covers the latency of memory.
+  int64_t prefetchBytes = 8192;
+  /// The hardware prefetcher follows a long row, but is late for stores, and for loads that pause
+  /// between runs. Those prefetch this far ahead.
+  int64_t storePrefetchBytes = 2048, runPrefetchBytes = 1024;
+  int64_t mostPrefetchedRows = 16;
+  /// A row of up to this many bytes ends before the hardware prefetcher is of use.
+  int64_t shortRowBytes = 2048;
+  /// Two rows of this size stay in the second level of the cache.
+  int64_t cachedRowBytes = 128 << 10;
+
+  /// A streaming store to part of a cache line is slow, so rows and runs must be this long.
+  int64_t streamedRowBytes = 256, streamedRunBytes = 2048;
+
+  /// A wide step works on several vectors, so that their latencies overlap. These limit its size.
+  int64_t stepInstructions = 800, stepVectors = 4, stepLoads = 16;
+  /// A gather takes about as long as this many simple vector instructions.
+  unsigned gatherCost = 8;
+  /// Shuffles are quick only within groups of this many bytes.
+  int64_t shuffleBytes = 16;
+
+  /// How often the inner loop of a matmul is unrolled.
+  int64_t matmulUnroll = 4;
+  /// A matmul does at least this many vector multiplications between two groups of prefetches.
+  int64_t multipliesPerPrefetch = 192;
+  /// A matmul that reads an operand more often than this copies it first, since the user's pitch
+  /// may put all of its rows in a few sets of the cache.
+  int64_t mostReadsInPlace = 5;
+};
+
+} // namespace tilewright
