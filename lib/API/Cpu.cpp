@@ -3,8 +3,8 @@
 #include "CPU/JIT/Archive.h"
 #include "CPU/JIT/Emit.h"
 #include "CPU/JIT/LaunchFunction.h"
-#include "CPU/Memory/StreamingStores.h"
 #include "CPU/Pipeline.h"
+#include "Dialect/TW/Attributes.h"
 #include "Interop/Import.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -54,8 +54,7 @@ static void prefixEntry(ModuleOp module) {
 
 /// Takes out what would tie the code to this machine: its folders, and the size of its cache.
 static void makePortable(ModuleOp module) {
-  module->setAttr(kCacheBytesAttribute,
-                  Builder(module).getI64IntegerAttr(Target::kUsualCacheBytes));
+  module->setAttr(tw::kCacheBytes, Builder(module).getI64IntegerAttr(Target::kUsualCacheBytes));
   AttrTypeReplacer replacer;
   replacer.addReplacement([&](FileLineColRange place) -> Attribute {
     return FileLineColLoc::get(module.getContext(), llvm::sys::path::filename(place.getFilename()),

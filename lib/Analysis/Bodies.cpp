@@ -24,10 +24,6 @@ unsigned reductionAxis(linalg::GenericOp op) {
   return axes.front();
 }
 
-bool isProduct(Operation *op) {
-  return isa<linalg::MatmulOp, linalg::BatchMatmulOp, linalg::ContractOp>(op);
-}
-
 bool isArithmetic(Operation &op) {
   return isa<arith::ConstantOp>(op) || OpTrait::hasElementwiseMappableTraits(&op);
 }

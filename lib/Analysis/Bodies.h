@@ -12,11 +12,6 @@ unsigned innermostAxis(llvm::ArrayRef<int64_t> shape);
 /// The loop that a reduction or scan runs along.
 unsigned reductionAxis(mlir::linalg::GenericOp op);
 
-/// Whether `op` multiplies matrices, or batches of them. Its last three loops are the rows, the
-/// columns and the inner dimension. A `linalg.contract` has factors with one more axis, of two
-/// neighbours in the inner dimension, and its first loop runs over those.
-bool isProduct(mlir::Operation *op);
-
 /// Whether `op` is a constant, or computes from its operands alone, lane by lane.
 bool isArithmetic(mlir::Operation &op);
 

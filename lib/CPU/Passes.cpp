@@ -4,25 +4,12 @@
 
 #include "CPU/Check/InsertChecks.h"
 #include "CPU/Explain/Explain.h"
-#include "CPU/Fusion/Atomics.h"
-#include "CPU/Fusion/CheapBranches.h"
-#include "CPU/Fusion/FewTrips.h"
-#include "CPU/Fusion/Fuse.h"
-#include "CPU/Fusion/Interior.h"
-#include "CPU/Fusion/Invariants.h"
-#include "CPU/Fusion/LoopOrder.h"
-#include "CPU/Fusion/SingleTrips.h"
+#include "CPU/Fusion/Transforms.h"
 #include "CPU/Grid/Polls.h"
 #include "CPU/Grid/Waits.h"
 #include "CPU/Math/ExpandMath.h"
-#include "CPU/Matmul/Borrow.h"
-#include "CPU/Matmul/Pairs.h"
-#include "CPU/Matmul/TileMatmuls.h"
-#include "CPU/Memory/Arena.h"
-#include "CPU/Memory/Destinations.h"
-#include "CPU/Memory/Overlap.h"
-#include "CPU/Memory/Prefetch.h"
-#include "CPU/Memory/StreamingStores.h"
+#include "CPU/Matmul/Matmul.h"
+#include "CPU/Memory/Transforms.h"
 #include "CPU/Pipeline.h"
 #include "CPU/Pipes/LowerPipes.h"
 #include "CPU/ToLLVM/LowerToLlvm.h"
@@ -30,6 +17,7 @@
 #include "CPU/Vectorize/Vectorize.h"
 #include "Dialect/TW/Ops.h"
 #include "Transforms/EdgeCases.h"
+#include "Transforms/PassOf.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -39,75 +27,94 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Pass/PassManager.h"
-#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 
 using namespace mlir;
 
 namespace tilewright {
 
+#define GEN_PASS_DEF_ASSIGNDESTINATIONSPASS
+#define GEN_PASS_DEF_BORROWOPERANDSPASS
+#define GEN_PASS_DEF_BUFFERIZEPASS
 #define GEN_PASS_DEF_EXPANDMATHPASS
 #define GEN_PASS_DEF_EXPLAINPASS
+#define GEN_PASS_DEF_FORWARDINVARIANTSPASS
 #define GEN_PASS_DEF_FUSEPASS
+#define GEN_PASS_DEF_FUSEGENERICSPASS
+#define GEN_PASS_DEF_GROUPATOMICSPASS
+#define GEN_PASS_DEF_GUARDOVERLAPPASS
+#define GEN_PASS_DEF_IFTOSELECTPASS
 #define GEN_PASS_DEF_INSERTCHECKSPASS
+#define GEN_PASS_DEF_INSERTPOLLSPASS
 #define GEN_PASS_DEF_LOWERTOLLVMPASS
+#define GEN_PASS_DEF_MARKBORROWSPASS
 #define GEN_PASS_DEF_MARKWAITSPASS
+#define GEN_PASS_DEF_NARROWMATMULSPASS
+#define GEN_PASS_DEF_ORDERLOOPSPASS
+#define GEN_PASS_DEF_PACKMATMULSPASS
+#define GEN_PASS_DEF_PADMATMULSPASS
 #define GEN_PASS_DEF_PIPESTOCOROUTINESPASS
+#define GEN_PASS_DEF_PREFETCHGATHERSPASS
+#define GEN_PASS_DEF_PREFETCHROWSPASS
+#define GEN_PASS_DEF_SPECIALIZEINTERIORSPASS
+#define GEN_PASS_DEF_SPECIALIZESINGLETRIPSPASS
+#define GEN_PASS_DEF_STREAMSTORESPASS
 #define GEN_PASS_DEF_TILEFORCPUPASS
+#define GEN_PASS_DEF_TILEMATMULSPASS
+#define GEN_PASS_DEF_TILESTRIPSPASS
+#define GEN_PASS_DEF_UNROLLSHORTLOOPSPASS
 #define GEN_PASS_DEF_VECTORIZEPASS
+#define GEN_PASS_DEF_VECTORIZEMATMULSPASS
+#define GEN_PASS_DEF_VECTORIZESTRIPSPASS
 #include "CPU/Passes.h.inc"
 
 namespace {
 
-/// Runs `transform` for the target that a pass's `cpu` option names.
-template <typename OpT, typename Transform>
-LogicalResult forTarget(OpT op, StringRef cpu, Transform transform) {
-  if (std::optional<Target> target = Target::byName(cpu))
-    return transform(op, *target);
-  return emitError(op->getLoc()) << "unknown cpu '" << cpu << "'";
-}
+/// As `PassOf`, for a function that also takes the target that the `cpu` option names.
+template <template <typename> class Base, auto function>
+struct CpuPassOf : Base<CpuPassOf<Base, function>> {
+  using Base<CpuPassOf>::Base;
+  void runOnOperation() override {
+    auto op = this->getOperation();
+    std::optional<Target> target = Target::byName(this->cpu);
+    if (!target) {
+      emitError(op.getLoc()) << "unknown cpu '" << this->cpu << "'";
+      return this->signalPassFailure();
+    }
+    if constexpr (std::is_void_v<decltype(function(op, *target))>)
+      function(op, *target);
+    else if (failed(function(op, *target)))
+      this->signalPassFailure();
+  }
+};
 
-LogicalResult fuse(func::FuncOp kernel, const Target &target) {
-  forwardInvariantState(kernel);
-  selectBetweenCheapBranches(kernel);
-  unrollFewTrips(kernel);
-  specializeSingleTrips(kernel);
-  groupAtomicAdditions(kernel, target);
-  narrowFactors(kernel, target);
-  orientLoops(kernel);
-  pairFactors(kernel);
-  // Above all, this hoists the conversion and transposition of a product's invariant factor.
-  kernel.walk([](LoopLikeOpInterface loop) { moveLoopInvariantCode(loop); });
-  prefetchGatheredRows(kernel);
-  numberLoads(kernel);
-  fuseGenerics(kernel);
-  prefetchRegularRows(kernel);
-  streamLastStores(kernel);
-  kernel.walk(protectSnapshots);
-  return success();
-}
+/// One name for the passes that `addSteps` lists. Unlike a registered pipeline, it can be named in
+/// options such as `--mlir-print-ir-after`.
+template <template <typename> class Base, auto addSteps>
+struct PipelineOf : Base<PipelineOf<Base, addSteps>> {
+  using Base<PipelineOf>::Base;
+  void runOnOperation() override {
+    OpPassManager steps(this->getOperation()->getName());
+    addSteps(steps, this->cpu);
+    if (failed(this->runPipeline(steps, this->getOperation())))
+      this->signalPassFailure();
+  }
+};
 
-LogicalResult tile(func::FuncOp kernel, const Target &target) {
-  if (failed(checkLoopDepth(kernel)))
-    return failure();
-  markFactorsToBorrow(kernel, target);
-  insertPolls(kernel);
-  assignDestinations(kernel);
-  if (failed(tileProducts(kernel, target)))
-    return failure();
-  kernel.walk([&](linalg::GenericOp op) {
-    if (failed(borrow(op)))
-      specializeInterior(op);
-  });
-  return tileForTarget(kernel, target);
-}
-
-LogicalResult bufferizeAndVectorize(ModuleOp module, const Target &target) {
+LogicalResult vectorizeStrips(ModuleOp module, const Target &target) {
   return success(llvm::all_of(module.getOps<func::FuncOp>(), [&](func::FuncOp kernel) {
-    return succeeded(bufferizeIntoArena(kernel)) && succeeded(vectorize(kernel, target));
+    return succeeded(vectorize(kernel, target));
   }));
 }
+
+LogicalResult defineAndExpandMath(ModuleOp module, const Target &target) {
+  defineEdgeCases(module);
+  return expandMath(module, target);
+}
+
+void markAllWaits(ModuleOp module) { llvm::for_each(module.getOps<tt::FuncOp>(), markWaits); }
 
 struct InsertChecksPass : impl::InsertChecksPassBase<InsertChecksPass> {
   using Base::Base;
@@ -117,72 +124,43 @@ struct InsertChecksPass : impl::InsertChecksPassBase<InsertChecksPass> {
   }
 };
 
-struct ExplainPass : impl::ExplainPassBase<ExplainPass> {
-  using Base::Base;
-  void getDependentDialects(DialectRegistry &registry) const override {
-    OpPassManager passes;
-    buildCpuPipeline(passes, Target::host());
-    passes.getDependentDialects(registry);
-  }
-  void runOnOperation() override {
-    if (failed(forTarget(getOperation(), cpu, explainForCpu)))
-      signalPassFailure();
-  }
-};
-
-struct MarkWaitsPass : impl::MarkWaitsPassBase<MarkWaitsPass> {
-  void runOnOperation() override {
-    for (auto kernel : getOperation().getOps<tt::FuncOp>())
-      markWaits(kernel);
-  }
-};
-
-struct PipesToCoroutinesPass : impl::PipesToCoroutinesPassBase<PipesToCoroutinesPass> {
-  void runOnOperation() override {
-    if (failed(lowerPipesToCoroutines(getOperation())))
-      signalPassFailure();
-  }
-};
-
-struct FusePass : impl::FusePassBase<FusePass> {
-  using Base::Base;
-  void runOnOperation() override {
-    if (failed(forTarget(getOperation(), cpu, fuse)))
-      signalPassFailure();
-  }
-};
-
-struct TileForCpuPass : impl::TileForCpuPassBase<TileForCpuPass> {
-  using Base::Base;
-  void runOnOperation() override {
-    if (failed(forTarget(getOperation(), cpu, tile)))
-      signalPassFailure();
-  }
-};
-
-struct VectorizePass : impl::VectorizePassBase<VectorizePass> {
-  using Base::Base;
-  void runOnOperation() override {
-    if (failed(forTarget(getOperation(), cpu, bufferizeAndVectorize)))
-      signalPassFailure();
-  }
-};
-
-struct LowerToLlvmPass : impl::LowerToLlvmPassBase<LowerToLlvmPass> {
-  void runOnOperation() override {
-    if (failed(lowerToLlvm(getOperation())))
-      signalPassFailure();
-  }
-};
-
-struct ExpandMathPass : impl::ExpandMathPassBase<ExpandMathPass> {
-  using Base::Base;
-  void runOnOperation() override {
-    defineEdgeCases(getOperation());
-    if (failed(forTarget(getOperation(), cpu, expandMath)))
-      signalPassFailure();
-  }
-};
-
 } // namespace
+
+template struct CpuPassOf<impl::ExplainPassBase, explainForCpu>;
+template struct PassOf<impl::MarkWaitsPassBase, markAllWaits>;
+template struct PassOf<impl::PipesToCoroutinesPassBase, lowerPipesToCoroutines>;
+
+template struct PipelineOf<impl::FusePassBase, addFuseSteps>;
+template struct PassOf<impl::ForwardInvariantsPassBase, forwardInvariants>;
+template struct PassOf<impl::IfToSelectPassBase, convertIfsToSelects>;
+template struct PassOf<impl::UnrollShortLoopsPassBase, unrollShortLoops>;
+template struct PassOf<impl::SpecializeSingleTripsPassBase, specializeSingleTrips>;
+template struct CpuPassOf<impl::GroupAtomicsPassBase, groupAtomics>;
+template struct CpuPassOf<impl::NarrowMatmulsPassBase, narrowMatmuls>;
+template struct PassOf<impl::OrderLoopsPassBase, orderLoops>;
+template struct CpuPassOf<impl::PackMatmulsPassBase, packMatmuls>;
+template struct CpuPassOf<impl::PrefetchGathersPassBase, prefetchGathers>;
+template struct CpuPassOf<impl::FuseGenericsPassBase, fuseGenerics>;
+template struct CpuPassOf<impl::PrefetchRowsPassBase, prefetchRows>;
+template struct CpuPassOf<impl::StreamStoresPassBase, streamStores>;
+template struct PassOf<impl::GuardOverlapPassBase, guardOverlap>;
+
+template struct PipelineOf<impl::TileForCpuPassBase, addTileSteps>;
+template struct CpuPassOf<impl::MarkBorrowsPassBase, markBorrows>;
+template struct PassOf<impl::InsertPollsPassBase, insertPolls>;
+template struct PassOf<impl::AssignDestinationsPassBase, assignDestinations>;
+template struct PassOf<impl::PadMatmulsPassBase, padMatmuls>;
+template struct CpuPassOf<impl::TileMatmulsPassBase, tileMatmuls>;
+template struct PassOf<impl::BorrowOperandsPassBase, borrowOperands>;
+template struct PassOf<impl::SpecializeInteriorsPassBase, specializeInteriors>;
+template struct CpuPassOf<impl::TileStripsPassBase, tileForTarget>;
+
+template struct PipelineOf<impl::VectorizePassBase, addVectorizeSteps>;
+template struct PassOf<impl::BufferizePassBase, bufferizeIntoArena>;
+template struct CpuPassOf<impl::VectorizeMatmulsPassBase, vectorizeMatmuls>;
+template struct CpuPassOf<impl::VectorizeStripsPassBase, vectorizeStrips>;
+
+template struct CpuPassOf<impl::ExpandMathPassBase, defineAndExpandMath>;
+template struct PassOf<impl::LowerToLlvmPassBase, lowerToLlvm>;
+
 } // namespace tilewright

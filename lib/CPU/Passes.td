@@ -1,7 +1,26 @@
+// The contracts of the CPU's passes. Pipeline.cpp puts them in order. The example of `--tw-name` is
+// the test `name.mlir`, in the folder of test/CPU that is named like the folder of its source.
+
 include "mlir/Pass/PassBase.td"
 
-def CpuOption : Option<"cpu", "cpu", "std::string", "Target::kDefaultName",
-                       "A value of TILEWRIGHT_CPU">;
+// A pass that may create operations of any dialect that the pipeline uses.
+class KernelPass<string name, string op = "mlir::func::FuncOp"> : Pass<name, op> {
+  let dependentDialects = [
+    "mlir::affine::AffineDialect", "mlir::arith::ArithDialect",
+    "mlir::bufferization::BufferizationDialect", "mlir::cf::ControlFlowDialect",
+    "mlir::func::FuncDialect", "mlir::linalg::LinalgDialect", "mlir::LLVM::LLVMDialect",
+    "mlir::math::MathDialect", "mlir::memref::MemRefDialect", "mlir::scf::SCFDialect",
+    "mlir::tensor::TensorDialect", "mlir::ub::UBDialect", "mlir::vector::VectorDialect",
+    "tilewright::tw::TWDialect"
+  ];
+}
+
+// The same, if it depends on the target.
+class CpuPass<string name, string op = "mlir::func::FuncOp"> : KernelPass<name, op> {
+  let options = [
+    Option<"cpu", "cpu", "std::string", "Target::kDefaultName", "A value of TILEWRIGHT_CPU">
+  ];
+}
 
 def InsertChecksPass : Pass<"tw-insert-checks", "mlir::ModuleOp"> {
   let summary = "Check accesses and divisions at run time, as TILEWRIGHT_CHECK does";
@@ -18,10 +37,9 @@ def InsertChecksPass : Pass<"tw-insert-checks", "mlir::ModuleOp"> {
                            "mlir::memref::MemRefDialect", "tilewright::tw::TWDialect"];
 }
 
-def ExplainPass : Pass<"tw-explain", "mlir::ModuleOp"> {
+def ExplainPass : CpuPass<"tw-explain", "mlir::ModuleOp"> {
   let summary = "Say in remarks what the CPU pipeline makes of each access and loop";
   let description = [{ Takes Triton kernels, and leaves them as they are. }];
-  let options = [CpuOption];
 }
 
 def MarkWaitsPass : Pass<"tw-mark-waits", "mlir::ModuleOp"> {
@@ -47,53 +65,217 @@ def PipesToCoroutinesPass : Pass<"tw-pipes-to-coroutines", "mlir::ModuleOp"> {
                            "mlir::scf::SCFDialect", "tilewright::tw::TWDialect"];
 }
 
-def FusePass : Pass<"tw-fuse", "mlir::func::FuncOp"> {
+def FusePass : CpuPass<"tw-fuse"> {
   let summary = "Fuse loads and arithmetic into the stores and reductions that use them";
   let description = [{
-    Takes the output of `--tw-triton-to-linalg`. Loops are first ordered so that memory is
-    contiguous along the last, with a `linalg.transpose` where two orders meet. A product of
-    16-bit factors becomes a `linalg.contract` over pairs, if the target has one. Each store,
-    reduction and scan then becomes one `linalg.generic` that includes its producers. A value stays
-    a tensor if it is costly and needed twice, or if it is loaded before memory changes. A branch of
-    cheap arithmetic becomes a select, and one generic makes the blocks that are yielded together. A
-    loop that loads and stores tests at run time whether the two overlap.
+    Takes the output of `--tw-triton-to-linalg=lane-wise`, and runs the passes from here to
+    `--tw-guard-overlap`.
   }];
-  let options = [CpuOption];
-  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::linalg::LinalgDialect",
-                           "mlir::LLVM::LLVMDialect", "mlir::memref::MemRefDialect",
-                           "mlir::scf::SCFDialect", "mlir::tensor::TensorDialect",
-                           "mlir::vector::VectorDialect", "tilewright::tw::TWDialect"];
 }
 
-def TileForCpuPass : Pass<"tw-tile-for-cpu", "mlir::func::FuncOp"> {
+def ForwardInvariantsPass : KernelPass<"tw-forward-invariants"> {
+  let summary = "Replace what control flow passes on unchanged by its initial value";
+  let description = [{
+    A block pointer carries its strides through every loop, for example, and only as constants do
+    they show that its rows are contiguous.
+  }];
+}
+
+def IfToSelectPass : KernelPass<"tw-if-to-select"> {
+  let summary = "Replace a branch of cheap arithmetic on blocks by both sides and a select";
+  let description = [{
+    Nothing fuses across a branch, and storing its blocks costs more than that arithmetic.
+  }];
+}
+
+def UnrollShortLoopsPass : KernelPass<"tw-unroll-short-loops"> {
+  let summary = "Unroll loops of a few trips that only load and compute lane by lane";
+  let description = [{
+    The trips of a loop over the taps of a filter then fuse, and its blocks stay in registers.
+  }];
+}
+
+def SpecializeSingleTripsPass : KernelPass<"tw-specialize-single-trips"> {
+  let summary = "Give a loop over partial sums a second version, for a single trip";
+  let description = [{
+    Kernels sum a row of any length into a block, and then reduce that block. Often it holds the
+    whole row, and then the partial sums fuse away. They are added in the same order.
+  }];
+}
+
+def GroupAtomicsPass : CpuPass<"tw-group-atomics"> {
+  let summary = "Let neighbouring lanes of an atomic addition share a compare-and-swap";
+  let description = [{
+    A wide swap costs about as much as a narrow one. The old values must be unused, and a test at
+    run time finds the lanes that are live, adjacent and aligned. Takes generics that are not fused.
+  }];
+}
+
+def NarrowMatmulsPass : CpuPass<"tw-narrow-matmuls"> {
+  let summary = "Undo the extension of a matmul's operands if a dot instruction takes them";
+  let description = [{
+    The conversion to linalg extends both operands to the type of the accumulator. The result does
+    not change.
+  }];
+}
+
+def OrderLoopsPass : KernelPass<"tw-order-loops"> {
+  let summary = "Interchange the loops of generics so that memory is contiguous along the last";
+  let description = [{
+    The transposition that this implies moves down through arithmetic, where two may cancel, and
+    ends in a reduction. What is left becomes a `linalg.transpose` of two axes. Broadcasts end up in
+    the indexing maps of their users.
+  }];
+}
+
+def PackMatmulsPass : CpuPass<"tw-pack-matmuls"> {
+  let summary = "Lay out narrow operands as the target's dot instruction takes them";
+  let description = [{
+    The matmul becomes a `linalg.contract`, as Matmul/Matmul.h describes. This follows
+    `--tw-order-loops`, so that it can merge with a transposition of the right operand.
+  }];
+}
+
+def PrefetchGathersPass : CpuPass<"tw-prefetch-gathers"> {
+  let summary = "Give a `lookahead` to loads of rows that lie anywhere";
+  let description = [{
+    This comes before fusion, so that the distances to later rows are a block like any other, and
+    are computed in vectors.
+  }];
+}
+
+def FuseGenericsPass : CpuPass<"tw-fuse-generics"> {
+  let summary = "Make each store, reduction and scan one generic that includes its producers";
+  let description = [{
+    Fusion/Plan.h says which values stay tensors. Each `tw.read` gets a `tw.load_id`. A generic that
+    both loads and stores means that all of its loads come first, so `--tw-guard-overlap` must run
+    before it is tiled.
+  }];
+}
+
+def PrefetchRowsPass : CpuPass<"tw-prefetch-rows"> {
+  let summary = "Give a `lookahead` to the other contiguous loads, and to stores";
+  let description = [{
+    Where several loops repeat one load, only the costliest prefetches. Removes `tw.load_id`.
+  }];
+}
+
+def StreamStoresPass : CpuPass<"tw-stream-stores"> {
+  let summary = "Let the last stores of a program bypass the caches if the output is large";
+  let description = [{
+    The `streams` of each such `tw.write` compares the size of the grid with that of the cache.
+  }];
+}
+
+def GuardOverlapPass : KernelPass<"tw-guard-overlap"> {
+  let summary = "Keep a fused store from changing what its own generic has yet to load";
+  let description = [{
+    A test ahead of the generic compares the address ranges. If they may meet, the store goes to
+    scratch memory, and a second generic copies from there. This leaves one copy of the arithmetic.
+    The address and mask of the store must not depend on the loads.
+  }];
+}
+
+def TileForCpuPass : CpuPass<"tw-tile-for-cpu"> {
   let summary = "Choose destinations, and tile to what fits in registers";
   let description = [{
-    Takes the output of `--tw-fuse`. Every result gets a destination that it may overwrite, and
-    loop-carried tensors are updated in place where their old value is dead. A loop over short rows
-    gets a version without masks, for tiles inside their tensors, and a product may read such a
-    tile in place, through a `tw.borrow`. Then, with the mechanism of
-    `--tw-tile-linalg`, a generic is tiled to one strip, a transposition to a few cache lines and a
-    matrix product to a block of accumulators. Loops that may be long get a `tw.poll`.
+    Takes the output of `--tw-fuse`, and runs the passes from here to `--tw-tile-strips`.
   }];
-  let options = [CpuOption];
-  let dependentDialects = ["mlir::affine::AffineDialect", "mlir::arith::ArithDialect",
-                           "mlir::bufferization::BufferizationDialect", "mlir::LLVM::LLVMDialect",
-                           "mlir::scf::SCFDialect", "mlir::tensor::TensorDialect",
-                           "tilewright::tw::TWDialect"];
 }
 
-def VectorizePass : Pass<"tw-vectorize", "mlir::ModuleOp"> {
-  let summary = "Place tensors in scratch memory, and turn tiles into loops over vectors";
+def MarkBorrowsPass : CpuPass<"tw-mark-borrows"> {
+  let summary = "Mark with `tw.borrowed` the loads that matmuls could read in place";
   let description = [{
-    Takes the output of `--tw-tile-for-cpu`. Each kernel gets a last argument, its scratch memory,
-    of which all buffers are views. A strip becomes unmasked vector loops over the runs of lanes in
-    which its addresses are regular and its masks constant, and masked steps between them.
+    Only matmuls may use the matrix, only a few times, and before memory changes. This comes before
+    polls and destinations, which would hide that.
   }];
-  let options = [CpuOption];
-  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
-                           "mlir::math::MathDialect", "mlir::memref::MemRefDialect",
-                           "mlir::scf::SCFDialect", "mlir::vector::VectorDialect",
-                           "tilewright::tw::TWDialect"];
+}
+
+def InsertPollsPass : KernelPass<"tw-insert-polls"> {
+  let summary = "Put a `tw.poll` in each loop that may run for long";
+  let description = [{
+    The more work a trip does, the fewer trips pass between two polls. A program that does much work
+    polls at its start. This comes before tiling, whose loops are no longer than a block.
+  }];
+}
+
+def AssignDestinationsPass : KernelPass<"tw-assign-destinations"> {
+  let summary = "Give every operation on tensors a destination that it may overwrite";
+  let description = [{
+    Each result gets an allocation, and so does each tensor that a loop carries or a branch yields.
+    Where the old value is dead, the new one is computed in its place; elsewhere it is copied there.
+    So bufferization needs no analysis, and a loop never yields one of its own temporaries. Fails if
+    loops that carry tensors nest too deep.
+  }];
+}
+
+def PadMatmulsPass : KernelPass<"tw-pad-matmuls"> {
+  let summary = "Add a cache line to each row of a matmul's right operand";
+  let description = [{
+    The microkernel walks down its columns, and rows that are a power of two apart would compete for
+    a few sets of the cache. Takes the output of `--tw-assign-destinations`.
+  }];
+}
+
+def TileMatmulsPass : CpuPass<"tw-tile-matmuls"> {
+  let summary = "Tile each matmul to the block of accumulators that fits in registers";
+  let description = [{
+    Blocks whose rows are never stored are skipped. The others each prefetch a share of the next
+    operands, in a loop that is marked `tw.prefetches`. Destinations must be assigned.
+  }];
+}
+
+def BorrowOperandsPass : KernelPass<"tw-borrow-operands"> {
+  let summary = "Skip a `tw.borrowed` load wherever its tile lies inside the tensor";
+  let description = [{
+    Its users get a `tw.borrow`. A load whose rows would not be contiguous and evenly spaced loses
+    its mark, and stays as it is. Destinations must be assigned.
+  }];
+}
+
+def SpecializeInteriorsPass : KernelPass<"tw-specialize-interiors"> {
+  let summary = "Give a generic over short rows a version without masks";
+  let description = [{
+    One test finds the tiles that lie inside their tensors. Both versions write the same
+    destinations, so those must be assigned. Skips a load that is marked `tw.borrowed`, and removes
+    the mark.
+  }];
+}
+
+def TileStripsPass : CpuPass<"tw-tile-strips"> {
+  let summary = "Tile each generic to one strip, and each transposition to a few cache lines";
+  let description = [{
+    A strip runs along one axis. Matmuls are left alone. No `affine.apply` remains.
+  }];
+}
+
+def VectorizePass : CpuPass<"tw-vectorize", "mlir::ModuleOp"> {
+  let summary = "Place tensors in scratch memory, and turn tiles into loops over vectors";
+  let description = [{ Takes the output of `--tw-tile-for-cpu`, and runs the next three passes. }];
+}
+
+def BufferizePass : KernelPass<"tw-bufferize"> {
+  let summary = "Turn tensors into views of the thread's scratch memory";
+  let description = [{
+    That memory is a new, last argument. Buffers that are never live together share their place.
+    Destinations must be assigned. Fails if the buffers need more than 1 GiB.
+  }];
+}
+
+def VectorizeMatmulsPass : CpuPass<"tw-vectorize-matmuls"> {
+  let summary = "Replace each tiled matmul on buffers by its microkernel";
+  let description = [{
+    Fails if the operands are packed for an instruction that the target lacks.
+  }];
+}
+
+def VectorizeStripsPass : CpuPass<"tw-vectorize-strips", "mlir::ModuleOp"> {
+  let summary = "Turn strips and transpositions on buffers into loops over vectors";
+  let description = [{
+    A strip becomes unmasked vector loops over the runs of lanes in which its addresses are regular
+    and its masks constant, and masked steps between them. Every access ends up as an LLVM load or
+    store.
+  }];
 }
 
 def LowerToLlvmPass : Pass<"tw-lower-to-llvm", "mlir::ModuleOp"> {
@@ -106,7 +288,7 @@ def LowerToLlvmPass : Pass<"tw-lower-to-llvm", "mlir::ModuleOp"> {
                            "mlir::LLVM::LLVMDialect", "mlir::scf::SCFDialect"];
 }
 
-def ExpandMathPass : Pass<"tw-expand-math", "mlir::ModuleOp"> {
+def ExpandMathPass : CpuPass<"tw-expand-math", "mlir::ModuleOp"> {
   let summary = "Expands arithmetic that the processor lacks";
   let description = [{
     On scalars and 1-D vectors, expands narrow floats, conversions, elementary functions,
@@ -125,8 +307,4 @@ def ExpandMathPass : Pass<"tw-expand-math", "mlir::ModuleOp"> {
     %y = arith.bitcast %bits : i32 to f32
     ```
   }];
-  let options = [CpuOption];
-  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
-                           "mlir::math::MathDialect", "mlir::scf::SCFDialect",
-                           "mlir::vector::VectorDialect"];
 }

@@ -1,3 +1,5 @@
+// The CPU pipeline, from TTIR to the LLVM dialect. Read this file from top to bottom.
+
 #include "CPU/Pipeline.h"
 
 #include "CPU/Passes.h"
@@ -16,6 +18,41 @@ void addFlattening(OpPassManager &passes) {
   passes.addPass(createFlattenKernel());
 }
 
+void addFuseSteps(OpPassManager &kernel, const std::string &cpu) {
+  kernel.addPass(createForwardInvariantsPass());
+  kernel.addPass(createIfToSelectPass());
+  kernel.addPass(createUnrollShortLoopsPass());
+  kernel.addPass(createSpecializeSingleTripsPass());
+  kernel.addPass(createGroupAtomicsPass({cpu}));
+  kernel.addPass(createNarrowMatmulsPass({cpu}));
+  kernel.addPass(createOrderLoopsPass());
+  kernel.addPass(createPackMatmulsPass({cpu}));
+  // Above all, this hoists the conversion and transposition of a matmul's invariant operand.
+  kernel.addPass(createLoopInvariantCodeMotionPass());
+  kernel.addPass(createPrefetchGathersPass({cpu}));
+  kernel.addPass(createFuseGenericsPass({cpu}));
+  kernel.addPass(createPrefetchRowsPass({cpu}));
+  kernel.addPass(createStreamStoresPass({cpu}));
+  kernel.addPass(createGuardOverlapPass());
+}
+
+void addTileSteps(OpPassManager &kernel, const std::string &cpu) {
+  kernel.addPass(createMarkBorrowsPass({cpu}));
+  kernel.addPass(createInsertPollsPass());
+  kernel.addPass(createAssignDestinationsPass());
+  kernel.addPass(createPadMatmulsPass());
+  kernel.addPass(createTileMatmulsPass({cpu}));
+  kernel.addPass(createBorrowOperandsPass());
+  kernel.addPass(createSpecializeInteriorsPass());
+  kernel.addPass(createTileStripsPass({cpu}));
+}
+
+void addVectorizeSteps(OpPassManager &passes, const std::string &cpu) {
+  passes.addNestedPass<func::FuncOp>(createBufferizePass());
+  passes.addNestedPass<func::FuncOp>(createVectorizeMatmulsPass({cpu}));
+  passes.addPass(createVectorizeStripsPass({cpu}));
+}
+
 void addFusion(OpPassManager &passes, const Target &target) {
   passes.addPass(createCarryCursors());
   passes.addPass(createPipesToCoroutinesPass());
@@ -23,12 +60,12 @@ void addFusion(OpPassManager &passes, const Target &target) {
   passes.addPass(createDecouplePointers());
   passes.addPass(createTritonToLinalgPass({.laneWise = true}));
   passes.addPass(createCSEPass());
-  passes.addNestedPass<func::FuncOp>(createFusePass({target.name.str()}));
+  addFuseSteps(passes.nest<func::FuncOp>(), target.name.str());
   passes.addPass(createCSEPass());
 }
 
 void addTiling(OpPassManager &passes, const Target &target) {
-  passes.addNestedPass<func::FuncOp>(createTileForCpuPass({target.name.str()}));
+  addTileSteps(passes.nest<func::FuncOp>(), target.name.str());
 }
 
 void buildCpuPipeline(OpPassManager &passes, const Target &target, unsigned checks) {
@@ -38,7 +75,7 @@ void buildCpuPipeline(OpPassManager &passes, const Target &target, unsigned chec
   passes.addPass(createMarkWaitsPass());
   addFusion(passes, target);
   addTiling(passes, target);
-  passes.addPass(createVectorizePass({target.name.str()}));
+  addVectorizeSteps(passes, target.name.str());
   passes.addPass(createExpandMathPass({target.name.str()}));
   passes.addPass(createCSEPass());
   passes.addPass(createLowerToLlvmPass());

@@ -17,4 +17,10 @@ void addFlattening(mlir::OpPassManager &passes);
 void addFusion(mlir::OpPassManager &passes, const Target &target);
 void addTiling(mlir::OpPassManager &passes, const Target &target);
 
+/// The steps of `--tw-fuse`, `--tw-tile-for-cpu` and `--tw-vectorize`. The first two run on a
+/// kernel.
+void addFuseSteps(mlir::OpPassManager &kernel, const std::string &cpu);
+void addTileSteps(mlir::OpPassManager &kernel, const std::string &cpu);
+void addVectorizeSteps(mlir::OpPassManager &passes, const std::string &cpu);
+
 } // namespace tilewright

@@ -62,10 +62,10 @@ Value transposeOf(Emitter &b, Value source, ArrayRef<int64_t> order) {
   return linalg::TransposeOp::create(b, source, output, order)->getResult(0);
 }
 
-Value matrixProduct(Emitter &b, ValueRange factors, Value accumulator) {
+Value createMatmul(Emitter &b, ValueRange operands, Value accumulator) {
   if (shapeOf(accumulator).size() == 2)
-    return linalg::MatmulOp::create(b, factors, accumulator).getResult(0);
-  return linalg::BatchMatmulOp::create(b, factors, accumulator).getResult(0);
+    return linalg::MatmulOp::create(b, operands, accumulator).getResult(0);
+  return linalg::BatchMatmulOp::create(b, operands, accumulator).getResult(0);
 }
 
 Value splatValue(Value tensor) {

@@ -47,7 +47,7 @@ llvm::SmallVector<int64_t> swapping(size_t rank, int64_t first, int64_t second);
 mlir::Value transposeOf(Emitter &b, mlir::Value source, llvm::ArrayRef<int64_t> order);
 
 /// `accumulator` plus the product of two matrices, or of two batches of them.
-mlir::Value matrixProduct(Emitter &b, mlir::ValueRange factors, mlir::Value accumulator);
+mlir::Value createMatmul(Emitter &b, mlir::ValueRange operands, mlir::Value accumulator);
 
 /// The scalar that fills `tensor`, or null.
 mlir::Value splatValue(mlir::Value tensor);

@@ -81,11 +81,11 @@ static SmallVector<Value> flip(Emitter &b, ValueRange tensors, unsigned axis) {
 }
 
 static SmallVector<Value> scan(Emitter &b, tt::ScanOp op) {
-  auto orient = [&](ValueRange tensors) {
+  auto inScanOrder = [&](ValueRange tensors) {
     return op.getReverse() ? flip(b, tensors, op.getAxis()) : SmallVector<Value>(tensors);
   };
-  auto totals = accumulate(b, orient(op.getOperands()), op.getAxis(), op.getCombineOp(), true);
-  return orient(totals.getResults().take_back(op.getNumResults()));
+  auto totals = accumulate(b, inScanOrder(op.getOperands()), op.getAxis(), op.getCombineOp(), true);
+  return inScanOrder(totals.getResults().take_back(op.getNumResults()));
 }
 
 static Value histogram(Emitter &b, tt::HistogramOp op) {
@@ -123,10 +123,10 @@ static Value multiply(Emitter &b, tt::DotOp op) {
   Type sum = result;
   if (elementBits(result) < 32)
     sum = isa<FloatType>(result) ? Type(b.getF32Type()) : b.getI32Type();
-  SmallVector<Value> factors{convertElements(b, op.getA(), sum),
-                             convertElements(b, op.getB(), sum)};
+  SmallVector<Value> operands{convertElements(b, op.getA(), sum),
+                              convertElements(b, op.getB(), sum)};
   Value accumulator = convertElements(b, op.getC(), sum);
-  return convertElements(b, matrixProduct(b, factors, accumulator), result);
+  return convertElements(b, createMatmul(b, operands, accumulator), result);
 }
 
 Converted convertAccumulation(Emitter &b, Operation *op) {

@@ -19,7 +19,7 @@ void replacePointersWithAddresses(mlir::Operation *root);
 Converted convertElementwise(Emitter &b, mlir::Operation *op);
 Converted convertMemoryAccess(Emitter &b, mlir::Operation *op);
 Converted convertShapeChange(Emitter &b, mlir::Operation *op);
-/// Reductions, scans, histograms and matrix products.
+/// Reductions, scans, histograms and matmuls.
 Converted convertAccumulation(Emitter &b, mlir::Operation *op);
 /// `program` holds the three program ids.
 Converted convertDebugging(Emitter &b, mlir::Operation *op, mlir::ValueRange program);

@@ -5,8 +5,9 @@
 #include "Analysis/Provenance.h"
 #include "Analysis/Views.h"
 #include "CPU/Explain/Notes.h"
-#include "CPU/Fusion/Atomics.h"
-#include "CPU/Memory/Arena.h"
+#include "CPU/Fusion/Transforms.h"
+#include "CPU/Matmul/Matmul.h"
+#include "CPU/Memory/Transforms.h"
 #include "CPU/Pipeline.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TT/Ops.h"
@@ -126,7 +127,7 @@ static void dropPrefetches(func::FuncOp kernel) {
 static void explainProducts(func::FuncOp kernel, Notes &notes) {
   DenseSet<Location> seen;
   kernel.walk([&](linalg::LinalgOp op) {
-    if (isProduct(op) && seen.insert(op.getLoc()).second)
+    if (isMatmul(op) && seen.insert(op.getLoc()).second)
       notes.add(op.getLoc(), "dot",
                 "sums blocks of " + describeShape(shapeOf(op.getDpsInits()[0]).take_back(2)) +
                     " in registers");

@@ -1,7 +1,6 @@
-#include "CPU/Fusion/Atomics.h"
-
 #include "Analysis/Bodies.h"
 #include "Analysis/Stride.h"
+#include "CPU/Fusion/Transforms.h"
 #include "Dialect/Generics.h"
 #include "ToLinalg/Cell.h"
 
@@ -107,7 +106,7 @@ bool isSharedSwap(Operation *op) {
   return bits && isa<VectorType>(bits.getArg().getType());
 }
 
-void groupAtomicAdditions(func::FuncOp kernel, const Target &target) {
+void groupAtomics(func::FuncOp kernel, const Target &target) {
   kernel.walk([&](linalg::GenericOp op) { group(op, target); });
 }
 

@@ -1,8 +1,9 @@
-#include "CPU/Fusion/Fuse.h"
-
 #include "Analysis/Bodies.h"
 #include "CPU/Fusion/Plan.h"
+#include "CPU/Fusion/Transforms.h"
 #include "Dialect/Generics.h"
+#include "Dialect/TW/Attributes.h"
+#include "Dialect/TW/Ops.h"
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -124,8 +125,13 @@ private:
 
 } // namespace
 
-void fuseGenerics(func::FuncOp kernel) {
-  FusionPlan plan = FusionPlan::make(kernel);
+void fuseGenerics(func::FuncOp kernel, const Target &target) {
+  int64_t loads = 0;
+  kernel.walk([&](linalg::GenericOp op) {
+    for (tw::ReadOp read : op.getOps<tw::ReadOp>())
+      read->setAttr(tw::kLoadId, Builder(op).getI64IntegerAttr(loads++));
+  });
+  FusionPlan plan = FusionPlan::make(kernel, target.tuning);
   // Users come first in the plan, so each loop is built while its producers are still the old ones.
   for (const FusionPlan::Loop &loop : plan.loops) {
     ValueRange results = LoopBuilder(plan, loop).build().getResults();

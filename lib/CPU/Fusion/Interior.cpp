@@ -2,6 +2,8 @@
 
 #include "Analysis/Bodies.h"
 #include "Analysis/Stride.h"
+#include "CPU/Fusion/Transforms.h"
+#include "Dialect/TW/Attributes.h"
 #include "Dialect/TW/Ops.h"
 #include "Transforms/Utils.h"
 
@@ -127,7 +129,7 @@ linalg::GenericOp Interior::emitLoop() {
   return loop;
 }
 
-void specializeInterior(linalg::GenericOp op) {
+static void specializeInterior(linalg::GenericOp op) {
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
   if (extents.size() < 2 || !isVectorizable(op) || laneCost(op) > kMostCost)
     return;
@@ -144,6 +146,14 @@ void specializeInterior(linalg::GenericOp op) {
       [&] { return SmallVector<Value>(interior.emitLoop().getResults()); },
       [&] { return SmallVector<Value>(b.clone(*op)->getResults()); }));
   op.erase();
+}
+
+void specializeInteriors(func::FuncOp kernel) {
+  kernel.walk([](linalg::GenericOp op) {
+    // The load of a borrowed matrix runs only for the tiles that are not interior.
+    if (!op->removeAttr(tw::kBorrowed))
+      specializeInterior(op);
+  });
 }
 
 } // namespace tilewright

@@ -32,8 +32,4 @@ private:
   llvm::SmallVector<mlir::Operation *> trueComparisons, idleRemainders, exactExtensions;
 };
 
-/// Gives a loop over short rows a second version, for its interior. Both write the same
-/// destinations, so those must be assigned already.
-void specializeInterior(mlir::linalg::GenericOp op);
-
 } // namespace tilewright

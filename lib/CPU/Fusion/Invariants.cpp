@@ -1,4 +1,4 @@
-#include "CPU/Fusion/Invariants.h"
+#include "CPU/Fusion/Transforms.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -36,9 +36,9 @@ static void forward(scf::IfOp branch) {
       result.replaceAllUsesWith(same);
 }
 
-void forwardInvariantState(Operation *root) {
+void forwardInvariants(func::FuncOp kernel) {
   // Inner operations first: what they pass on unchanged, the outer ones then do too.
-  root->walk([](Operation *op) {
+  kernel.walk([](Operation *op) {
     if (auto loop = dyn_cast<scf::ForOp>(op))
       forward(loop);
     else if (auto whileOp = dyn_cast<scf::WhileOp>(op))

@@ -1,7 +1,6 @@
-#include "CPU/Fusion/LoopOrder.h"
-
 #include "Analysis/Bodies.h"
 #include "Analysis/Stride.h"
+#include "CPU/Fusion/Transforms.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
 #include "Transforms/Utils.h"
@@ -170,7 +169,7 @@ static std::optional<SmallVector<int64_t>> orderOfLoads(scf::ForOp loop, ArrayRe
 
 /// Carries blocks in the order of the loads that they accumulate, so that they are transposed once
 /// after the loop, and not the loads in every trip.
-static void orientCarriedBlocks(scf::ForOp loop) {
+static void reorderCarriedBlocks(scf::ForOp loop) {
   Emitter b(loop);
   for (BlockArgument state : loop.getRegionIterArgs()) {
     std::optional<SmallVector<int64_t>> order =
@@ -178,22 +177,22 @@ static void orientCarriedBlocks(scf::ForOp loop) {
     if (!order)
       continue;
     // Two axes change places, so one view serves both ways.
-    auto turn = [&](Value block) {
+    auto transpose = [&](Value block) {
       return viewOf(b, block, AffineMap::getPermutationMap(*order, b.getContext()),
                     applyPermutation(shapeOf(block), *order));
     };
     for (OpOperand *entering : {loop.getTiedLoopInit(state), loop.getTiedLoopYieldedValue(state)}) {
       b.setInsertionPoint(entering->getOwner());
-      entering->set(turn(entering->get()));
+      entering->set(transpose(entering->get()));
     }
-    auto turnBack = [&](Value leaving) {
+    auto transposeBack = [&](Value leaving) {
       leaving.setType(loop.getTiedLoopInit(state)->get().getType());
       b.setInsertionPointAfterValue(leaving);
-      Value restored = turn(leaving);
+      Value restored = transpose(leaving);
       leaving.replaceAllUsesExcept(restored, restored.getDefiningOp());
     };
-    turnBack(state);
-    turnBack(loop.getTiedLoopResult(state));
+    transposeBack(state);
+    transposeBack(loop.getTiedLoopResult(state));
   }
 }
 
@@ -219,8 +218,8 @@ static void transposeCrossedInputs(linalg::GenericOp op) {
   }
 }
 
-void orientLoops(func::FuncOp kernel) {
-  kernel.walk(orientCarriedBlocks);
+void orderLoops(func::FuncOp kernel) {
+  kernel.walk(reorderCarriedBlocks);
   kernel.walk([](Operation *op) {
     if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
       return reshapeByIndex(op);

@@ -18,7 +18,6 @@ namespace {
 /// broadcast or iteration of a loop.
 constexpr unsigned kCostWorthDuplicating = 5;
 constexpr unsigned kCostWorthRepeating = 1;
-constexpr unsigned kGatherCost = 8;
 constexpr int64_t kMostRowsPerStep = 8;
 constexpr int64_t kShortestRow = 16;
 
@@ -44,6 +43,8 @@ bool isInGeneric(Operation *op) {
 
 class Planner {
 public:
+  explicit Planner(const Tuning &tuning) : tuning(tuning) {}
+
   FusionPlan run(func::FuncOp kernel) {
     SmallVector<linalg::GenericOp> generics;
     kernel.walk<WalkOrder::PreOrder>([&](Block *block) {
@@ -198,7 +199,7 @@ private:
     if (!read)
       return laneCost(op);
     LaneTerm address = lanes.along(read.getAddress(), innermostAxis(shapeOf(op.getResult(0))));
-    return address.isOpaque() ? kGatherCost : 1;
+    return address.isOpaque() ? tuning.gatherCost : 1;
   }
 
   bool costsMoreThan(linalg::GenericOp op, unsigned limit) {
@@ -215,6 +216,7 @@ private:
     return cost > limit;
   }
 
+  const Tuning &tuning;
   FusionPlan plan;
   StrideAnalysis lanes;
   DenseMap<Operation *, Demand> demands;
@@ -224,6 +226,8 @@ private:
 
 } // namespace
 
-FusionPlan FusionPlan::make(func::FuncOp kernel) { return Planner().run(kernel); }
+FusionPlan FusionPlan::make(func::FuncOp kernel, const Tuning &tuning) {
+  return Planner(tuning).run(kernel);
+}
 
 } // namespace tilewright

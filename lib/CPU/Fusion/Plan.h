@@ -12,6 +12,8 @@
 
 #pragma once
 
+#include "CPU/Target/Tuning.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -31,7 +33,7 @@ struct FusionPlan {
   /// The generics that their users recompute.
   llvm::DenseSet<mlir::Operation *> inlined;
 
-  static FusionPlan make(mlir::func::FuncOp kernel);
+  static FusionPlan make(mlir::func::FuncOp kernel, const Tuning &tuning);
 };
 
 } // namespace tilewright

@@ -1,6 +1,5 @@
-#include "CPU/Fusion/SingleTrips.h"
-
 #include "Analysis/Bodies.h"
+#include "CPU/Fusion/Transforms.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
 #include "Transforms/Utils.h"

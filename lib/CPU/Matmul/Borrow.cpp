@@ -1,10 +1,8 @@
-#include "CPU/Matmul/Borrow.h"
-
 #include "Analysis/Bodies.h"
-#include "Analysis/Stride.h"
 #include "CPU/Fusion/Interior.h"
-#include "CPU/Matmul/RegisterBlock.h"
+#include "CPU/Matmul/Matmul.h"
 #include "Dialect/Generics.h"
+#include "Dialect/TW/Attributes.h"
 #include "Dialect/TW/Ops.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -15,56 +13,57 @@ using namespace mlir;
 
 namespace tilewright {
 
-/// A factor that is read more often is worth its copy, since the user's pitch may put all of its
-/// rows in a few sets of the cache.
-static constexpr int64_t kMostPasses = 5;
-static constexpr StringLiteral kBorrowed = "tw.borrowed";
-
-/// Adds the factors that `tensor` becomes. False if it has any other use.
-static bool collectFactors(Value tensor, SmallVectorImpl<OpOperand *> &factors) {
+/// Collects the uses of `tensor` as an operand of a matmul. False if it has any other use.
+static bool collectOperands(Value tensor, SmallVectorImpl<OpOperand *> &operands) {
   return llvm::all_of(tensor.getUses(), [&](OpOperand &use) {
     Operation *user = use.getOwner();
     if (isa<tensor::ExpandShapeOp>(user))
-      return collectFactors(user->getResult(0), factors);
-    factors.push_back(&use);
-    return isProduct(user) && use.getOperandNumber() < 2;
+      return collectOperands(user->getResult(0), operands);
+    operands.push_back(&use);
+    return isMatmul(user) && use.getOperandNumber() < 2;
   });
 }
 
-/// How often a product reads its factor: the left for each panel of columns, and the right for
+/// A matmul reads its left operand once for each panel of columns, and its right operand once for
 /// each block of rows.
-static int64_t passesOver(OpOperand &factor, const Target &target) {
-  auto product = cast<linalg::LinalgOp>(factor.getOwner());
-  RegisterBlock block = RegisterBlock::of(product, target);
-  ArrayRef<int64_t> sums = shapeOf(product->getResult(0)).take_back(2);
-  return factor.getOperandNumber() == 0 ? sums[1] / block.columns : sums[0] / block.rows;
+static int64_t timesRead(OpOperand &operand, const Target &target) {
+  auto matmul = cast<linalg::LinalgOp>(operand.getOwner());
+  RegisterBlock block = RegisterBlock::of(matmul, target);
+  ArrayRef<int64_t> sums = shapeOf(matmul->getResult(0)).take_back(2);
+  return operand.getOperandNumber() == 0 ? sums[1] / block.columns : sums[0] / block.rows;
+}
+
+/// The read whose values `op` yields as a matrix, or null.
+static tw::ReadOp matrixRead(linalg::GenericOp op) {
+  if (op.getNumLoops() != 2 || !isElementwise(op))
+    return {};
+  auto read = op.getBody()->getTerminator()->getOperand(0).getDefiningOp<tw::ReadOp>();
+  return read && op->isProperAncestor(read) ? read : tw::ReadOp();
 }
 
 static bool isWorthBorrowing(linalg::GenericOp op, const Target &target) {
-  if (op.getNumLoops() != 2 || !isElementwise(op))
-    return false;
-  auto read = op.getBody()->getTerminator()->getOperand(0).getDefiningOp<tw::ReadOp>();
-  SmallVector<OpOperand *> factors;
-  if (!read || !op->isProperAncestor(read) || !collectFactors(op.getResult(0), factors))
+  tw::ReadOp read = matrixRead(op);
+  SmallVector<OpOperand *> operands;
+  if (!read || !collectOperands(op.getResult(0), operands))
     return false;
   bool isDense = StrideAnalysis().along(read.getAddress(), 0).stride ==
                  shapeOf(op.getResult(0))[1] * elementBytes(read.getType());
-  return llvm::all_of(factors, [&](OpOperand *factor) {
-    Operation *last = op->getBlock()->findAncestorOpInBlock(*factor->getOwner());
-    return (isDense || passesOver(*factor, target) <= kMostPasses) &&
+  return llvm::all_of(operands, [&](OpOperand *operand) {
+    Operation *last = op->getBlock()->findAncestorOpInBlock(*operand->getOwner());
+    return (isDense || timesRead(*operand, target) <= target.tuning.mostReadsInPlace) &&
            std::none_of(op->getIterator(), std::next(last->getIterator()),
                         [](Operation &between) { return mayWriteMemory(&between); });
   });
 }
 
-void markFactorsToBorrow(func::FuncOp kernel, const Target &target) {
+void markBorrows(func::FuncOp kernel, const Target &target) {
   kernel.walk([&](linalg::GenericOp op) {
     if (isWorthBorrowing(op, target))
-      op->setAttr(kBorrowed, UnitAttr::get(op.getContext()));
+      op->setAttr(tw::kBorrowed, UnitAttr::get(op.getContext()));
   });
 }
 
-static bool isMatrix(linalg::GenericOp load, tw::ReadOp read) {
+static bool isStridedMatrix(linalg::GenericOp load, tw::ReadOp read) {
   StrideAnalysis lanes;
   LaneTerm adjacent{LaneTerm::Holds::Always, elementBytes(read.getType())};
   return conjunctsOf(read.getMask()).empty() && isIndexArithmetic(load, read.getAddress()) &&
@@ -83,14 +82,12 @@ static Value emitBorrow(Emitter &b, Value tensor, Value condition, Value address
       b, type, tw::BorrowOp::create(b, buffer, own, condition, address, pitch), /*restrict=*/false);
 }
 
-LogicalResult borrow(linalg::GenericOp load) {
-  if (!load->removeAttr(kBorrowed))
-    return failure();
+static LogicalResult borrow(linalg::GenericOp load) {
   Emitter b(load);
   Interior interior(b, load);
   OwningOpRef<linalg::GenericOp> inside = interior.emitLoop();
-  auto read = inside->getBody()->getTerminator()->getOperand(0).getDefiningOp<tw::ReadOp>();
-  if (!isMatrix(*inside, read))
+  tw::ReadOp read = matrixRead(*inside);
+  if (!read || !isStridedMatrix(*inside, read))
     return failure();
 
   auto startOfRow = [&](int64_t row) {
@@ -107,6 +104,13 @@ LogicalResult borrow(linalg::GenericOp load) {
   load.getResult(0).replaceAllUsesWith(emitBorrow(b, copied, isInside, address, pitch));
   load.erase();
   return success();
+}
+
+void borrowOperands(func::FuncOp kernel) {
+  kernel.walk([](linalg::GenericOp op) {
+    if (op->hasAttr(tw::kBorrowed) && failed(borrow(op)))
+      op->removeAttr(tw::kBorrowed);
+  });
 }
 
 } // namespace tilewright

@@ -1,7 +1,5 @@
-#include "CPU/Matmul/LiveRows.h"
-
 #include "Analysis/Bodies.h"
-#include "Analysis/Stride.h"
+#include "CPU/Matmul/Matmul.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
 
@@ -17,16 +15,14 @@ namespace {
 
 using Stores = llvm::SmallSetVector<linalg::GenericOp, 2>;
 
-bool isSingleProduct(Operation *op) {
-  return isProduct(op) && shapeOf(op->getResult(0)).size() == 2;
-}
+bool isPlainMatmul(Operation *op) { return isMatmul(op) && shapeOf(op->getResult(0)).size() == 2; }
 
-/// Follows a product's rows to the stores that they end in.
+/// Follows a matmul's rows to the stores that they end in.
 class RowFlow {
 public:
   /// Fails if a row affects anything but the same row of a store.
-  static FailureOr<RowFlow> from(Operation *product) {
-    RowFlow flow(product);
+  static FailureOr<RowFlow> from(Operation *matmul) {
+    RowFlow flow(matmul);
     for (size_t next = 0; next < flow.tensors.size(); ++next)
       for (OpOperand &use : Value(flow.tensors[next]).getUses())
         if (!flow.follow(use))
@@ -35,21 +31,21 @@ public:
   }
 
   Stores stores;
-  /// The product, or the outermost loop that carries its rows from one iteration to the next.
+  /// The matmul, or the outermost loop that carries its rows from one iteration to the next.
   Operation *start;
 
 private:
-  explicit RowFlow(Operation *product) : start(product) { tensors.insert(product->getResult(0)); }
+  explicit RowFlow(Operation *matmul) : start(matmul) { tensors.insert(matmul->getResult(0)); }
 
   bool follow(OpOperand &use) {
     Operation *user = use.getOwner();
     if (auto generic = dyn_cast<linalg::GenericOp>(user))
       return followInto(generic, use);
-    if (auto pairs = dyn_cast<tensor::ExpandShapeOp>(user)) {
-      tensors.insert(pairs);
-      return pairs.getReassociationIndices().front().size() == 1;
+    if (auto groups = dyn_cast<tensor::ExpandShapeOp>(user)) {
+      tensors.insert(groups);
+      return groups.getReassociationIndices().front().size() == 1;
     }
-    if (isSingleProduct(user)) {
+    if (isPlainMatmul(user)) {
       tensors.insert(user->getResult(0));
       return use.getOperandNumber() != 1;
     }
@@ -132,10 +128,10 @@ private:
 
 } // namespace
 
-Value emitLiveRows(linalg::LinalgOp product) {
-  if (!isSingleProduct(product))
+Value emitLiveRows(linalg::LinalgOp matmul) {
+  if (!isPlainMatmul(matmul))
     return {};
-  FailureOr<RowFlow> flow = RowFlow::from(product);
+  FailureOr<RowFlow> flow = RowFlow::from(matmul);
   if (failed(flow))
     return {};
   RowMasks masks(flow->start);
@@ -144,9 +140,9 @@ Value emitLiveRows(linalg::LinalgOp product) {
   if (llvm::any_of(stores, [](ArrayRef<Value> parts) { return parts.empty(); }))
     return {};
 
-  // Trying each row needs no proof that a mask is an interval, and is nothing beside the product.
+  // Trying each row needs no proof that a mask is an interval, and is nothing beside the matmul.
   Emitter b(flow->start);
-  Value none = b.index(0), rows = b.index(shapeOf(product->getResult(0))[0]);
+  Value none = b.index(0), rows = b.index(shapeOf(matmul->getResult(0))[0]);
   return b.loop(none, rows, 1, none, [&](Value row, ValueRange live) {
     IRMapping copies;
     Value isStored = b.boolean(false);

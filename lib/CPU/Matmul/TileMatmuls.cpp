@@ -1,11 +1,7 @@
-#include "CPU/Matmul/TileMatmuls.h"
-
-#include "Analysis/Bodies.h"
-#include "CPU/Matmul/LiveRows.h"
-#include "CPU/Matmul/RegisterBlock.h"
-#include "CPU/Memory/Prefetch.h"
+#include "CPU/Matmul/Matmul.h"
 #include "CPU/Vectorize/Tiles.h"
 #include "Dialect/Generics.h"
+#include "Dialect/TW/Attributes.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 
@@ -16,11 +12,7 @@ using namespace mlir;
 namespace tilewright {
 namespace {
 
-constexpr StringLiteral kPrefetches = "tw.prefetches";
-/// The fewest multiplications of vectors between one share of the prefetches and the next.
-constexpr int64_t kProductsPerPart = 192;
-
-/// Some rows of a product, which are cut into blocks of one height.
+/// Some rows of a matmul, which are cut into blocks of one height.
 struct Band {
   linalg::LinalgOp op;
   int64_t firstRow, height;
@@ -56,27 +48,24 @@ std::pair<Value, Value> blockNumber(Emitter &b, ArrayRef<scf::ForOp> nest) {
   return {number, count};
 }
 
-/// How many shares of the prefetches each block of `nest` takes, if it has `products` to multiply.
-/// A share costs its arithmetic even if it gets no row, so there are no more of them than rows.
-int64_t sharesPerBlock(ArrayRef<scf::ForOp> nest, int64_t products,
-                       ArrayRef<linalg::GenericOp> loads) {
-  int64_t rows = mostRowsToPrefetch(loads);
+/// How many shares of the prefetches each block of `nest` takes, if it has time for `room`.
+/// A share costs its arithmetic even if it gets no row, so there are no more shares than `rows`.
+int64_t sharesPerBlock(ArrayRef<scf::ForOp> nest, int64_t room, int64_t rows) {
   for (scf::ForOp loop : nest)
     rows /= loop.getStaticTripCount()->getSExtValue();
-  int64_t most = std::max<int64_t>(std::min(rows, products / kProductsPerPart), 1);
+  int64_t most = std::max<int64_t>(std::min(rows, room), 1);
   return static_cast<int64_t>(llvm::bit_floor<uint64_t>(most));
 }
 
-void prefetchNextFactors(ArrayRef<scf::ForOp> nest, ArrayRef<linalg::GenericOp> loads,
-                         int64_t parts, const Target &target) {
+void prefetchInBlocks(ArrayRef<scf::ForOp> nest, const OperandPrefetcher &prefetcher,
+                      int64_t parts) {
   Emitter b(&scf::ForOp(nest.back()).getBody()->front());
   auto [block, blocks] = blockNumber(b, nest);
   auto loop = scf::ForOp::create(b, b.index(0), b.index(parts), b.index(1));
-  loop->setAttr(kPrefetches, b.getUnitAttr());
+  loop->setAttr(tw::kPrefetches, b.getUnitAttr());
   b.setInsertionPointToStart(loop.getBody());
   Value share = b.add(b.mul(block, parts), loop.getInductionVar());
-  for (linalg::GenericOp load : loads)
-    prefetchShareOfNextTile(b, target, load, share, b.mul(blocks, parts));
+  prefetcher.emitShare(b, share, b.mul(blocks, parts));
 }
 
 /// `loop` runs over rows if `overRows`, and otherwise over the columns of a single block of rows.
@@ -88,10 +77,10 @@ void skipDeadRows(scf::ForOp loop, bool overRows, Value liveRows) {
                : b.select(b.compare(Emitter::Predicate::sgt, liveRows, 0), end, b.index(0)));
 }
 
-LogicalResult tileProduct(linalg::LinalgOp op, Value liveRows, const Target &target) {
+LogicalResult tileMatmul(linalg::LinalgOp op, Value liveRows, const Target &target) {
   IRRewriter rewriter(op.getContext());
   RegisterBlock block = RegisterBlock::of(op, target);
-  SmallVector<linalg::GenericOp> loads = loadsBefore(op);
+  OperandPrefetcher prefetcher(op, target);
   unsigned m = op.getNumLoops() - 3, n = m + 1, k = m + 2;
   // A panel of the right operand stays in the first-level cache while the rows go by.
   SmallVector<int64_t> order = swapping(op.getNumLoops(), m, n);
@@ -101,42 +90,34 @@ LogicalResult tileProduct(linalg::LinalgOp op, Value liveRows, const Target &tar
     SmallVector<std::pair<unsigned, int64_t>> sizes{
         {m, band.height}, {n, block.columns}, {k, extents[k]}};
     if (isa<linalg::ContractOp>(band.op))
-      sizes.emplace_back(0, 2);
+      sizes.emplace_back(0, extents[0]);
     FailureOr<SmallVector<scf::ForOp>> nest = tileAxes(rewriter, band.op, sizes, order);
     if (failed(nest))
       return failure();
     if (nest->empty())
       continue;
     // Skipping rows makes the count of blocks dynamic, so this comes first.
-    int64_t shares = sharesPerBlock(*nest, extents[k] * band.height * block.vectors, loads);
+    int64_t room = extents[k] * band.height * block.vectors / target.tuning.multipliesPerPrefetch;
+    int64_t shares = sharesPerBlock(*nest, room, prefetcher.mostRows());
     if (liveRows)
       skipDeadRows(nest->back(), /*overRows=*/extents[m] > band.height,
                    Emitter(nest->front()).add(liveRows, -band.firstRow));
     if (band.firstRow == 0)
-      prefetchNextFactors(*nest, loads, std::gcd(shares, extents[k]), target);
+      prefetchInBlocks(*nest, prefetcher, std::gcd(shares, extents[k]));
   }
   return success();
 }
 
 } // namespace
 
-scf::ForOp prefetchesOf(Operation *product) {
-  auto loops = product->getBlock()->getOps<scf::ForOp>();
-  return !loops.empty() && (*loops.begin())->hasAttr(kPrefetches) ? *loops.begin() : scf::ForOp();
-}
-
-LogicalResult tileProducts(func::FuncOp kernel, const Target &target) {
-  // Rows are followed through whole products, so this comes before any is tiled.
-  SmallVector<std::pair<linalg::LinalgOp, Value>> products;
-  kernel.walk([&](linalg::LinalgOp op) {
-    if (isProduct(op))
-      products.emplace_back(op, Value());
-  });
-  for (auto &[op, liveRows] : products)
-    liveRows = emitLiveRows(op);
-  return success(llvm::all_of(products, [&](auto product) {
-    return succeeded(tileProduct(product.first, product.second, target));
-  }));
+LogicalResult tileMatmuls(func::FuncOp kernel, const Target &target) {
+  // Rows are followed through whole matmuls, so this comes before any is tiled.
+  SmallVector<linalg::LinalgOp> matmuls = matmulsOf(kernel);
+  SmallVector<Value> liveRows = llvm::map_to_vector(matmuls, emitLiveRows);
+  for (auto [matmul, rows] : llvm::zip_equal(matmuls, liveRows))
+    if (failed(tileMatmul(matmul, rows, target)))
+      return failure();
+  return success();
 }
 
 } // namespace tilewright

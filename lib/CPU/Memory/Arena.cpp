@@ -1,6 +1,4 @@
-#include "CPU/Memory/Arena.h"
-
-#include "CPU/Target/Target.h"
+#include "CPU/Memory/Transforms.h"
 #include "Dialect/Emitter.h"
 #include "Dialect/TW/Ops.h"
 #include "Transforms/Utils.h"
@@ -17,10 +15,8 @@ using namespace mlir;
 namespace tilewright {
 namespace {
 
-/// For each thread. Triton's largest block takes 8 MiB.
+/// The limit for each thread. Triton's largest block takes 8 MiB.
 constexpr int64_t kLargestArena = int64_t(1) << 30;
-/// As deep as Python nests the loops of one function.
-constexpr int kDeepestLoops = 20;
 
 struct Buffer {
   memref::AllocOp allocation;
@@ -99,18 +95,6 @@ int64_t place(MutableArrayRef<Buffer> buffers) {
 }
 
 } // namespace
-
-LogicalResult checkLoopDepth(func::FuncOp kernel) {
-  auto visit = [](LoopLikeOpInterface loop) -> WalkResult {
-    int depth = 0;
-    for (Operation *op = loop; op; op = op->getParentOfType<LoopLikeOpInterface>())
-      depth += llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
-    if (depth <= kDeepestLoops)
-      return WalkResult::advance();
-    return loop.emitError("loops that carry blocks nest more than ") << kDeepestLoops << " deep";
-  };
-  return failure(kernel.walk<WalkOrder::PreOrder>(visit).wasInterrupted());
-}
 
 LogicalResult bufferizeIntoArena(func::FuncOp kernel) {
   bufferization::BufferizationOptions options;

@@ -1,7 +1,5 @@
-#include "CPU/Memory/Destinations.h"
-
 #include "Analysis/Bodies.h"
-#include "CPU/Target/Target.h"
+#include "CPU/Memory/Transforms.h"
 #include "Dialect/Generics.h"
 #include "Transforms/Utils.h"
 
@@ -181,32 +179,23 @@ static void assignWhile(scf::WhileOp op) {
       operand.set(copyBefore(operand.getOwner(), operand.get(), init));
 }
 
-/// A matrix product walks down the columns of its right operand. With rows a power of two apart,
-/// those would compete for a few sets of the cache.
-static void padRows(Operation *product) {
-  Value matrix = product->getOperand(1);
-  auto [origin, first] = originOf(matrix);
-  auto type = cast<RankedTensorType>(matrix.getType());
-  size_t columns = shapeOf(product->getResult(0)).size() - 1;
-  int64_t bytes = elementBytes(type) * (isa<linalg::ContractOp>(product) ? 2 : 1);
-  bool isOnlyMultiplied = llvm::all_of(matrix.getUses(), [](OpOperand &use) {
-    return isProduct(use.getOwner()) && use.getOperandNumber() < 2;
-  });
-  if (!first || first != updatedOperand(matrix) || !isa<linalg::LinalgOp>(first->getOwner()) ||
-      !origin.getDefiningOp<AllocTensorOp>() || !isOnlyMultiplied ||
-      type.getDimSize(columns) * bytes < 4 * Target::kCacheLineBytes)
-    return;
-  Emitter b(first->getOwner());
-  SmallVector<int64_t> padded(type.getShape());
-  padded[columns] += Target::kCacheLineBytes / bytes;
-  first->set(
-      tensor::ExtractSliceOp::create(b, type, allocate(b, type.clone(padded)),
-                                     SmallVector<OpFoldResult>(padded.size(), b.getIndexAttr(0)),
-                                     getAsIndexOpFoldResult(b.getContext(), type.getShape()),
-                                     SmallVector<OpFoldResult>(padded.size(), b.getIndexAttr(1))));
+/// The time that MLIR takes to bufferize doubles with each nested loop that carries tensors.
+static LogicalResult checkLoopDepth(func::FuncOp kernel) {
+  constexpr int kDeepestLoops = 20; // Python nests the loops of one function no deeper.
+  auto visit = [](LoopLikeOpInterface loop) -> WalkResult {
+    int depth = 0;
+    for (Operation *op = loop; op; op = op->getParentOfType<LoopLikeOpInterface>())
+      depth += llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
+    if (depth <= kDeepestLoops)
+      return WalkResult::advance();
+    return loop.emitError("loops that carry blocks nest more than ") << kDeepestLoops << " deep";
+  };
+  return failure(kernel.walk<WalkOrder::PreOrder>(visit).wasInterrupted());
 }
 
-void assignDestinations(func::FuncOp kernel) {
+LogicalResult assignDestinations(func::FuncOp kernel) {
+  if (failed(checkLoopDepth(kernel)))
+    return failure();
   kernel.walk([](linalg::LinalgOp op) {
     Emitter b(op);
     for (OpOperand &operand : op->getOpOperands())
@@ -218,7 +207,7 @@ void assignDestinations(func::FuncOp kernel) {
   // any is redirected.
   SmallVector<Operation *> operations;
   kernel.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isProduct(op) || isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op))
+    if (isa<linalg::ContractionOpInterface, scf::ForOp, scf::WhileOp, scf::IfOp>(op))
       operations.push_back(op);
   });
   for (Operation *op : operations)
@@ -234,10 +223,9 @@ void assignDestinations(func::FuncOp kernel) {
       assignWhile(whileOp);
     else if (auto branch = dyn_cast<scf::IfOp>(op))
       assignBranches(branch);
-    else
-      padRows(op);
   }
   eraseUnusedOperations(kernel);
+  return success();
 }
 
 } // namespace tilewright

@@ -1,7 +1,6 @@
 #include "CPU/Memory/Forecast.h"
 
 #include "Analysis/Bodies.h"
-#include "CPU/Target/Target.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
 #include "ToLinalg/TritonToLinalg.h"
@@ -188,6 +187,23 @@ private:
 };
 
 } // namespace
+
+std::optional<Rows> Rows::of(linalg::GenericOp op, Value address, Type type,
+                             StrideAnalysis &strides) {
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  if (extents.empty())
+    return std::nullopt;
+  unsigned columns = innermostAxis(extents);
+  LaneTerm term = strides.along(address, columns);
+  if (term.stride != elementBytes(type))
+    return std::nullopt;
+  Rows rows{extents[columns] * elementBytes(type), term.holds == LaneTerm::Holds::InRuns};
+  if (ShapedType::getNumElements(extents) != extents[columns]) {
+    rows.axis = innermostAxis(ArrayRef(extents).take_front(columns));
+    rows.spacing = strides.along(address, *rows.axis);
+  }
+  return rows;
+}
 
 std::optional<Forecast::Move> Forecast::of(Emitter &b, linalg::GenericOp op, Value address) const {
   Evaluator evaluator(b, readsTensors);

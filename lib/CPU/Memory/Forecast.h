@@ -1,10 +1,29 @@
+// What a prefetch needs to know: how an access is laid out, and where it will go next.
+
 #pragma once
 
-#include "Dialect/Emitter.h"
+#include "Analysis/Stride.h"
+#include "CPU/Target/Target.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace tilewright {
+
+/// The rows of an access that is contiguous along its innermost axis.
+struct Rows {
+  int64_t bytes;
+  /// They are contiguous only in runs.
+  bool areBroken;
+  /// The axis that steps from row to row, and how it moves the address. Empty for a single row.
+  std::optional<unsigned> axis = {};
+  LaneTerm spacing = LaneTerm::uniform();
+
+  /// Empty if the elements of `type` at `address`, in the body of `op`, do not form rows.
+  static std::optional<Rows> of(mlir::linalg::GenericOp op, mlir::Value address, mlir::Type type,
+                                StrideAnalysis &strides);
+
+  bool areShort(const Tuning &tuning) const { return bytes <= tuning.shortRowBytes; }
+};
 
 /// Guesses where a load will go later: in another lane, which may lie past the edge of its tile, or
 /// in another program or iteration. A wrong guess must be harmless, as it is for a prefetch.

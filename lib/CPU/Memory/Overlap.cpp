@@ -1,8 +1,7 @@
-#include "CPU/Memory/Overlap.h"
-
 #include "Analysis/Bodies.h"
 #include "Analysis/Stride.h"
 #include "CPU/Fusion/Bounds.h"
+#include "CPU/Memory/Transforms.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
 #include "Transforms/Utils.h"
@@ -73,7 +72,7 @@ static Value scratchAddress(tw::WriteOp write, Value scratch, ArrayRef<int64_t> 
   return b.add(scratch, b.resize(offset, b.getI64Type()));
 }
 
-void protectSnapshots(linalg::GenericOp op) {
+static void guardOverlapOf(linalg::GenericOp op) {
   auto write = firstInBody<tw::WriteOp>(op);
   if (!write || !firstInBody<tw::ReadOp>(op))
     return;
@@ -109,5 +108,7 @@ void protectSnapshots(linalg::GenericOp op) {
   write.getAddressMutable().assign(
       b.select(b.negate(overlap.isHarmful), write.getAddress(), redirected));
 }
+
+void guardOverlap(func::FuncOp kernel) { kernel.walk(guardOverlapOf); }
 
 } // namespace tilewright

@@ -1,17 +1,14 @@
 // A processor follows a long row by itself, but cannot guess the next row, which lies in another
 // page. Rows are followed beyond a tall tile, since the next tile usually goes on from there.
 
-#include "CPU/Memory/Prefetch.h"
-
 #include "Analysis/Bodies.h"
-#include "Analysis/Stride.h"
 #include "CPU/Memory/Forecast.h"
-#include "CPU/Vectorize/Memory.h"
+#include "CPU/Memory/Transforms.h"
 #include "Dialect/Generics.h"
+#include "Dialect/TW/Attributes.h"
 #include "Dialect/TW/Ops.h"
 #include "Transforms/Utils.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -19,54 +16,13 @@ using namespace mlir;
 namespace tilewright {
 namespace {
 
-/// Covers the latency of memory, and the pause between two passes over a long row.
-constexpr int64_t kBytesAhead = 8192;
-/// Within a row that the processor follows by itself, it is still late for stores, and for loads
-/// that pause between runs.
-constexpr int64_t kStoredBytesAhead = 2048, kBytesAheadBetweenRuns = 1024;
-constexpr int64_t kMostRowsAhead = 16;
-constexpr int64_t kLongestShortRow = 2048;
-/// Two such rows stay in the second level of the cache.
-constexpr int64_t kLongestCachedRow = 128 << 10;
-constexpr StringLiteral kLoadNumber = "tw.load";
 /// A smaller block is not worth the arithmetic that finds the next.
 constexpr int64_t kSmallestBlock = 256;
 
-/// The rows of an access that is contiguous along them.
-struct Rows {
-  int64_t bytes;
-  /// They are contiguous only in runs.
-  bool areBroken;
-  /// The axis that steps from row to row, and how it moves the address. Empty for a single row.
-  std::optional<unsigned> axis = {};
-  LaneTerm spacing = LaneTerm::uniform();
-
-  static std::optional<Rows> of(linalg::GenericOp op, tw::ReadOp read, StrideAnalysis &lanes) {
-    return of(op, read.getAddress(), read.getType(), lanes);
-  }
-
-  static std::optional<Rows> of(linalg::GenericOp op, Value address, Type type,
-                                StrideAnalysis &lanes) {
-    SmallVector<int64_t> extents = op.getStaticLoopRanges();
-    if (extents.empty())
-      return std::nullopt;
-    unsigned columns = innermostAxis(extents);
-    int64_t element = elementBytes(type);
-    LaneTerm term = lanes.along(address, columns);
-    if (term.stride != element)
-      return std::nullopt;
-    Rows rows{extents[columns] * element, term.holds == LaneTerm::Holds::InRuns};
-    if (ShapedType::getNumElements(extents) != extents[columns]) {
-      rows.axis = innermostAxis(ArrayRef(extents).take_front(columns));
-      rows.spacing = lanes.along(address, *rows.axis);
-    }
-    return rows;
-  }
-
-  int64_t ahead(int64_t reach) const {
-    return std::clamp<int64_t>(reach / bytes, 1, kMostRowsAhead);
-  }
-};
+/// How many of `rows` make up about `bytes`.
+int64_t rowsIn(int64_t bytes, const Rows &rows, const Tuning &tuning) {
+  return std::clamp<int64_t>(bytes / rows.bytes, 1, tuning.mostPrefetchedRows);
+}
 
 Forecast laterRow(Emitter &b, const SmallVector<Value> &lane, unsigned axis, int64_t ahead) {
   Forecast forecast{lane, lane};
@@ -102,11 +58,12 @@ void prefetchGathered(linalg::GenericOp op, tw::ReadOp read, unsigned axis, int6
       tensor::ExtractOp::create(b, spread, laneIndices(b, extents.size())));
 }
 
-/// For short rows: to the one that is about `bytes` later.
-Value distanceToLaterRow(linalg::GenericOp op, Value address, const Rows &rows, int64_t bytes) {
+/// The distance from a short row to the row that will be accessed about `bytes` later.
+Value distanceToLaterRow(linalg::GenericOp op, Value address, const Rows &rows, int64_t bytes,
+                         const Tuning &tuning) {
   Emitter b(op);
   SmallVector<Value> lane(op.getNumLoops(), b.index(0));
-  int64_t ahead = rows.ahead(bytes);
+  int64_t ahead = rowsIn(bytes, rows, tuning);
   if (!rows.axis)
     return rows.bytes < kSmallestBlock ? Value() : distance(b, {lane, lane, ahead}, op, address);
   if (rows.spacing.isFlat() || rows.spacing.isOpaque())
@@ -122,35 +79,38 @@ using Passes = DenseMap<Attribute, SmallVector<linalg::GenericOp, 2>>;
 
 /// Of the passes over a long row, the one with the most arithmetic fetches all of the next row. The
 /// others, which could only wait for memory, then find it in the cache.
-Value distanceInPasses(linalg::GenericOp op, Value address, ArrayRef<linalg::GenericOp> passes) {
+Value distanceInPasses(linalg::GenericOp op, Value address, ArrayRef<linalg::GenericOp> passes,
+                       const Tuning &tuning) {
   auto isCheaper = [](Operation *x, Operation *y) { return laneCost(x) < laneCost(y); };
   if (op != *llvm::max_element(passes, isCheaper))
     return {};
   Emitter b(op);
   SmallVector<Value> lane(op.getNumLoops(), b.index(0));
   Value next = distance(b, {lane, lane, 1}, op, address);
-  return next ? next : b.i64(kBytesAhead);
+  return next ? next : b.i64(tuning.prefetchBytes);
 }
 
-void prefetchRegular(linalg::GenericOp op, StrideAnalysis &lanes, const Passes &passesOf) {
+void prefetchRegular(linalg::GenericOp op, StrideAnalysis &lanes, const Passes &passesOf,
+                     const Tuning &tuning) {
   Emitter b(op);
   int64_t loads = llvm::range_size(op.getOps<tw::ReadOp>());
   bool pauses = false;
   for (tw::ReadOp read : op.getOps<tw::ReadOp>()) {
-    auto passes = passesOf.lookup(read->removeAttr(kLoadNumber));
-    std::optional<Rows> rows = Rows::of(op, read, lanes);
+    auto passes = passesOf.lookup(read->removeAttr(tw::kLoadId));
+    std::optional<Rows> rows = Rows::of(op, read.getAddress(), read.getType(), lanes);
     if (!rows || read.getLookahead())
       continue;
     pauses |= rows->areBroken;
     Value ahead;
-    if (rows->bytes <= kLongestShortRow)
-      ahead = distanceToLaterRow(op, read.getAddress(), *rows, kBytesAhead / loads);
-    else if (passes.size() > 1 && !rows->axis && rows->bytes <= kLongestCachedRow)
-      ahead = distanceInPasses(op, read.getAddress(), passes);
-    else if (rows->bytes >= kBytesAhead || op.getNumResults() != 0)
-      ahead = b.i64(kBytesAhead);
+    if (rows->areShort(tuning))
+      ahead =
+          distanceToLaterRow(op, read.getAddress(), *rows, tuning.prefetchBytes / loads, tuning);
+    else if (passes.size() > 1 && !rows->axis && rows->bytes <= tuning.cachedRowBytes)
+      ahead = distanceInPasses(op, read.getAddress(), passes, tuning);
+    else if (rows->bytes >= tuning.prefetchBytes || op.getNumResults() != 0)
+      ahead = b.i64(tuning.prefetchBytes);
     else if (rows->areBroken)
-      ahead = b.i64(kBytesAheadBetweenRuns);
+      ahead = b.i64(tuning.runPrefetchBytes);
     if (ahead)
       read.getLookaheadMutable().assign(ahead);
   }
@@ -160,104 +120,39 @@ void prefetchRegular(linalg::GenericOp op, StrideAnalysis &lanes, const Passes &
       write ? Rows::of(op, write.getAddress(), write.getValue().getType(), lanes) : std::nullopt;
   if (!rows)
     return;
-  Value ahead = rows->bytes <= kLongestShortRow
-                    ? distanceToLaterRow(op, write.getAddress(), *rows, kBytesAhead / 2)
-                    : b.i64(pauses ? kBytesAheadBetweenRuns : kStoredBytesAhead);
+  Value ahead =
+      rows->areShort(tuning)
+          ? distanceToLaterRow(op, write.getAddress(), *rows, tuning.prefetchBytes / 2, tuning)
+          : b.i64(pauses ? tuning.runPrefetchBytes : tuning.storePrefetchBytes);
   if (ahead)
     write.getLookaheadMutable().assign(ahead);
 }
 
-/// Empty unless the rows of the next tile are worth prefetching one by one.
-std::optional<Rows> rowsOfTile(linalg::GenericOp op, tw::ReadOp read, StrideAnalysis &lanes) {
-  std::optional<Rows> rows = Rows::of(op, read, lanes);
-  bool isTile = rows && rows->axis && !rows->spacing.isFlat() && rows->bytes <= kLongestShortRow;
-  return isTile ? rows : std::nullopt;
-}
-
-void prefetchNextRow(Emitter &b, const Target &target, linalg::GenericOp op, Value address,
-                     const Rows &rows, Value row) {
-  SmallVector<Value> lane(op.getNumLoops(), b.index(0));
-  lane[*rows.axis] = row;
-  auto move = Forecast{lane, lane, 1, /*readsTensors=*/false}.of(b, op, address);
-  if (!move)
-    return;
-  MemoryEmitter memory(b, target);
-  Value first = memory.pointer(move->to);
-  memory.prefetchRow(first, b.i64(0), rows.bytes);
-}
-
 } // namespace
 
-void prefetchGatheredRows(func::FuncOp kernel) {
+void prefetchGathers(func::FuncOp kernel, const Target &target) {
+  const Tuning &tuning = target.tuning;
   StrideAnalysis lanes;
   kernel.walk([&](linalg::GenericOp op) {
     auto read = firstInBody<tw::ReadOp>(op);
-    std::optional<Rows> rows = read ? Rows::of(op, read, lanes) : std::nullopt;
-    if (rows && rows->axis && rows->spacing.isOpaque() && rows->bytes <= kLongestShortRow)
-      prefetchGathered(op, read, *rows->axis, rows->ahead(kBytesAhead));
+    std::optional<Rows> rows =
+        read ? Rows::of(op, read.getAddress(), read.getType(), lanes) : std::nullopt;
+    if (rows && rows->axis && rows->spacing.isOpaque() && rows->areShort(tuning))
+      prefetchGathered(op, read, *rows->axis, rowsIn(tuning.prefetchBytes, *rows, tuning));
   });
   eraseUnusedOperations(kernel);
 }
 
-void numberLoads(func::FuncOp kernel) {
-  int64_t count = 0;
-  kernel.walk([&](linalg::GenericOp op) {
-    for (tw::ReadOp read : op.getOps<tw::ReadOp>())
-      read->setAttr(kLoadNumber, Builder(op).getI64IntegerAttr(count++));
-  });
-}
-
-void prefetchRegularRows(func::FuncOp kernel) {
+void prefetchRows(func::FuncOp kernel, const Target &target) {
   StrideAnalysis lanes;
   Passes passes;
   kernel.walk([&](tw::ReadOp read) {
     auto loop = dyn_cast<linalg::GenericOp>(read->getParentOp());
-    if (Attribute number = read->getAttr(kLoadNumber); number && loop)
+    if (Attribute number = read->getAttr(tw::kLoadId); number && loop)
       passes[number].push_back(loop);
   });
-  kernel.walk([&](linalg::GenericOp op) { prefetchRegular(op, lanes, passes); });
+  kernel.walk([&](linalg::GenericOp op) { prefetchRegular(op, lanes, passes, target.tuning); });
   eraseUnusedOperations(kernel);
-}
-
-SmallVector<linalg::GenericOp> loadsBefore(Operation *product) {
-  SmallVector<linalg::GenericOp> loads;
-  for (Operation *op = product->getPrevNode(); op && !isProduct(op) && !isa<scf::ForOp>(op);
-       op = op->getPrevNode())
-    if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && firstInBody<tw::ReadOp>(generic))
-      loads.push_back(generic);
-  return loads;
-}
-
-int64_t mostRowsToPrefetch(ArrayRef<linalg::GenericOp> loads) {
-  StrideAnalysis lanes;
-  int64_t most = 0;
-  for (linalg::GenericOp op : loads)
-    for (tw::ReadOp read : op.getOps<tw::ReadOp>())
-      if (std::optional<Rows> rows = rowsOfTile(op, read, lanes))
-        most = std::max(most, op.getStaticLoopRanges()[*rows->axis]);
-  return most;
-}
-
-void prefetchShareOfNextTile(Emitter &b, const Target &target, linalg::GenericOp op, Value share,
-                             Value shares) {
-  StrideAnalysis lanes;
-  for (tw::ReadOp read : op.getBody()->getOps<tw::ReadOp>()) {
-    std::optional<Rows> rows = rowsOfTile(op, read, lanes);
-    if (!rows)
-      continue;
-    // In fixed point, so that the division leaves the loops.
-    constexpr int64_t kOne = int64_t{1} << 32;
-    Value all = b.index(op.getStaticLoopRanges()[*rows->axis] * kOne);
-    Value each = b.add(b.createOrFold<arith::DivUIOp>(all, shares), 1);
-    auto firstRow = [&](Value number) {
-      return b.createOrFold<arith::DivUIOp>(b.mul(number, each), b.index(kOne));
-    };
-    Value begin = firstRow(share), end = firstRow(b.add(share, 1));
-    b.loop(begin, end, 1, {}, [&](Value row, ValueRange) {
-      prefetchNextRow(b, target, op, read.getAddress(), *rows, row);
-      return SmallVector<Value>();
-    });
-  }
 }
 
 } // namespace tilewright

@@ -1,8 +1,6 @@
-#include "CPU/Memory/StreamingStores.h"
-
 #include "Analysis/Bodies.h"
-#include "CPU/Target/Target.h"
-#include "Dialect/Emitter.h"
+#include "CPU/Memory/Transforms.h"
+#include "Dialect/TW/Attributes.h"
 #include "Dialect/TW/Ops.h"
 #include "ToLinalg/TritonToLinalg.h"
 
@@ -10,21 +8,19 @@ using namespace mlir;
 
 namespace tilewright {
 
-/// A streaming store to part of a cache line is slow, so rows must be mostly whole lines.
-static constexpr int64_t kShortestStreamedRow = 256;
-
 /// An output of half the cache does not fit beside as large an input. It would only pass through,
 /// after being read from memory first.
-static void streamIfLarge(func::FuncOp kernel, linalg::GenericOp op, tw::WriteOp write) {
+static void streamIfLarge(func::FuncOp kernel, linalg::GenericOp op, tw::WriteOp write,
+                          const Tuning &tuning) {
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
   int64_t bytes = elementBytes(write.getValue().getType());
-  if (extents[innermostAxis(extents)] * bytes < kShortestStreamedRow)
+  if (extents[innermostAxis(extents)] * bytes < tuning.streamedRowBytes)
     return;
   Emitter b(op);
   Value programs = b.i64(1);
   for (Value size : kernel.getArguments().take_back(3))
     programs = b.mul(programs, b.resize(size, b.getI64Type()));
-  auto given = kernel->getParentOp()->getAttrOfType<IntegerAttr>(kCacheBytesAttribute);
+  auto given = kernel->getParentOp()->getAttrOfType<IntegerAttr>(tw::kCacheBytes);
   int64_t cacheBytes = given ? given.getInt() : Target::sharedCacheBytes();
   int64_t enough = cacheBytes / 2 / (ShapedType::getNumElements(extents) * bytes);
   write.getStreamsMutable().assign(b.compare(Emitter::Predicate::uge, programs, enough));
@@ -42,14 +38,14 @@ static bool observesMemory(Operation *op) {
       .wasInterrupted();
 }
 
-void streamLastStores(func::FuncOp kernel) {
+void streamStores(func::FuncOp kernel, const Target &target) {
   if (kernel.getNumArguments() < kGridArguments)
     return;
   // Only a program's last stores qualify, and none in a loop, which may write one place again.
   for (Operation &op : llvm::reverse(kernel.front())) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
     if (auto write = generic ? firstInBody<tw::WriteOp>(generic) : nullptr)
-      streamIfLarge(kernel, generic, write);
+      streamIfLarge(kernel, generic, write, target.tuning);
     if (observesMemory(&op))
       break;
   }

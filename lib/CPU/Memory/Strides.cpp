@@ -18,7 +18,7 @@ Value byteStride(Emitter &b, Value buffer, unsigned axis) {
     Value own = byteStride(b, borrow.getBuffer(), axis);
     return b.select(borrow.getCondition(), borrow.getPitch(), own);
   }
-  // Slices keep the pitch, and so does cutting a row into pairs.
+  // Slices keep the pitch, and so does cutting a row into groups.
   return byteStride(b, view->getOperand(0), axis);
 }
 

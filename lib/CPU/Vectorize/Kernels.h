@@ -1,5 +1,3 @@
-// Straight-line kernels for the operations that are no strips. Each replaces one tile on buffers.
-
 #pragma once
 
 #include "CPU/Target/Target.h"
@@ -8,10 +6,8 @@
 
 namespace tilewright {
 
-/// Keeps the whole result in registers while it sums over the inner dimension.
-void vectorizeProduct(mlir::linalg::LinalgOp op, const Target &target);
-
-/// `op` has one lane along every axis that its `Crossing` does not describe.
+/// Replaces one tile on buffers by straight-line code. `op` has one lane along every axis that its
+/// `Crossing` does not describe.
 void vectorizeTranspose(mlir::linalg::TransposeOp op, const Target &target);
 
 } // namespace tilewright

@@ -61,7 +61,7 @@ static LogicalResult tileTranspose(IRRewriter &rewriter, linalg::TransposeOp op,
 LogicalResult tileForTarget(func::FuncOp kernel, const Target &target) {
   SmallVector<linalg::LinalgOp> operations;
   kernel.walk([&](linalg::LinalgOp op) {
-    if (!isProduct(op))
+    if (!isa<linalg::ContractionOpInterface>(*op))
       operations.push_back(op);
   });
   IRRewriter rewriter(kernel.getContext());

@@ -47,7 +47,7 @@ LogicalResult vectorize(func::FuncOp kernel, const Target &target) {
   kernel.walk([&](linalg::LinalgOp op) { operations.push_back(op); });
   for (Operation *op : operations) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
-    bool isKnown = generic ? isStrip(generic) : isProduct(op) || isa<linalg::TransposeOp>(op);
+    bool isKnown = generic ? isStrip(generic) : isa<linalg::TransposeOp>(op);
     if (!isKnown || op->getNumResults() != 0 || cast<linalg::LinalgOp>(op).hasDynamicShape())
       return op->emitOpError("must be tiled for the CPU and bufferized before it is vectorized");
   }
@@ -55,10 +55,8 @@ LogicalResult vectorize(func::FuncOp kernel, const Target &target) {
   for (Operation *op : operations) {
     if (auto generic = dyn_cast<linalg::GenericOp>(op))
       vectorizeStrip(generic, target);
-    else if (auto transpose = dyn_cast<linalg::TransposeOp>(op))
-      vectorizeTranspose(transpose, target);
     else
-      vectorizeProduct(cast<linalg::LinalgOp>(op), target);
+      vectorizeTranspose(cast<linalg::TransposeOp>(op), target);
   }
   eraseUnusedOperations(kernel);
   kernel.walk([&](Operation *op) { lowerScalarAccess(op, target); });

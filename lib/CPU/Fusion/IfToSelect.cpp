@@ -1,6 +1,5 @@
-#include "CPU/Fusion/CheapBranches.h"
-
 #include "Analysis/Bodies.h"
+#include "CPU/Fusion/Transforms.h"
 #include "Dialect/Generics.h"
 #include "Transforms/Utils.h"
 
@@ -11,13 +10,13 @@ using namespace mlir;
 
 namespace tilewright {
 
-/// Of both sides together: less than one `exp`.
+/// Both sides together must cost less than one `exp`.
 static constexpr unsigned kMostCostOfBothSides = 15;
 
 /// Whether `op` may run when the kernel did not ask for it. All divisions are guarded later.
-static bool isHarmless(Operation &op) {
+static bool canSpeculate(Operation &op) {
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
-    return isElementwise(generic) && llvm::all_of(generic.getOps(), isHarmless);
+    return isElementwise(generic) && llvm::all_of(generic.getOps(), canSpeculate);
   return isArithmetic(op) || op.hasTrait<OpTrait::IsTerminator>() ||
          isa<linalg::IndexOp, tensor::EmptyOp>(op);
 }
@@ -25,7 +24,7 @@ static bool isHarmless(Operation &op) {
 static bool isCheap(scf::IfOp branch) {
   unsigned cost = 0;
   for (Region &side : branch->getRegions()) {
-    if (!llvm::all_of(side.getOps(), isHarmless))
+    if (!llvm::all_of(side.getOps(), canSpeculate))
       return false;
     for (linalg::GenericOp op : side.getOps<linalg::GenericOp>())
       cost += laneCost(op);
@@ -46,7 +45,7 @@ static void replaceBySelects(scf::IfOp branch) {
   branch.erase();
 }
 
-void selectBetweenCheapBranches(func::FuncOp kernel) {
+void convertIfsToSelects(func::FuncOp kernel) {
   kernel.walk([](scf::IfOp branch) {
     if (isCheap(branch))
       replaceBySelects(branch);

@@ -1,10 +1,13 @@
-#include "CPU/Vectorize/Kernels.h"
+// The microkernel keeps one block of accumulators in registers while it sums over K. Each step
+// loads a row of the right operand, and multiplies it by a broadcast element of each row of the
+// left.
 
-#include "CPU/Matmul/TileMatmuls.h"
+#include "CPU/Matmul/Matmul.h"
 #include "CPU/Memory/Strides.h"
 #include "CPU/Vectorize/Memory.h"
 #include "CPU/Vectorize/Shuffles.h"
 #include "Dialect/Generics.h"
+#include "Dialect/TW/Attributes.h"
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -19,33 +22,33 @@ namespace {
 
 using Values = SmallVector<Value>;
 
-/// The two axes of a buffer that come after its batch. A pair of 16-bit factors is one element.
+/// The two axes of a buffer that come after its batch. A group of packed operands is one element.
 struct Matrix {
   Matrix(Emitter &b, MemoryEmitter &memory, Value buffer, size_t batchRank)
       : address(memory.addressOf(buffer)), element(getElementTypeOrSelf(buffer)),
         rows(shapeOf(buffer)[batchRank]), columns(shapeOf(buffer)[batchRank + 1]),
         pitch(byteStride(b, buffer, batchRank)) {
     if (shapeOf(buffer).size() > batchRank + 2)
-      pairOf = std::exchange(element, b.getI32Type());
+      packedType = std::exchange(element, b.getI32Type());
   }
 
   Value address;
-  Type element, pairOf;
+  Type element, packedType;
   int64_t rows, columns;
   /// In bytes.
   Value pitch;
 };
 
-class ProductEmitter {
+class Microkernel {
 public:
-  ProductEmitter(linalg::LinalgOp op, const Target &target)
+  Microkernel(linalg::LinalgOp op, const Target &target)
       : b(op), target(target), memory(b, target), batchRank(shapeOf(op->getOperand(2)).size() - 2),
         left(b, memory, op->getOperand(0), batchRank),
         right(b, memory, op->getOperand(1), batchRank),
         sum(b, memory, op->getOperand(2), batchRank),
         width(std::min<int64_t>(sum.columns, target.vectorBits / elementBits(sum.element))) {}
 
-  /// The accumulators are read last, so that the products need not wait for them.
+  /// The accumulators are read last, so that the multiplications need not wait for them.
   void emit(scf::ForOp prefetches) {
     auto type = VectorType::get(width, sum.element);
     int64_t vectors = sum.columns / width;
@@ -88,16 +91,16 @@ private:
     // This costs no instruction. It keeps LLVM from loading for several steps at once, and
     // spilling.
     LLVM::FenceOp::create(b, LLVM::AtomicOrdering::acq_rel, "singlethread");
-    Values factors;
+    Values columns;
     for (int64_t column = 0; column < sum.columns; column += width)
-      factors.push_back(
+      columns.push_back(
           memory.load(VectorType::get(width, right.element), pointer(right, k, b.i64(column))));
     for (int64_t row = 0; row < sum.rows; ++row) {
       Value broadcast = splat(b, memory.load(left.element, pointer(left, b.i64(row), k)), width);
-      for (auto [vector, factor] : llvm::enumerate(factors)) {
-        Value &total = sums[row * factors.size() + vector];
-        total = left.pairOf ? multiplyAddPairs(broadcast, factor, total)
-                            : multiplyAdd(broadcast, factor, total);
+      for (auto [vector, rhs] : llvm::enumerate(columns)) {
+        Value &total = sums[row * columns.size() + vector];
+        total = left.packedType ? multiplyAddPacked(broadcast, rhs, total)
+                                : multiplyAdd(broadcast, rhs, total);
       }
     }
   }
@@ -114,11 +117,11 @@ private:
     return arith::AddFOp::create(b, total, arith::MulFOp::create(b, x, y));
   }
 
-  Value multiplyAddPairs(Value x, Value y, Value total) {
-    auto pairs = VectorType::get(2 * width, left.pairOf);
-    x = LLVM::BitcastOp::create(b, pairs, x);
-    y = LLVM::BitcastOp::create(b, pairs, y);
-    return target.dotFor(left.pairOf)->emit(b, x, y, total);
+  Value multiplyAddPacked(Value x, Value y, Value total) {
+    auto unpacked = VectorType::get(width * 32 / elementBits(left.packedType), left.packedType);
+    x = LLVM::BitcastOp::create(b, unpacked, x);
+    y = LLVM::BitcastOp::create(b, unpacked, y);
+    return target.dotFor(left.packedType)->emit(b, x, y, total);
   }
 
   Emitter b;
@@ -132,12 +135,33 @@ private:
 
 } // namespace
 
-void vectorizeProduct(linalg::LinalgOp op, const Target &target) {
-  scf::ForOp prefetches = prefetchesOf(op);
-  ProductEmitter(op, target).emit(prefetches);
-  if (prefetches)
-    prefetches.erase();
-  op.erase();
+RegisterBlock RegisterBlock::of(linalg::LinalgOp matmul, const Target &target) {
+  ArrayRef<int64_t> sums = shapeOf(matmul.getDpsInits()[0]).take_back(2);
+  int64_t lanes = target.vectorBits / elementBits(matmul.getDpsInits()[0].getType());
+  int64_t vectors = std::min<int64_t>(llvm::divideCeil(sums[1], lanes), target.vectorRegisters / 8);
+  // Beside the accumulators, registers hold a row of the right operand and an element of the left.
+  int64_t rows = std::min<int64_t>((target.vectorRegisters - vectors - 2) / vectors, 16);
+  if (sums[0] >= rows && rows > 8)
+    rows = 8;
+  return {rows, vectors, vectors * lanes};
+}
+
+LogicalResult vectorizeMatmuls(func::FuncOp kernel, const Target &target) {
+  for (linalg::LinalgOp op : matmulsOf(kernel)) {
+    if (op->getNumResults() != 0 || op.hasDynamicShape())
+      return op.emitOpError("must be tiled for the CPU and bufferized before it is vectorized");
+    Type element = getElementTypeOrSelf(op->getOperand(0));
+    if (isa<linalg::ContractOp>(op) && !target.dotFor(element))
+      return op.emitOpError() << "has packed " << element << ", which " << target.name
+                              << " cannot multiply";
+    auto loops = op->getBlock()->getOps<scf::ForOp>();
+    bool hasPrefetches = !loops.empty() && (*loops.begin())->hasAttr(tw::kPrefetches);
+    Microkernel(op, target).emit(hasPrefetches ? *loops.begin() : scf::ForOp());
+    if (hasPrefetches)
+      (*loops.begin()).erase();
+    op.erase();
+  }
+  return success();
 }
 
 } // namespace tilewright

@@ -1,6 +1,5 @@
-#include "CPU/Fusion/FewTrips.h"
-
 #include "Analysis/Bodies.h"
+#include "CPU/Fusion/Transforms.h"
 #include "Dialect/Emitter.h"
 #include "Dialect/TW/Ops.h"
 #include "Transforms/Utils.h"
@@ -11,7 +10,7 @@ using namespace mlir;
 
 namespace tilewright {
 
-/// Over all trips. Each load is compiled several times, for runs and for their ends.
+/// These limit all trips together. The vectorizer compiles each load several times.
 static constexpr int64_t kMostUnrolledLoads = 9, kMostUnrolledCost = 400;
 
 static bool isWorthUnrolling(scf::ForOp loop) {
@@ -47,7 +46,7 @@ static void unroll(scf::ForOp loop) {
   loop.erase();
 }
 
-void unrollFewTrips(func::FuncOp kernel) {
+void unrollShortLoops(func::FuncOp kernel) {
   kernel.walk([](scf::ForOp loop) {
     if (isWorthUnrolling(loop))
       unroll(loop);

@@ -1,0 +1,66 @@
+// All that the CPU does with `tt.dot`, from the choice of operand types to the microkernel.
+//
+// A matmul is a `linalg.matmul` or `linalg.batch_matmul`, whose last three loops are M, N and K.
+// If the target has a `DotInstruction` for its operands, it becomes a `linalg.contract` of packed
+// operands: MxK and KxN turn into Mx(K/g)xg and (K/g)xNxg, where g elements fill 32 bits. The first
+// loop of such a matmul runs over those g.
+
+#pragma once
+
+#include "CPU/Memory/Forecast.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace tilewright {
+
+inline bool isMatmul(mlir::Operation *op) {
+  return llvm::isa<mlir::linalg::MatmulOp, mlir::linalg::BatchMatmulOp, mlir::linalg::ContractOp>(
+      op);
+}
+
+/// The matmuls of `kernel`, in program order.
+llvm::SmallVector<mlir::linalg::LinalgOp> matmulsOf(mlir::func::FuncOp kernel);
+
+/// The accumulators that the microkernel keeps in registers.
+struct RegisterBlock {
+  int64_t rows, vectors, columns;
+
+  static RegisterBlock of(mlir::linalg::LinalgOp matmul, const Target &target);
+};
+
+/// Emits how many of a matmul's rows must be computed. A block of 16 rows that serves a batch of
+/// one ends in a store whose mask is false for 15 of them, so the answer is 1. Null if that cannot
+/// be known before the matmul runs.
+mlir::Value emitLiveRows(mlir::linalg::LinalgOp matmul);
+
+/// Prefetches the tiles that the loads before a matmul will read the next time that they run.
+class OperandPrefetcher {
+public:
+  OperandPrefetcher(mlir::linalg::LinalgOp matmul, const Target &target);
+
+  /// The rows of the tallest tile.
+  int64_t mostRows() const;
+  /// Divides the rows of each tile into `shares` parts, and emits the prefetches for one of them.
+  void emitShare(Emitter &b, mlir::Value share, mlir::Value shares) const;
+
+private:
+  struct Tile {
+    mlir::linalg::GenericOp load;
+    mlir::Value address;
+    Rows rows;
+  };
+
+  const Target &target;
+  llvm::SmallVector<Tile> tiles;
+};
+
+// The passes, in the order in which they run. CPU/Passes.td gives the contract of each.
+void narrowMatmuls(mlir::func::FuncOp kernel, const Target &target);
+void packMatmuls(mlir::func::FuncOp kernel, const Target &target);
+void markBorrows(mlir::func::FuncOp kernel, const Target &target);
+void padMatmuls(mlir::func::FuncOp kernel);
+mlir::LogicalResult tileMatmuls(mlir::func::FuncOp kernel, const Target &target);
+void borrowOperands(mlir::func::FuncOp kernel);
+mlir::LogicalResult vectorizeMatmuls(mlir::func::FuncOp kernel, const Target &target);
+
+} // namespace tilewright

@@ -1,0 +1,147 @@
+// The types and layouts in which a matmul takes its operands.
+
+#include "Analysis/Bodies.h"
+#include "CPU/Matmul/Matmul.h"
+#include "Dialect/Generics.h"
+#include "Transforms/Utils.h"
+
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+SmallVector<linalg::LinalgOp> matmulsOf(func::FuncOp kernel) {
+  SmallVector<linalg::LinalgOp> matmuls;
+  kernel.walk([&](linalg::LinalgOp op) {
+    if (isMatmul(op))
+      matmuls.push_back(op);
+  });
+  return matmuls;
+}
+
+/// How many elements of `type` a dot instruction takes in one lane.
+static int64_t groupSize(Type type) { return 32 / elementBits(type); }
+
+/// The tensor that `operand` was extended from, if all of its values fit in `narrow`; or null.
+static Value narrowSource(Value operand, Type narrow) {
+  linalg::GenericOp producer = elementwiseProducer(operand);
+  if (!producer || producer.getNumDpsInputs() != 1 ||
+      !producer.getIndexingMapsArray().front().isIdentity())
+    return {};
+  Operation *extension = producer.getBody()->getTerminator()->getOperand(0).getDefiningOp();
+  if (!isa_and_nonnull<arith::ExtFOp, arith::ExtSIOp>(extension) ||
+      extension->getOperand(0) != producer.getBody()->getArgument(0))
+    return {};
+  Type type = extension->getOperand(0).getType();
+  bool fits = type == narrow || (type.isInteger(8) && narrow.isInteger());
+  return fits ? producer.getOperand(0) : Value();
+}
+
+/// Gives `matmul` operands of the type `element`, if that loses nothing and fills whole registers.
+static LogicalResult narrow(linalg::LinalgOp matmul, Type element, const Target &target) {
+  Value accumulator = matmul.getDpsInits()[0];
+  SmallVector<Value> operands = llvm::map_to_vector(
+      matmul.getDpsInputs(), [&](Value operand) { return narrowSource(operand, element); });
+  if (llvm::is_contained(operands, Value()) || elementBits(accumulator.getType()) != 32 ||
+      shapeOf(accumulator).back() % target.lanes() != 0 ||
+      shapeOf(operands[0]).back() % groupSize(element) != 0)
+    return failure();
+
+  Emitter b(matmul);
+  for (Value &operand : operands)
+    if (getElementTypeOrSelf(operand) != element)
+      operand = mapLanes(b, shapeOf(operand), {operand}, [&](ValueRange in) {
+        return SmallVector<Value>{b.resize(in[0], element)};
+      })[0];
+  matmul->getResult(0).replaceAllUsesWith(createMatmul(b, operands, accumulator));
+  matmul->erase();
+  return success();
+}
+
+void narrowMatmuls(func::FuncOp kernel, const Target &target) {
+  for (linalg::LinalgOp matmul : matmulsOf(kernel))
+    for (const DotInstruction &dot : target.dots)
+      if (succeeded(narrow(matmul, dot.operandType(kernel.getContext()), target)))
+        break;
+}
+
+/// `tensor` with `axis` cut into groups, whose elements lie along a new axis after it.
+static Value splitIntoGroups(Emitter &b, Value tensor, int64_t axis) {
+  SmallVector<int64_t> shape(shapeOf(tensor));
+  auto axes = llvm::map_to_vector(llvm::seq<int64_t>(std::ssize(shape)), [&](int64_t old) {
+    return ReassociationIndices{old + (old > axis ? 1 : 0)};
+  });
+  axes[axis].push_back(axis + 1);
+  shape[axis] /= groupSize(tensor.getType());
+  shape.insert(shape.begin() + axis + 1, groupSize(tensor.getType()));
+  return tensor::ExpandShapeOp::create(b, cast<ShapedType>(tensor.getType()).clone(shape), tensor,
+                                       axes);
+}
+
+/// A right operand that is being transposed has its groups in one piece already.
+static Value packRight(Emitter &b, Value rhs) {
+  int64_t rank = std::ssize(shapeOf(rhs));
+  auto transposed = rhs.getDefiningOp<linalg::TransposeOp>();
+  if (transposed && transposed.getPermutation()[rank - 1] == rank - 2)
+    return transposeOf(b, splitIntoGroups(b, transposed.getInput(), rank - 1),
+                       swapping(rank + 1, rank - 2, rank - 1));
+  return transposeOf(b, splitIntoGroups(b, rhs, rank - 2), swapping(rank + 1, rank - 1, rank));
+}
+
+static void pack(linalg::LinalgOp matmul) {
+  Emitter b(matmul);
+  Value lhs = matmul->getOperand(0), accumulator = matmul.getDpsInits()[0];
+  SmallVector<Value> operands{splitIntoGroups(b, lhs, std::ssize(shapeOf(lhs)) - 1),
+                              packRight(b, matmul->getOperand(1))};
+  SmallVector<AffineMap> maps = matmul.getIndexingMapsArray();
+  for (auto [operand, map] : llvm::enumerate(maps)) {
+    map = map.shiftDims(1);
+    if (operand < operands.size())
+      map = map.insertResult(b.getAffineDimExpr(0), map.getNumResults());
+  }
+  matmul->replaceAllUsesWith(linalg::ContractOp::create(
+      b, accumulator.getType(), operands, accumulator, b.getAffineMapArrayAttr(maps)));
+  matmul->erase();
+}
+
+void packMatmuls(func::FuncOp kernel, const Target &target) {
+  for (linalg::LinalgOp matmul : matmulsOf(kernel))
+    if (!isa<linalg::ContractOp>(matmul) &&
+        target.dotFor(getElementTypeOrSelf(matmul->getOperand(0))))
+      pack(matmul);
+  eraseUnusedOperations(kernel);
+}
+
+static void padRows(linalg::LinalgOp matmul) {
+  auto rhs = dyn_cast<OpResult>(matmul->getOperand(1));
+  auto producer = rhs ? dyn_cast<linalg::LinalgOp>(rhs.getOwner()) : nullptr;
+  if (!producer)
+    return;
+  OpOperand *destination = producer.getDpsInitOperand(rhs.getResultNumber());
+  auto type = cast<RankedTensorType>(rhs.getType());
+  size_t columns = shapeOf(matmul->getResult(0)).size() - 1;
+  int64_t bytes = elementBytes(type) * (isa<linalg::ContractOp>(matmul) ? groupSize(type) : 1);
+  bool isOnlyMultiplied = llvm::all_of(rhs.getUses(), [](OpOperand &use) {
+    return isMatmul(use.getOwner()) && use.getOperandNumber() < 2;
+  });
+  if (!destination->get().getDefiningOp<bufferization::AllocTensorOp>() || !isOnlyMultiplied ||
+      type.getDimSize(columns) * bytes < 4 * Target::kCacheLineBytes)
+    return;
+  Emitter b(producer);
+  SmallVector<int64_t> shape(type.getShape());
+  shape[columns] += Target::kCacheLineBytes / bytes;
+  Value padded = bufferization::AllocTensorOp::create(b, type.clone(shape), ValueRange());
+  destination->set(tensor::ExtractSliceOp::create(
+      b, type, padded, SmallVector<OpFoldResult>(shape.size(), b.getIndexAttr(0)),
+      getAsIndexOpFoldResult(b.getContext(), type.getShape()),
+      SmallVector<OpFoldResult>(shape.size(), b.getIndexAttr(1))));
+}
+
+void padMatmuls(func::FuncOp kernel) {
+  llvm::for_each(matmulsOf(kernel), padRows);
+  eraseUnusedOperations(kernel);
+}
+
+} // namespace tilewright
