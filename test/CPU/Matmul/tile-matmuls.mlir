@@ -3,7 +3,7 @@
 // EXPLAIN: remark: load {{.*}}: in place
 
 // The store's mask is tried on each row once, and ends the loop over blocks of rows. Each block
-// prefetches a share of the rows that the next iteration loads. The factors are copied only where
+// prefetches a share of the rows that the next iteration loads. The operands are copied only where
 // their offsets wrap.
 // CHECK-LABEL: func.func @thin
 // CHECK:       %[[LIVE:.*]] = scf.for {{.*}} -> (index)

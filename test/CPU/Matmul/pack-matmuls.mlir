@@ -1,12 +1,15 @@
-// RUN: tilewright-opt %s --tw-triton-to-linalg=lane-wise --tw-fuse=cpu=avx512bf16 | FileCheck %s
-// RUN: tilewright-opt %s --tw-triton-to-linalg=lane-wise --tw-fuse=cpu=avx2 \
-// RUN:   | FileCheck %s --check-prefix=WIDE
+// DEFINE: %{cpu} = avx512bf16
+// DEFINE: %{pack} = tilewright-opt %s --tw-triton-to-linalg=lane-wise --tw-narrow-matmuls=cpu=%{cpu} \
+// DEFINE:   --tw-order-loops --tw-pack-matmuls=cpu=%{cpu}
+// RUN: %{pack} | FileCheck %s
+// REDEFINE: %{cpu} = avx2
+// RUN: %{pack} | FileCheck %s --check-prefix=WIDE
 
-// Rows of the right factor are interleaved.
+// Rows of the right operand are interleaved.
 // CHECK-LABEL: func.func @plain
 // CHECK:       linalg.transpose ins({{.*}} : tensor<8x2x16xbf16>) outs({{.*}} : tensor<8x16x2xbf16>)
 // CHECK:       linalg.contract {{.*}} : tensor<16x8x2xbf16>, tensor<8x16x2xbf16>)
-// A transposed factor has its pairs already, and they move as words.
+// A transposed operand has its pairs already, and each moves as one element.
 // CHECK:       linalg.transpose ins({{.*}} : tensor<16x8x2xbf16>) outs({{.*}} : tensor<8x16x2xbf16>)
 // CHECK-NOT:   linalg.transpose
 // CHECK:       linalg.contract
