@@ -70,8 +70,6 @@ namespace tilewright {
 #define GEN_PASS_DEF_VECTORIZESTRIPSPASS
 #include "CPU/Passes.h.inc"
 
-namespace {
-
 /// As `PassOf`, for a function that also takes the target that the `cpu` option names.
 template <template <typename> class Base, auto function>
 struct CpuPassOf : Base<CpuPassOf<Base, function>> {
@@ -103,18 +101,22 @@ struct PipelineOf : Base<PipelineOf<Base, addSteps>> {
   }
 };
 
-LogicalResult vectorizeStrips(ModuleOp module, const Target &target) {
+static LogicalResult vectorizeStrips(ModuleOp module, const Target &target) {
   return success(llvm::all_of(module.getOps<func::FuncOp>(), [&](func::FuncOp kernel) {
     return succeeded(vectorize(kernel, target));
   }));
 }
 
-LogicalResult defineAndExpandMath(ModuleOp module, const Target &target) {
+static LogicalResult defineAndExpandMath(ModuleOp module, const Target &target) {
   defineEdgeCases(module);
   return expandMath(module, target);
 }
 
-void markAllWaits(ModuleOp module) { llvm::for_each(module.getOps<tt::FuncOp>(), markWaits); }
+static void markAllWaits(ModuleOp module) {
+  llvm::for_each(module.getOps<tt::FuncOp>(), markWaits);
+}
+
+namespace {
 
 struct InsertChecksPass : impl::InsertChecksPassBase<InsertChecksPass> {
   using Base::Base;

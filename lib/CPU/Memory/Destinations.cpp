@@ -182,7 +182,7 @@ static void assignWhile(scf::WhileOp op) {
 /// The time that MLIR takes to bufferize doubles with each nested loop that carries tensors.
 static LogicalResult checkLoopDepth(func::FuncOp kernel) {
   constexpr int kDeepestLoops = 20; // Python nests the loops of one function no deeper.
-  auto visit = [](LoopLikeOpInterface loop) -> WalkResult {
+  auto visit = [&](LoopLikeOpInterface loop) -> WalkResult {
     int depth = 0;
     for (Operation *op = loop; op; op = op->getParentOfType<LoopLikeOpInterface>())
       depth += llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);

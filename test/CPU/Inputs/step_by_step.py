@@ -1,5 +1,5 @@
-"""Usage: step_by_step.py FILE CPU. Fails unless the CPU's passes give the same IR when each one is a
-process of its own, which reads the text that the one before has printed."""
+"""Usage: step_by_step.py FILE CPU. Fails unless the CPU's passes give the same IR when each one
+is a process of its own, which reads the text that the one before has printed."""
 
 import difflib
 import re
