@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: func.func @read_few_times
 // CHECK:       linalg.generic {{.*}}tw.borrowed
-// CHECK-NOT:   linalg
+// CHECK-NOT:   linalg.generic
 // CHECK:         tw.read
 tt.func @read_few_times(%x: !tt.ptr<f32>, %n: i64) {
   %zero = arith.constant 0 : i32

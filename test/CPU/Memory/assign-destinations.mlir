@@ -4,8 +4,10 @@
 // The new value of the block overwrites the old one.
 // CHECK:     bufferization.alloc_tensor() : tensor<64xf32>
 // CHECK:     scf.for {{.*}} iter_args(%[[OLD:[^ ]*]] =
-// CHECK-NOT:   alloc_tensor
-// CHECK:       linalg.generic {{.*}} outs(%[[OLD]] :
+// CHECK-NOT:   linalg.generic
+// CHECK:       linalg.generic {{.*}} ins(%[[OLD]] : {{.*}}) outs(%[[OLD]] :
+// CHECK-NOT:   linalg.generic
+// CHECK:       scf.yield
 tt.func @doubling(%x: !tt.ptr<f32>, %steps: i32) {
   %zero = arith.constant 0 : i32
   %one = arith.constant 1 : i32
