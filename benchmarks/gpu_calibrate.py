@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-SOURCE = Path(__file__).parents[1] / "lib/NVIDIA/Layout/Work.cpp"
+SOURCE = Path(__file__).parents[1] / "lib/GPU/Target/Architecture.cpp"
 UNITS = ["Issue", "Cache", "Memory"]
 # What a launch takes whatever the kernel does.
 LAUNCH_MICROSECONDS = 4.5

@@ -18,7 +18,7 @@ tilewright_tablegen(Dialect/TT/Base.td Dialect/TT/Enums.cpp.inc -gen-enum-defs)
 tilewright_tablegen(Dialect/TT/Base.td Dialect/TT/Types.h.inc -gen-typedef-decls)
 tilewright_tablegen(Dialect/TT/Base.td Dialect/TT/Types.cpp.inc -gen-typedef-defs)
 
-foreach(folder Dialect Interop Analysis Transforms ToLinalg CPU NVIDIA API)
+foreach(folder Dialect Interop Analysis Transforms ToLinalg CPU GPU API)
   tilewright_component(${folder})
 endforeach()
 

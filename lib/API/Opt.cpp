@@ -1,9 +1,9 @@
 #include "API/Registry.h"
 #include "CPU/Passes.h"
+#include "GPU/Passes.h"
 #include "Interop/Limits.h"
 #include "Interop/Normalize.h"
 #include "Interop/PlainText.h"
-#include "NVIDIA/Passes.h"
 #include "ToLinalg/Passes.h"
 #include "Transforms/Passes.h"
 #include "tilewright/tilewright.h"
@@ -64,7 +64,7 @@ int tw_opt_main(int argc, char **argv) {
   tilewright::registerTransformsPasses();
   tilewright::registerToLinalgPasses();
   tilewright::registerCPUPasses();
-  tilewright::registerNVIDIAPasses();
+  tilewright::registerGPUPasses();
 
   mlir::DialectRegistry registry;
   tilewright::registerDialects(registry);

@@ -19,9 +19,11 @@ mlir::LogicalResult explainCpu(Job &job);
 mlir::LogicalResult exportLinalg(Job &job);
 mlir::LogicalResult guardLlvmDivisions(Job &job);
 
-/// TTIR to the `Step`s of its questions, as bytes. It needs the options that "nvidia-ttir" will get
+/// TTIR to the `Step`s of its guards, as bytes. It needs the options that "nvidia-ttir" will get
 /// with the answers, among them opaque: the numbers of the arguments not to ask about.
-mlir::LogicalResult askAboutNvidiaLaunches(Job &job);
+mlir::LogicalResult deriveNvidiaGuards(Job &job);
+/// The shared memory of a program, and a likely number of multiprocessors. Option: capability.
+mlir::LogicalResult describeNvidiaTarget(Job &job);
 mlir::LogicalResult optimizeNvidiaTtir(Job &job);
 mlir::LogicalResult optimizeNvidiaTtgir(Job &job);
 mlir::LogicalResult splitNvidiaPipes(Job &job);

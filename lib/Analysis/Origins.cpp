@@ -50,6 +50,20 @@ SmallVector<Value> originsOf(Value value, Sources sourcesOf) {
   return origins;
 }
 
+DenseSet<Value> backwardSliceOf(ArrayRef<Value> roots, function_ref<bool(Value)> follows) {
+  auto isFollowed = [&](Value value) { return value && (!follows || follows(value)); };
+  SetVector<Value> cone = coneOf(llvm::filter_to_vector(roots, isFollowed), [&](Value value) {
+    SmallVector<Value> sources = forwardedFrom(value);
+    if (Operation *op = value.getDefiningOp();
+        op && op->getNumRegions() == 0 && isMemoryEffectFree(op))
+      llvm::append_range(sources, op->getOperands());
+    if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+      sources.append({loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
+    return llvm::filter_to_vector(sources, isFollowed);
+  });
+  return {llvm::from_range, cone};
+}
+
 Value soleOrigin(Value value) {
   SmallVector<Value> origins = originsOf(value, forwardedFrom);
   return origins.size() == 1 ? origins.front() : Value();

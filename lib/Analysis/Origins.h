@@ -22,6 +22,12 @@ llvm::SetVector<mlir::Value> coneOf(mlir::ValueRange roots, Sources sourcesOf);
 /// The members of the cone of `value` that come from no other, and are not poison.
 llvm::SmallVector<mlir::Value> originsOf(mlir::Value value, Sources sourcesOf);
 
+/// Every value from which `roots` are computed, through loops and branches but not through memory,
+/// nor through a value that `follows` rejects.
+llvm::DenseSet<mlir::Value>
+backwardSliceOf(llvm::ArrayRef<mlir::Value> roots,
+                llvm::function_ref<bool(mlir::Value)> follows = nullptr);
+
 /// The step back through the operations that `isFollowed` accepts.
 inline auto operandsIf(std::function<bool(mlir::Operation *)> isFollowed) {
   return [isFollowed = std::move(isFollowed)](mlir::Value value) {

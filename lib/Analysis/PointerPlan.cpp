@@ -30,10 +30,6 @@ bool isDefinedOutside(Value value, Operation *op) {
 
 } // namespace
 
-bool rearrangesLanes(Operation *op) {
-  return isa<tt::BroadcastOp, tt::ExpandDimsOp, tt::ReshapeOp, tt::TransOp>(op);
-}
-
 PointerPlan::PointerPlan(Operation *root) { visit(root); }
 
 Lineage PointerPlan::lineage(Value value) const {
@@ -97,7 +93,7 @@ void PointerPlan::visit(Operation *op) {
   auto isUniform = [&](Value value) {
     return !isa<ShapedType>(value.getType()) || uniform.contains(value);
   };
-  bool keepsUniform = isa<tt::SplatOp>(op) || rearrangesLanes(op) ||
+  bool keepsUniform = isa<tt::SplatOp>(op) || tt::rearrangesLanes(op) ||
                       (isa_and_present<arith::ArithDialect>(op->getDialect()) &&
                        op->hasTrait<OpTrait::Elementwise>());
   SplatElementsAttr constant;
@@ -153,7 +149,7 @@ Lineage PointerPlan::derive(Value result) const {
         DenseI32ArrayAttr::get(op->getContext(), llvm::to_vector(llvm::reverse(llvm::seq(rank))));
   } else if (isa<tt::SplatOp>(op) && isPointerTensor(result.getType())) {
     derived.base = op->getOperand(0);
-  } else if (isa<tt::AddPtrOp>(op) || rearrangesLanes(op)) {
+  } else if (isa<tt::AddPtrOp>(op) || tt::rearrangesLanes(op)) {
     Lineage source = lineage(op->getOperand(0));
     derived.base = source.base;
     derived.terms = source.terms;

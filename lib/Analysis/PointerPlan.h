@@ -70,7 +70,4 @@ private:
   llvm::DenseSet<mlir::Value> uniform;
 };
 
-/// Whether `op` only repeats or moves the lanes of its one operand.
-bool rearrangesLanes(mlir::Operation *op);
-
 } // namespace tilewright

@@ -13,8 +13,7 @@ using namespace mlir;
 namespace tilewright {
 
 static bool movesPointers(Operation *op) {
-  return isa_and_nonnull<tt::AddPtrOp, tt::SplatOp, tt::BroadcastOp, tt::ExpandDimsOp,
-                         tt::ReshapeOp, tt::TransOp, tt::BitcastOp>(op);
+  return isa_and_nonnull<tt::AddPtrOp, tt::SplatOp, tt::BitcastOp>(op) || tt::rearrangesLanes(op);
 }
 
 static SmallVector<Value> basesOf(Value pointers) {

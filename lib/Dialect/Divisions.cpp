@@ -10,6 +10,22 @@ bool isDivision(Operation *op) {
   return isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op);
 }
 
+Operation *quotientOfMultiple(Value value) {
+  auto product = value.getDefiningOp<arith::MulIOp>();
+  for (unsigned side = 0; product && side < 2; ++side)
+    if (Operation *quotient = product->getOperand(side).getDefiningOp();
+        isa_and_present<arith::DivSIOp, arith::DivUIOp>(quotient) &&
+        quotient->getOperand(1) == product->getOperand(1 - side))
+      return quotient;
+  return nullptr;
+}
+
+Operation *quotientOfRemainder(Value value) {
+  auto difference = value.getDefiningOp<arith::SubIOp>();
+  Operation *quotient = difference ? quotientOfMultiple(difference.getRhs()) : nullptr;
+  return quotient && quotient->getOperand(0) == difference.getLhs() ? quotient : nullptr;
+}
+
 void guardDivisor(Operation *division) {
   using enum arith::CmpIPredicate;
   Emitter b(division);

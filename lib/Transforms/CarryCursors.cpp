@@ -1,6 +1,7 @@
 #include "Transforms/CarryCursors.h"
 
-#include "Analysis/Recurrence.h"
+#include "Analysis/Induction.h"
+#include "Analysis/Interval.h"
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TW/PipeOps.h"
 #include "Transforms/Cursors.h"

@@ -1,6 +1,7 @@
 #include "Transforms/Cursors.h"
 
-#include "Analysis/Recurrence.h"
+#include "Analysis/Induction.h"
+#include "Analysis/Interval.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

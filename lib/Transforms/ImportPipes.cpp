@@ -13,7 +13,8 @@ using namespace mlir;
 
 namespace tilewright {
 
-/// What a program may use on Hopper. It holds on the CPU too, where such kernels are tried out.
+/// The most that a program may use on any GPU. It holds on the CPU too, where such kernels are
+/// tried out.
 static constexpr int64_t kSharedBytes = int64_t{227} << 10;
 
 /// The calls that follow the marker, one for each partition, become the regions of one operation.

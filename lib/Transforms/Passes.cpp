@@ -9,6 +9,7 @@
 #include "Transforms/FlattenKernel.h"
 #include "Transforms/ImportPipes.h"
 #include "Transforms/NormalizeLinalg.h"
+#include "Transforms/PassOf.h"
 #include "Transforms/TileLinalg.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -31,36 +32,13 @@ namespace tilewright {
 #define GEN_PASS_DEF_TILELINALG
 #include "Transforms/Passes.h.inc"
 
+template struct PassOf<impl::CarryCursorsBase, carryCursors>;
+template struct PassOf<impl::DecouplePointersBase, decouplePointers>;
+template struct PassOf<impl::FlattenHypercubesBase, flattenHypercubes>;
+template struct PassOf<impl::FlattenKernelBase, flattenKernel>;
+template struct PassOf<impl::ImportPipesBase, importPipes>;
+
 namespace {
-
-struct FlattenKernelPass : impl::FlattenKernelBase<FlattenKernelPass> {
-  void runOnOperation() override {
-    if (failed(flattenKernel(getOperation())))
-      signalPassFailure();
-  }
-};
-
-struct FlattenHypercubesPass : impl::FlattenHypercubesBase<FlattenHypercubesPass> {
-  void runOnOperation() override { flattenHypercubes(getOperation()); }
-};
-
-struct ImportPipesPass : impl::ImportPipesBase<ImportPipesPass> {
-  void runOnOperation() override {
-    if (failed(importPipes(getOperation())))
-      signalPassFailure();
-  }
-};
-
-struct CarryCursorsPass : impl::CarryCursorsBase<CarryCursorsPass> {
-  void runOnOperation() override { carryCursors(getOperation()); }
-};
-
-struct DecouplePointersPass : impl::DecouplePointersBase<DecouplePointersPass> {
-  void runOnOperation() override {
-    if (failed(decouplePointers(getOperation())))
-      signalPassFailure();
-  }
-};
 
 struct TileLinalgPass : impl::TileLinalgBase<TileLinalgPass> {
   using Base::Base;

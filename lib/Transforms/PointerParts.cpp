@@ -33,7 +33,7 @@ Value buildScalar(OpBuilder &builder, Value uniform, DenseMap<Value, Value> &bui
     return arith::ConstantOp::create(builder, op->getLoc(), constant.getSplatValue<TypedAttr>());
   auto operands = llvm::map_to_vector(
       op->getOperands(), [&](Value operand) { return buildScalar(builder, operand, built); });
-  if (isa<tt::SplatOp>(op) || rearrangesLanes(op))
+  if (isa<tt::SplatOp>(op) || tt::rearrangesLanes(op))
     return operands[0];
   return built[uniform] = retype(builder, op, operands, getElementTypeOrSelf(uniform));
 }

@@ -3,7 +3,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include "NVIDIA/Launch/Questions.h"
+#include "GPU/Specialize/GuardProgram.h"
 
 #include <cstring>
 #include <vector>

@@ -1,6 +1,6 @@
 #include "Dialect/TTG/Ops.h"
-#include "NVIDIA/Layout/Encoding.h"
-#include "NVIDIA/Layout/Proposals.h"
+#include "GPU/Layout/Encoding.h"
+#include "GPU/Layout/Proposals.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 

@@ -140,6 +140,10 @@ Type getBlockBaseType(Type blockPointer) {
                           pointer.getAddressSpace());
 }
 
+bool rearrangesLanes(Operation *op) {
+  return isa_and_present<BroadcastOp, ExpandDimsOp, ReshapeOp, TransOp>(op);
+}
+
 bool isAccess(Operation *op) { return isa<LoadOp, StoreOp, AtomicRMWOp, AtomicCASOp>(op); }
 
 Value maskOf(Operation *op) {

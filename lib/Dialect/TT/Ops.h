@@ -39,6 +39,9 @@ mlir::Type getI1SameShape(mlir::Type type);
 /// The pointer to one element of a block pointer's tensor.
 mlir::Type getBlockBaseType(mlir::Type blockPointer);
 
+/// Whether `op` only repeats or moves the lanes of its one tensor.
+bool rearrangesLanes(mlir::Operation *op);
+
 /// Whether `op` is a load, a store or an atomic. Its pointers are then its first operand.
 bool isAccess(mlir::Operation *op);
 

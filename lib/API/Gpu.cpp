@@ -1,0 +1,123 @@
+#include "API/Pipelines.h"
+#include "GPU/Pipeline.h"
+#include "GPU/Variant.h"
+#include "Interop/Export.h"
+#include "Interop/Import.h"
+
+#include "mlir/IR/Verifier.h"
+#include "mlir/Pass/PassManager.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+static constexpr StringLiteral kModuleSeparator = "\n// -----\n";
+
+static FailureOr<GpuOptions> gpuOptions(Job &job) {
+  GpuOptions options{job.flag("guard", true),
+                     job.flag("cursors", true),
+                     {.narrow = job.flag("narrow", true),
+                      .reciprocals = job.flag("reciprocals", true),
+                      .align = job.flag("align", true),
+                      .masks = job.flag("masks", true),
+                      .pipelining = job.flag("pipelining", true),
+                      .opaque = {},
+                      .force = job.flag("force-indices")},
+                     {job.flag("conflicts", true), job.flag("backward", true),
+                      job.flag("components", true), job.flag("write-backs", true),
+                      job.flag("joint", true), job.flag("layouts", true)}};
+  auto read = [&](StringRef key, auto &number) {
+    return job.option(key).empty() || !job.option(key).getAsInteger(10, number) ||
+           succeeded(job.fail("the option '" + key + "' must be a number"));
+  };
+  SpecializeIndicesOptions &specialize = options.specialize;
+  if (job.option("warps", "4").getAsInteger(10, specialize.warps) || specialize.warps == 0)
+    return job.fail("the option 'warps' must be a positive number");
+  for (StringRef number : llvm::split(job.option("opaque"), ','))
+    if (!number.empty() && number.getAsInteger(10, specialize.opaque.emplace_back()))
+      return job.fail("the option 'opaque' must be numbers between commas");
+  if (!read("answers", specialize.answers) || !read("capability", specialize.capability) ||
+      !read("force", options.layouts.force))
+    return failure();
+  return options;
+}
+
+/// Runs a pipeline on the job's module, and gives it to `finish`. Any further modules of the source
+/// are nested in the first.
+static LogicalResult
+runGpuPipeline(Job &job, void (*build)(OpPassManager &, const GpuOptions &),
+               function_ref<LogicalResult(ModuleOp, const GpuOptions &, bool hasChanged)> finish) {
+  FailureOr<GpuOptions> options = gpuOptions(job);
+  if (failed(options))
+    return failure();
+  OwningOpRef<ModuleOp> module;
+  StringRef source = job.source;
+  SmallVector<StringRef> texts{source};
+  if (build == buildTtgirPipelineForPipes)
+    texts.assign(llvm::to_vector(llvm::split(source, kModuleSeparator)));
+  for (StringRef text : texts) {
+    auto part = importTriton(text.str(), job.context(), {.keepUnknownProperties = true});
+    if (!part)
+      return failure();
+    if (module)
+      module->push_back(part.release());
+    else
+      module = std::move(part);
+  }
+  OperationFingerPrint before(*module);
+  PassManager passes(&job.context());
+  passes.enableVerifier(false);
+  build(passes, *options);
+  if (failed(passes.run(*module)))
+    return failure();
+  return finish(*module, *options, before != OperationFingerPrint(*module));
+}
+
+/// The output stays empty if nothing has changed.
+static LogicalResult rewriteForTriton(Job &job,
+                                      void (*build)(OpPassManager &, const GpuOptions &)) {
+  return runGpuPipeline(job, build, [&](ModuleOp module, const GpuOptions &, bool hasChanged) {
+    if (!hasChanged && !job.flag("always-export"))
+      return success();
+    if (failed(verify(module)))
+      return failure();
+    std::string workers;
+    if (build == buildTtirPipelineForPipes)
+      for (ModuleOp worker : llvm::make_early_inc_range(module.getOps<ModuleOp>())) {
+        worker->remove();
+        workers += kModuleSeparator.str() + exportTriton(*OwningOpRef(worker));
+      }
+    job.output = exportTriton(module) + workers;
+    return success();
+  });
+}
+
+LogicalResult optimizeNvidiaTtir(Job &job) { return rewriteForTriton(job, buildTtirPipeline); }
+LogicalResult optimizeNvidiaTtgir(Job &job) { return rewriteForTriton(job, buildTtgirPipeline); }
+LogicalResult splitNvidiaPipes(Job &job) {
+  return rewriteForTriton(job, buildTtirPipelineForPipes);
+}
+LogicalResult joinNvidiaPipes(Job &job) {
+  return rewriteForTriton(job, buildTtgirPipelineForPipes);
+}
+
+LogicalResult deriveNvidiaGuards(Job &job) {
+  return runGpuPipeline(
+      job, addTtirPreparation, [&](ModuleOp module, const GpuOptions &options, bool) {
+        auto steps = nvidia::guardProgramOf(module, specializeOptions(options.specialize));
+        job.output.assign(reinterpret_cast<const char *>(steps.data()),
+                          std::span(steps).size_bytes());
+        return success();
+      });
+}
+
+LogicalResult describeNvidiaTarget(Job &job) {
+  FailureOr<GpuOptions> options = gpuOptions(job);
+  if (failed(options))
+    return failure();
+  const auto &gpu = nvidia::Architecture::of(options->specialize.capability);
+  job.output = (Twine(gpu.sharedBytes) + " " + Twine(gpu.multiprocessors)).str();
+  return success();
+}
+
+} // namespace tilewright

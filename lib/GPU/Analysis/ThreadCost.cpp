@@ -1,0 +1,62 @@
+#include "GPU/Analysis/ThreadCost.h"
+
+#include "Dialect/TT/Ops.h"
+#include "GPU/Target/Instructions.h"
+
+#include "mlir/Interfaces/LoopLikeInterface.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace tilewright::nvidia {
+
+constexpr double kLikelyTrips = 4;
+
+double ThreadCost::runsOf(Operation *op) const {
+  Value value = op->getNumResults()    ? op->getResult(0)
+                : op->getNumOperands() ? op->getOperand(0)
+                                       : nullptr;
+  auto tensor = value ? dyn_cast<RankedTensorType>(value.getType()) : nullptr;
+  double runs = 1;
+  if (tensor) {
+    auto distinct = static_cast<double>(tensor.getNumElements());
+    for (AxisFacts axis : axes.of(value).axes)
+      distinct /= static_cast<double>(axis.constancy);
+    runs = std::max(1.0, distinct / (32.0 * warps));
+  }
+  return op->getParentOfType<LoopLikeOpInterface>() ? runs * kLikelyTrips : runs;
+}
+
+double ThreadCost::totalOf(Operation *kernel) const {
+  double total = 0;
+  kernel->walk([&](Operation *op) {
+    int64_t bytes = isa<tt::LoadOp, tt::StoreOp>(op) ? pointeeBytes(op->getOperand(0)) : 0;
+    total += runsOf(op) * (instructionsFor(op) + tuning.slotsPerByte * static_cast<double>(bytes));
+  });
+  return total;
+}
+
+int64_t ThreadCost::widthOf(Operation *access, const AxisInfo &facts) const {
+  auto type = dyn_cast<RankedTensorType>(access->getOperand(0).getType());
+  if (!type)
+    return 1;
+  int64_t width = 1;
+  for (unsigned axis = 0; axis < type.getRank(); ++axis)
+    width = std::max(width, facts.vectorWidth(access, axis));
+  return std::clamp<int64_t>(type.getNumElements() / (int64_t{32} * warps), 1, width);
+}
+
+double ThreadCost::savingOf(Operation *access, const AxisInfo &better) const {
+  auto share = [&](const AxisInfo &facts) {
+    return 1.0 / static_cast<double>(widthOf(access, facts));
+  };
+  return runsOf(access) * tuning.slotsPerAccess * (share(axes) - share(better));
+}
+
+std::string costText(double total, double saving) {
+  return " (cost " + std::to_string(std::llround(total)) + " -> " +
+         std::to_string(std::llround(total - saving)) + ')';
+}
+
+} // namespace tilewright::nvidia

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "GPU/Analysis/AxisInfo.h"
+#include "GPU/Target/Architecture.h"
+
+namespace tilewright::nvidia {
+
+/// A rough count of one thread's instructions in TTIR, where there are no layouts yet.
+class ThreadCost {
+public:
+  ThreadCost(const AxisInfo &axes, unsigned warps, const Tuning &tuning)
+      : axes(axes), warps(warps), tuning(tuning) {}
+
+  /// How often a thread performs `op`, for all its lanes and iterations.
+  double runsOf(mlir::Operation *op) const;
+
+  /// Of all that `kernel` does, with its bytes counted as the instructions that take as long.
+  double totalOf(mlir::Operation *kernel) const;
+
+  /// How many neighbours one instruction of `access` moves, if `facts` hold. 1 for a scalar.
+  int64_t widthOf(mlir::Operation *access, const AxisInfo &facts) const;
+
+  /// What `access` saves if `better` holds in place of what is known now.
+  double savingOf(mlir::Operation *access, const AxisInfo &better) const;
+
+private:
+  const AxisInfo &axes;
+  unsigned warps;
+  const Tuning &tuning;
+};
+
+/// The end of a remark: " (cost A -> B)".
+std::string costText(double total, double saving);
+
+} // namespace tilewright::nvidia

@@ -1,0 +1,89 @@
+// Each pass is a thin wrapper of the function that does its work.
+
+#include "GPU/Passes.h"
+
+#include "Dialect/TTG/Ops.h"
+#include "Dialect/TW/Ops.h"
+#include "GPU/Analysis/Contraction.h"
+#include "GPU/Layout/OptimizeLayouts.h"
+#include "GPU/Pipes/Partitions.h"
+#include "GPU/Pipes/Steps.h"
+#include "GPU/Specialize/GuardMaskedDivisors.h"
+#include "GPU/Variant.h"
+#include "Transforms/CarryCursors.h"
+#include "Transforms/PassOf.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+#define GEN_PASS_DEF_CARRYGPUCURSORS
+#define GEN_PASS_DEF_GUARDMASKEDDIVISORS
+#define GEN_PASS_DEF_JOINWORKERS
+#define GEN_PASS_DEF_LOWERGPUPIPES
+#define GEN_PASS_DEF_OPTIMIZELAYOUTS
+#define GEN_PASS_DEF_SELECTSHAREDACCESSES
+#define GEN_PASS_DEF_SPECIALIZEINDICES
+#define GEN_PASS_DEF_SPLITWORKERS
+#include "GPU/Passes.h.inc"
+
+nvidia::SpecializeOptions specializeOptions(const SpecializeIndicesOptions &given) {
+  return {nvidia::Architecture::of(given.capability).tuning,
+          given.warps,
+          given.narrow,
+          given.reciprocals,
+          given.align,
+          given.masks,
+          given.pipelining,
+          given.force,
+          given.opaque};
+}
+
+namespace {
+
+struct SpecializeIndicesPass : impl::SpecializeIndicesBase<SpecializeIndicesPass> {
+  using Base::Base;
+  void runOnOperation() override {
+    if (warps == 0) {
+      emitError(getOperation().getLoc(), "the option 'warps' must be a positive number");
+      return signalPassFailure();
+    }
+    auto options = specializeOptions({warps, narrow, reciprocals, align, capability, answers, masks,
+                                      pipelining, llvm::to_vector(opaque), force});
+    if (answers < 0)
+      nvidia::specializeIndices(getOperation(), options);
+    else
+      nvidia::specializeFor(answers, getOperation(), options);
+  }
+};
+
+struct CarryGpuCursorsPass : impl::CarryGpuCursorsBase<CarryGpuCursorsPass> {
+  void runOnOperation() override {
+    // Beside a `dot` a remainder costs nothing, and Triton's pipeline keeps a cursor for each
+    // stage.
+    ModuleOp module = getOperation();
+    if (!nvidia::hasDot(module) && !nvidia::holdsFoldableSelect(module) && carryCursors(module))
+      emitRemark(module.getBody()->front().getLoc(), "cursors: loops carry their remainders");
+  }
+};
+
+struct OptimizeLayoutsPass : impl::OptimizeLayoutsBase<OptimizeLayoutsPass> {
+  using Base::Base;
+  void runOnOperation() override {
+    nvidia::optimizeLayouts(getOperation(),
+                            {conflicts, backward, components, writeBacks, joint, force, choose});
+  }
+};
+
+} // namespace
+
+template struct PassOf<impl::GuardMaskedDivisorsBase, nvidia::guardMaskedDivisors>;
+template struct PassOf<impl::SelectSharedAccessesBase, nvidia::selectAccesses>;
+template struct PassOf<impl::SplitWorkersBase, nvidia::splitWorkers>;
+template struct PassOf<impl::JoinWorkersBase, nvidia::joinWorkers>;
+template struct PassOf<impl::LowerGpuPipesBase, nvidia::lowerPipes>;
+
+} // namespace tilewright

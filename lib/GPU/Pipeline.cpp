@@ -1,0 +1,42 @@
+#include "GPU/Pipeline.h"
+
+#include "Transforms/Passes.h"
+
+#include "mlir/Pass/PassManager.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+void addTtirPreparation(OpPassManager &passes, const GpuOptions &options) {
+  if (options.guardsDivisors)
+    passes.addPass(createGuardMaskedDivisors());
+}
+
+void buildTtirPipeline(OpPassManager &passes, const GpuOptions &options) {
+  addTtirPreparation(passes, options);
+  passes.addPass(createSpecializeIndices(options.specialize));
+  // Last, because the range of a remainder is easier to see than that of a cursor.
+  if (options.carriesCursors)
+    passes.addPass(createCarryGpuCursors());
+}
+
+void buildTtgirPipeline(OpPassManager &passes, const GpuOptions &options) {
+  passes.addPass(createOptimizeLayouts(options.layouts));
+}
+
+void buildTtirPipelineForPipes(OpPassManager &passes, const GpuOptions &options) {
+  passes.addPass(createImportPipes());
+  passes.addPass(createGuardMaskedDivisors());
+  if (options.carriesCursors)
+    passes.addPass(createCarryCursors());
+  passes.addNestedPass<tt::FuncOp>(createSelectSharedAccesses());
+  passes.addPass(createSplitWorkers());
+}
+
+void buildTtgirPipelineForPipes(OpPassManager &passes, const GpuOptions &) {
+  passes.addPass(createJoinWorkers());
+  passes.addNestedPass<tt::FuncOp>(createLowerGpuPipes());
+}
+
+} // namespace tilewright

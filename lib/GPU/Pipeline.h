@@ -1,0 +1,24 @@
+// Every pass that a kernel meets on its way to a GPU. Triton's own stages come between the parts.
+
+#pragma once
+
+#include "GPU/Passes.h"
+
+namespace tilewright {
+
+struct GpuOptions {
+  bool guardsDivisors = true, carriesCursors = true;
+  SpecializeIndicesOptions specialize;
+  OptimizeLayoutsOptions layouts;
+};
+
+/// What precedes specialization. The guards of a launch are derived from its output.
+void addTtirPreparation(mlir::OpPassManager &passes, const GpuOptions &options);
+void buildTtirPipeline(mlir::OpPassManager &passes, const GpuOptions &options);
+void buildTtgirPipeline(mlir::OpPassManager &passes, const GpuOptions &options);
+
+/// These take the place of both for a kernel with pipes.
+void buildTtirPipelineForPipes(mlir::OpPassManager &passes, const GpuOptions &options);
+void buildTtgirPipelineForPipes(mlir::OpPassManager &passes, const GpuOptions &options);
+
+} // namespace tilewright

@@ -1,0 +1,45 @@
+// The guards for which a kernel is specialized. Each function adds one only where it expects a
+// gain.
+
+#pragma once
+
+#include "GPU/Analysis/AxisInfo.h"
+#include "GPU/Specialize/GuardBuilder.h"
+#include "GPU/Specialize/SpecializeIndices.h"
+
+namespace tilewright::nvidia {
+
+constexpr int64_t kLargestFactor = int64_t{1} << kHighestAnswer;
+
+/// What the answers have shown of a launch.
+struct LaunchFacts {
+  Assumptions known;
+  /// The part of it that would make the kernel faster if Triton knew it.
+  Assumptions wanted;
+  /// For the remark on each of those: where it pays, and how much.
+  llvm::DenseMap<mlir::Value, std::pair<mlir::LocationAttr, std::string>> gains;
+};
+
+/// For each size that limits the width of an access: whether 2, 4 or 8 divides it.
+void guardDivisibility(mlir::Operation *kernel, const SpecializeOptions &options,
+                       GuardBuilder &guards, LaunchFacts &facts);
+
+/// Whether a comparison in a mask holds in every lane, and so can go.
+void guardMasks(mlir::Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards,
+                LaunchFacts &facts);
+
+/// Whether the signed divisions on which widths may rest have no negative operand.
+void guardSigns(mlir::Operation *kernel, GuardBuilder &guards, LaunchFacts &facts);
+
+/// Whether each buffer that the kernel writes is reached through one argument only.
+void guardAliases(mlir::Operation *kernel, GuardBuilder &guards, LaunchFacts &facts);
+
+/// Rewrites the kernel with as much of `facts` as is safe.
+void useLaunchFacts(mlir::Operation *kernel, const SpecializeOptions &options,
+                    const LaunchFacts &facts);
+
+/// Whether the test of the small version passes in every program.
+void guardSmallIndices(mlir::Operation *kernel, const SpecializeOptions &options,
+                       GuardBuilder &guards);
+
+} // namespace tilewright::nvidia

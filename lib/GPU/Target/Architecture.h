@@ -1,0 +1,47 @@
+// What the passes know of a GPU: its limits, and what its work costs.
+
+#pragma once
+
+#include "GPU/Target/Work.h"
+
+namespace tilewright::nvidia {
+
+/// What timing on one GPU has shown. A saving is a share of the kernel's estimated time.
+struct Tuning {
+  /// For TTGIR.
+  Work::Prices prices;
+  /// For TTIR, in instructions of a thread: a byte of memory, and a load or a store with its
+  /// address.
+  double slotsPerByte, slotsPerAccess;
+  /// The least that wider accesses, one comparison less in a mask, and small indices must save.
+  double savingOfWidth, savingOfMask, savingOfSmallIndices;
+  /// The least that a change of layouts must save, since ptxas then orders its loads anew: if it
+  /// spares a conversion, if not, if it also touches more sectors, and if its loops are short.
+  double loadMargin, loadMarginAlone, loadMarginUncoalesced, loadMarginInShortLoops;
+  /// The same if it narrows a store, which costs about what a conversion does.
+  double narrowStoreMargin;
+  /// Copying a loop's loads ahead takes shared memory and barriers. That pays only in loops that
+  /// are long, load much and compute little, and while the multiprocessor has few bytes on their
+  /// way.
+  int64_t leastTripsToCopy, leastBytesToCopy, enoughBytesInFlight;
+  double mostInstructionsPerByte;
+};
+
+struct Architecture {
+  /// The compute capability, as Triton writes it.
+  unsigned capability;
+  /// What one program may use.
+  int64_t sharedBytes;
+  const Tuning &tuning;
+  /// Of the commonest card, for explaining a launch without one.
+  int64_t multiprocessors = 132;
+
+  /// These are the same on all that Triton supports.
+  static constexpr int64_t kSectorBytes = 32, kLineBytes = 128, kLeastCopyBytes = 4;
+  static constexpr int64_t kMostWarps = 32, kWarpGroup = 4, kRegistersPerLane = 2048;
+
+  /// A capability that is not listed gets the limits of the consumer cards.
+  static const Architecture &of(unsigned capability);
+};
+
+} // namespace tilewright::nvidia

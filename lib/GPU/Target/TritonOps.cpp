@@ -1,0 +1,50 @@
+#include "GPU/Target/TritonOps.h"
+
+#include "Dialect/TT/Ops.h"
+
+using namespace mlir;
+
+namespace tilewright::nvidia {
+
+Operation *createForeign(Emitter &b, StringRef name, ValueRange operands, TypeRange results,
+                         ArrayRef<NamedAttribute> attributes) {
+  OperationState state(b.getLoc(), name, operands, results, attributes);
+  return static_cast<OpBuilder &>(b).create(state);
+}
+
+int64_t propertyOf(Operation *op, StringRef name) {
+  auto properties = dyn_cast_or_null<DictionaryAttr>(op->getPropertiesAsAttribute());
+  auto value = properties ? properties.getAs<IntegerAttr>(name) : nullptr;
+  return value ? static_cast<int64_t>(value.getValue().getZExtValue()) : 0;
+}
+
+void setProperty(Operation *op, StringRef name, Attribute value) {
+  NamedAttrList properties(dyn_cast_or_null<DictionaryAttr>(op->getPropertiesAsAttribute()));
+  properties.set(name, value);
+  (void)op->setPropertiesFromAttribute(properties.getDictionary(op->getContext()),
+                                       [&] { return op->emitError(); });
+}
+
+static StringRef registerClass(Type type) {
+  unsigned bits = elementBits(type);
+  return bits == 16 ? "h" : bits == 64 ? "l" : "r";
+}
+
+Value runPtx(Emitter &b, const Twine &code, ValueRange operands, Type result) {
+  result = result ? result : b.getI32Type();
+  std::string constraints = ("=" + registerClass(result)).str();
+  for (Type type : operands.getTypes())
+    constraints += ("," + registerClass(type)).str();
+  return tt::ElementwiseInlineAsmOp::create(b, TypeRange(result), ("{ " + code + " }").str(),
+                                            constraints, /*pure=*/false, /*packed_element=*/1,
+                                            operands)
+      ->getResult(0);
+}
+
+void syncWarps(Emitter &b) { createForeign(b, "gpu.barrier"); }
+
+void fenceAsyncProxy(Emitter &b) {
+  createForeign(b, "ttng.fence_async_shared", {}, {}, {{"bCluster", b.getBoolAttr(false)}});
+}
+
+} // namespace tilewright::nvidia

@@ -1,0 +1,48 @@
+#include "GPU/Variant.h"
+
+#include "Dialect/TT/Ops.h"
+#include "GPU/Schedule/Pipelining.h"
+
+using namespace mlir;
+
+namespace tilewright::nvidia {
+
+static GuardBuilder guardsOf(ModuleOp module, const SpecializeOptions &options,
+                             LaunchFacts &facts) {
+  GuardBuilder guards;
+  auto kernels = llvm::filter_to_vector(module.getOps<tt::FuncOp>(), [](tt::FuncOp function) {
+    return function.isPublic() && !function.isExternal();
+  });
+  if (kernels.size() != 1 || !mayBeVersioned(kernels.front()))
+    return guards;
+  tt::FuncOp kernel = kernels.front();
+  if (options.align)
+    guardDivisibility(kernel, options, guards, facts);
+  if (options.masks && !hasDot(kernel))
+    guardMasks(kernel, options, guards, facts);
+  // Beside a `dot`, signs matter only to the proofs of other rewrites.
+  if (guards.hasGuards() || (options.narrow && !hasDot(kernel)))
+    guardSigns(kernel, guards, facts);
+  guards.ask({}, [=, &facts](unsigned) { useLaunchFacts(kernel, options, facts); });
+  if (options.pipelining)
+    guardPipelining(kernel, options, guards);
+  // Last, because its rewrite replaces operations.
+  if (options.narrow && !hasDot(kernel))
+    guardSmallIndices(kernel, options, guards);
+  // By itself, this would save no more than a barrier.
+  if (guards.hasGuards())
+    guardAliases(kernel, guards, facts);
+  return guards;
+}
+
+std::vector<Step> guardProgramOf(ModuleOp module, const SpecializeOptions &options) {
+  LaunchFacts facts;
+  return guardsOf(module, options, facts).program();
+}
+
+void specializeFor(uint64_t answers, ModuleOp module, const SpecializeOptions &options) {
+  LaunchFacts facts;
+  guardsOf(module, options, facts).apply(answers);
+}
+
+} // namespace tilewright::nvidia
