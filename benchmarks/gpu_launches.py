@@ -176,15 +176,15 @@ def generic_text(kernel: CompiledKernel, stage: str) -> str:
 
 
 def with_answers(launch: Launch, ttir: str, options: _gpu.Options) -> _gpu.Options:
-    """`options`, and what `launch` answers to the questions that they raise."""
+    """`options`, and what `launch` gives for the guards that they lead to."""
     source = launch.kernel.src
     if not _gpu_launch.can_guard(source):
         return options
     options = options | _gpu_launch.guard_options(source)
-    questions = _gpu.guards_of(ttir, options | {"warps": launch.kernel.metadata.num_warps})
-    if not questions:
+    guards = _gpu.guards_of(ttir, options | _gpu.launch_options(launch.kernel.metadata))
+    if not guards:
         return options
-    answer = _gpu_launch.guard_evaluator(questions, source)
+    answer = _gpu_launch.guard_evaluator(guards, source)
     return options | {"answers": answer(*launch.grid, launch.arguments)}
 
 

@@ -6,6 +6,7 @@
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
+#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 
@@ -116,7 +117,9 @@ LogicalResult describeNvidiaTarget(Job &job) {
   if (failed(options))
     return failure();
   const auto &gpu = nvidia::Architecture::of(options->specialize.capability);
-  job.output = (Twine(gpu.sharedBytes) + " " + Twine(gpu.multiprocessors)).str();
+  job.output = llvm::formatv(
+      "{0}", llvm::json::Value(llvm::json::Object{{"shared_bytes", gpu.sharedBytes},
+                                                  {"multiprocessors", gpu.multiprocessors}}));
   return success();
 }
 

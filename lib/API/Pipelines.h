@@ -22,7 +22,7 @@ mlir::LogicalResult guardLlvmDivisions(Job &job);
 /// TTIR to the `Step`s of its guards, as bytes. It needs the options that "nvidia-ttir" will get
 /// with the answers, among them opaque: the numbers of the arguments not to ask about.
 mlir::LogicalResult deriveNvidiaGuards(Job &job);
-/// The shared memory of a program, and a likely number of multiprocessors. Option: capability.
+/// JSON with the shared memory of a program and a likely number of multiprocessors.
 mlir::LogicalResult describeNvidiaTarget(Job &job);
 mlir::LogicalResult optimizeNvidiaTtir(Job &job);
 mlir::LogicalResult optimizeNvidiaTtgir(Job &job);

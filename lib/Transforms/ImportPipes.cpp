@@ -102,7 +102,7 @@ static LogicalResult checkSharedMemory(tt::FuncOp kernel) {
   if (!excess)
     return success();
   return excess->emitError("the buffers need ")
-         << bytes << " bytes of shared memory, but a Hopper GPU has " << kSharedBytes;
+         << bytes << " bytes of shared memory, but a program may use " << kSharedBytes;
 }
 
 LogicalResult importPipes(ModuleOp module) {

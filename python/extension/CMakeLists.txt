@@ -15,6 +15,6 @@ function(tilewright_extension name source)
 endfunction()
 
 tilewright_extension(launcher Launcher.cpp tilewright tilewright_runtime)
-tilewright_extension(questions Questions.cpp)
+tilewright_extension(guards Guards.cpp)
 
 install(TARGETS tilewright tilewright-opt DESTINATION tilewright)

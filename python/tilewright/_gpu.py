@@ -4,6 +4,7 @@ import contextlib
 import contextvars
 import dataclasses
 import functools
+import json
 import os
 import warnings
 from collections.abc import Callable, Iterator
@@ -21,8 +22,16 @@ _override: contextvars.ContextVar[Options | None] = contextvars.ContextVar("tile
 # Set if whoever compiles would evaluate guards at each launch: more options, for deriving them.
 _guarding: contextvars.ContextVar[Options | None] = contextvars.ContextVar("tilewright_guards")
 
-# The shared memory that a program may use, by compute capability. All others allow 99 KB.
-_SHARED_KB = {70: 96, 75: 64, 80: 163, 87: 163, 90: 227, 100: 227, 103: 227}
+
+@functools.cache
+def architecture(capability: int) -> dict[str, int]:
+    """The `shared_bytes` that a program may use, and a likely number of `multiprocessors`."""
+    return dict(json.loads(_native.translate("nvidia-target", "", capability=capability).output))
+
+
+def launch_options(settings: Any) -> Options:
+    """What our passes must know of Triton's options for a kernel, or of its metadata."""
+    return {"warps": settings.num_warps, "capability": settings.arch.removeprefix("sm")}
 
 
 def current_options() -> Options | None:
@@ -85,6 +94,10 @@ def guards_of(ttir: str, options: Options) -> bytes:
         return b""
 
 
+def _exceeds_shared_memory(metadata: Metadata) -> bool:
+    return bool(metadata.get("shared", 0) > architecture(metadata["target"].arch)["shared_bytes"])
+
+
 class _Compilation:
     """The stages of one kernel, with what it takes to start again as stock Triton."""
 
@@ -103,8 +116,7 @@ class _Compilation:
         try:
             if name != "ttgir":
                 result = self.stock[name](module, metadata)
-                limit = _SHARED_KB.get(metadata["target"].arch, 99) << 10
-                if self.replaced and metadata.get("shared", 0) > limit:
+                if self.replaced and _exceeds_shared_memory(metadata):
                     return self.restart(name, metadata, "ours needs too much shared memory")
                 return result
             self.stop_at_guards(module)
@@ -156,7 +168,7 @@ def add_stages(stock: Any, stages: dict[str, Stage], settings: Any, language: An
     # The author of a Gluon kernel has chosen its layouts.
     if (options := current_options()) is None or language.name != "TRITON":
         return
-    compilation = _Compilation(stages, options | {"warps": settings.num_warps})
+    compilation = _Compilation(stages, options | launch_options(settings))
     names = list(stages)
     for name in names[names.index("ttgir") :]:
         stages[name] = functools.partial(compilation.run, name)

@@ -20,7 +20,7 @@ from triton.compiler import CompiledKernel, make_backend
 from triton.runtime import cache, driver
 from triton.runtime.jit import JITFunction
 
-from tilewright import _cache, _compat, _drivers, _gpu, _questions
+from tilewright import _cache, _compat, _drivers, _gpu, _guards
 
 # Beyond these, a launch takes the best variant that it satisfies, or one that assumes nothing.
 MOST_VARIANTS = 4
@@ -66,7 +66,7 @@ def guard_options(source: Any) -> _gpu.Options:
 def guard_evaluator(guards: bytes, source: Any) -> Callable[[int, int, int, tuple[Any, ...]], int]:
     positions = tuple(parameter.num for parameter in _parameters(source))
     multiprocessors = _multiprocessors(driver.active.get_current_device())
-    return _questions.bind(guards, positions, multiprocessors)
+    return _guards.bind(guards, positions, multiprocessors)
 
 
 def _has_calls(hook: Any) -> bool:
@@ -264,7 +264,7 @@ def compile_for_launches(stock: Compile, source: Any, target: Any, options: dict
     extra = guard_options(source)
     if is_cached and not knobs.compilation.always_compile and (kept := entry.read(_FILE)):
         ttir = kept.decode(errors="surrogateescape")
-        if guards := _gpu.guards_of(ttir, ours | extra | {"warps": settings.num_warps}):
+        if guards := _gpu.guards_of(ttir, ours | extra | _gpu.launch_options(settings)):
             return Variants(source, build, ours, ttir, guards)
     try:
         with _gpu.guarding(extra):

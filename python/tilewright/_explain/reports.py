@@ -20,7 +20,6 @@ from tilewright._triton.launches import Launch
 from tilewright.backend.driver import CpuDriver
 
 _ACCESSES = ("load", "store", "atomic")
-_H100_MULTIPROCESSORS = 132
 _LAUNCH_OPTIONS = (
     "num_warps",
     "num_stages",
@@ -159,7 +158,7 @@ def _fill_for_cpu(report: Report, launch: Launch) -> None:
 def _fill_for_gpu(report: Report, launch: Launch) -> None:
     target = GPUTarget("cuda", int(report.target.removeprefix("sm_")), 32)
     # Only pipelining asks how large the GPU is.
-    properties = {"multiprocessor_count": _H100_MULTIPROCESSORS}
+    properties = {"multiprocessor_count": _gpu.architecture(target.arch)["multiprocessors"]}
     driver = types.SimpleNamespace(
         get_current_target=lambda: target,
         get_current_device=lambda: target,

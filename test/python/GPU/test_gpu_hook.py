@@ -128,7 +128,7 @@ def test_a_failure_gives_the_stock_kernel_and_one_warning(fault, stock):
 
 
 def test_too_much_shared_memory_gives_the_stock_kernel(stock):
-    with mock.patch.dict(_gpu._SHARED_KB, {90: -1}):
+    with mock.patch.dict(_gpu.architecture(90), shared_bytes=-1):
         compiled = compile_for(90, OURS, random_bits, *arguments())
     assert "shared memory" in compiled.metadata.tilewright_remarks
     assert compiled.asm["cubin"] == stock.asm["cubin"]

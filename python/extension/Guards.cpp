@@ -1,4 +1,4 @@
-// Answers the compiler's questions about a launch on a GPU, before it starts.
+// Evaluates the guards of a GPU kernel for a launch, before it starts.
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
@@ -13,9 +13,9 @@ namespace {
 using tilewright::nvidia::Interval;
 using tilewright::nvidia::Step;
 
-constexpr const char *kCapsule = "tilewright.questions";
+constexpr const char *kCapsule = "tilewright.guards";
 
-struct Questions {
+struct Guards {
   /// An argument's number is its position in a launch, constants included.
   std::vector<Step> steps;
   int64_t multiprocessors;
@@ -65,12 +65,12 @@ std::optional<Interval> point(std::optional<int64_t> number) {
 PyObject *answer(PyObject *capsule, PyObject *const *given, Py_ssize_t count) {
   if (count != 4 || !PyTuple_Check(given[3]))
     return PyErr_Format(PyExc_TypeError, "expected three sizes and a tuple of arguments");
-  auto &questions = *static_cast<Questions *>(PyCapsule_GetPointer(capsule, kCapsule));
+  auto &guards = *static_cast<Guards *>(PyCapsule_GetPointer(capsule, kCapsule));
   PyObject *arguments = given[3];
   Py_ssize_t length = PyTuple_Size(arguments);
-  uint64_t answers = answersOf(questions.steps, [&](const Step &step) -> std::optional<Interval> {
+  uint64_t answers = answersOf(guards.steps, [&](const Step &step) -> std::optional<Interval> {
     if (step.kind == Step::Multiprocessors)
-      return point(questions.multiprocessors);
+      return point(guards.multiprocessors);
     if (step.kind == Step::Grid)
       return point(integerIn(given[step.a]));
     if (step.a >= length)
@@ -97,7 +97,7 @@ PyObject *bind(PyObject *, PyObject *given) {
     return nullptr;
   std::vector<Step> steps(size / sizeof(Step));
   if (steps.empty() || size % sizeof(Step) != 0)
-    return PyErr_Format(PyExc_ValueError, "these are no questions");
+    return PyErr_Format(PyExc_ValueError, "these are no guards");
   std::memcpy(steps.data(), bytes, size);
   for (Step &step : steps) {
     if (step.kind != Step::Integer && step.kind != Step::Address && step.kind != Step::Storage)
@@ -106,11 +106,11 @@ PyObject *bind(PyObject *, PyObject *given) {
     step.a = exists ? integerIn(PyTuple_GetItem(positions, step.a)).value_or(-1) : -1;
   }
   if (!isWellFormed(steps))
-    return PyErr_Format(PyExc_ValueError, "the questions are about other parameters");
+    return PyErr_Format(PyExc_ValueError, "the guards are about other parameters");
 
   PyObject *capsule =
-      PyCapsule_New(new Questions{std::move(steps), multiprocessors}, kCapsule, [](PyObject *self) {
-        delete static_cast<Questions *>(PyCapsule_GetPointer(self, kCapsule));
+      PyCapsule_New(new Guards{std::move(steps), multiprocessors}, kCapsule, [](PyObject *self) {
+        delete static_cast<Guards *>(PyCapsule_GetPointer(self, kCapsule));
       });
   PyObject *function = capsule ? PyCFunction_NewEx(&answerMethod, capsule, nullptr) : nullptr;
   Py_XDECREF(capsule);
@@ -120,11 +120,11 @@ PyObject *bind(PyObject *, PyObject *given) {
 PyMethodDef methods[] = {{"bind", bind, METH_VARARGS, nullptr}, {}};
 
 PyModuleDef definition = {
-    PyModuleDef_HEAD_INIT, "_questions", nullptr, -1, methods, nullptr, nullptr, nullptr, nullptr};
+    PyModuleDef_HEAD_INIT, "_guards", nullptr, -1, methods, nullptr, nullptr, nullptr, nullptr};
 
 } // namespace
 
-PyMODINIT_FUNC PyInit__questions() {
+PyMODINIT_FUNC PyInit__guards() {
   dataPtr = PyUnicode_InternFromString("data_ptr");
   untypedStorage = PyUnicode_InternFromString("untyped_storage");
   nbytes = PyUnicode_InternFromString("nbytes");
