@@ -97,7 +97,9 @@ def test_the_environment_turns_it_off(value, expected, stock, monkeypatch):
 
 def test_remarks_name_a_line_and_costs():
     remarks = compile_for(90, OURS, random_bits, *arguments()).metadata.tilewright_remarks
-    assert all("test_gpu_layouts.py:" in line and "(cost " in line for line in remarks.splitlines())
+    *decisions, barriers = remarks.splitlines()
+    assert all("test_gpu_layouts.py:" in line and "(cost " in line for line in decisions)
+    assert "test_gpu_layouts.py:" in barriers and barriers.endswith("accesses in order: 1")
 
 
 def raising(result):
