@@ -10,25 +10,55 @@ using namespace mlir;
 
 namespace tilewright {
 
-SmallVector<Value> forwardedFrom(Value value) {
+// `RegionBranchOpInterface` does not fit here. It leaves out the edges that constants rule out,
+// which a rewrite must still feed, and it needs valid operations, which one that adds slots does
+// not have.
+std::optional<Join> Join::of(Value value) {
   auto argument = dyn_cast<BlockArgument>(value);
-  Operation *owner = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
+  Operation *op = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
   unsigned index = argument ? argument.getArgNumber() : cast<OpResult>(value).getResultNumber();
-  if (auto loop = dyn_cast<scf::ForOp>(owner); loop && value != loop.getInductionVar()) {
+  if (auto loop = dyn_cast<scf::ForOp>(op); loop && value != loop.getInductionVar()) {
     index -= argument ? 1 : 0;
-    return {loop.getInitArgs()[index], loop.getYieldedValues()[index]};
+    return Join{
+        op,
+        {&loop.getInitArgsMutable()[index], &loop.getBody()->getTerminator()->getOpOperand(index)},
+        loop.getRegionIterArg(index),
+        op->getResult(index)};
   }
-  if (auto loop = dyn_cast<scf::WhileOp>(owner)) {
+  if (auto loop = dyn_cast<scf::WhileOp>(op)) {
     if (argument && argument.getOwner() == loop.getBeforeBody())
-      return {loop.getInits()[index], loop.getYieldOp().getOperand(index)};
-    return {loop.getConditionOp().getArgs()[index]};
+      return Join{
+          op, {&op->getOpOperand(index), &loop.getYieldOp()->getOpOperand(index)}, value, {}};
+    return Join{op,
+                {&loop.getConditionOp()->getOpOperand(index + 1)},
+                loop.getAfterArguments()[index],
+                op->getResult(index)};
   }
-  if (auto branch = dyn_cast<scf::IfOp>(owner))
-    return {branch.thenYield().getOperand(index), branch.elseYield().getOperand(index)};
-  if (auto select = dyn_cast<arith::SelectOp>(owner))
+  if (auto branch = dyn_cast<scf::IfOp>(op))
+    return Join{
+        op,
+        {&branch.thenYield()->getOpOperand(index), &branch.elseYield()->getOpOperand(index)},
+        {},
+        value};
+  return std::nullopt;
+}
+
+SmallVector<Value> valuesDefinedBy(Operation *op) {
+  SmallVector<Value> values = op->getResults();
+  for (Region &region : op->getRegions())
+    llvm::append_range(values, region.getArguments());
+  return values;
+}
+
+SmallVector<Value> forwardedFrom(Value value) {
+  if (std::optional<Join> join = Join::of(value))
+    return llvm::map_to_vector(join->inputs,
+                               [](OpOperand *input) -> Value { return input->get(); });
+  if (auto select = value.getDefiningOp<arith::SelectOp>())
     return {select.getTrueValue(), select.getFalseValue()};
-  if (isa<tw::WarpSpecializeOp>(owner))
-    return {owner->getRegion(0).front().getTerminator()->getOperand(index)};
+  if (auto partitions = value.getDefiningOp<tw::WarpSpecializeOp>())
+    return {partitions->getRegion(0).front().back().getOperand(
+        cast<OpResult>(value).getResultNumber())};
   return {};
 }
 

@@ -7,6 +7,20 @@
 
 namespace tilewright {
 
+/// One slot of an `scf.for`, `scf.while` or `scf.if`: the operands that enter it, and the values as
+/// which they come out. A branch has no `argument`, and the first region of a `while` no `result`.
+struct Join {
+  mlir::Operation *op;
+  llvm::SmallVector<mlir::OpOperand *, 2> inputs;
+  mlir::Value argument, result;
+
+  /// The slot whose argument or result `value` is.
+  static std::optional<Join> of(mlir::Value value);
+};
+
+/// The results of `op`, and the arguments of its regions.
+llvm::SmallVector<mlir::Value> valuesDefinedBy(mlir::Operation *op);
+
 /// The values that control flow may pass on as `value`; none if `value` is computed.
 llvm::SmallVector<mlir::Value> forwardedFrom(mlir::Value value);
 

@@ -4,7 +4,8 @@
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TTG/Ops.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 
@@ -55,9 +56,34 @@ SmallVector<Value> addressSources(Value value) {
   return {op->getOperand(isLeft ? 0 : 1)};
 }
 
+/// The conversion to linalg puts the address on the left of each sum, and the offset on the right.
+static SmallVector<Value> convertedSources(Value address) {
+  if (auto argument = dyn_cast<BlockArgument>(address)) {
+    if (auto generic = dyn_cast<linalg::GenericOp>(argument.getOwner()->getParentOp()))
+      return {generic.getOperand(argument.getArgNumber())};
+    return forwardedFrom(address);
+  }
+  Operation *op = address.getDefiningOp();
+  if (isa<arith::AddIOp, tensor::ExtractOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
+    return {op->getOperand(0)};
+  if (auto fill = dyn_cast<linalg::FillOp>(op))
+    return {fill.value()};
+  if (auto generic = dyn_cast<linalg::GenericOp>(op))
+    return {
+        generic.getBody()->getTerminator()->getOperand(cast<OpResult>(address).getResultNumber())};
+  return forwardedFrom(address);
+}
+
+SmallVector<Value> basesOf(Value pointers) { return originsOf(pointers, addressSources); }
+
+Value baseOfAddress(Value address) {
+  SmallVector<Value> bases = originsOf(address, convertedSources);
+  return bases.size() == 1 ? bases.front() : Value();
+}
+
 Provenance Provenance::of(Value pointers) {
   Provenance found;
-  for (Value value : originsOf(pointers, addressSources)) {
+  for (Value value : basesOf(pointers)) {
     auto argument = dyn_cast<BlockArgument>(value);
     if (argument && isa<tt::PointerType>(value.getType()) &&
         isa<tt::FuncOp>(argument.getOwner()->getParentOp()))

@@ -15,6 +15,13 @@ bool movesLanes(mlir::Operation *op);
 /// The values whose addresses `value` has, give or take an offset.
 llvm::SmallVector<mlir::Value> addressSources(mlir::Value value);
 
+/// The values at which the trail from `pointers` ends.
+llvm::SmallVector<mlir::Value> basesOf(mlir::Value pointers);
+
+/// The same for an `i64` address in a kernel that is converted to linalg. Null if there are
+/// several.
+mlir::Value baseOfAddress(mlir::Value address);
+
 struct Provenance {
   /// Pointer parameters of the kernel.
   llvm::SmallVector<mlir::BlockArgument> arguments;

@@ -1,6 +1,6 @@
 #include "Analysis/Views.h"
 
-#include "Analysis/Origins.h"
+#include "Analysis/Provenance.h"
 #include "Dialect/TT/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -14,14 +14,6 @@ namespace tilewright {
 
 static bool movesPointers(Operation *op) {
   return isa_and_nonnull<tt::AddPtrOp, tt::SplatOp, tt::BitcastOp>(op) || tt::rearrangesLanes(op);
-}
-
-static SmallVector<Value> basesOf(Value pointers) {
-  return originsOf(pointers, [](Value value) -> SmallVector<Value> {
-    if (Operation *op = value.getDefiningOp(); movesPointers(op))
-      return {op->getOperand(0)};
-    return forwardedFrom(value);
-  });
 }
 
 static bool mayPointToBuffer(Value value) {

@@ -2,6 +2,7 @@
 
 #include "Analysis/Induction.h"
 #include "Analysis/Interval.h"
+#include "Analysis/Origins.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -13,51 +14,12 @@ namespace {
 using Ring = CursorBuilder::Ring;
 using Predicate = Emitter::Predicate;
 
-/// One value's way through a loop or branch: the operands that enter it, and where they come out.
-struct Channel {
-  Operation *op;
-  SmallVector<OpOperand *> inputs;
-  Value argument, result;
-
-  static std::optional<Channel> of(Value value);
-};
-
-std::optional<Channel> Channel::of(Value value) {
-  auto argument = dyn_cast<BlockArgument>(value);
-  Operation *op = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
-  unsigned index = argument ? argument.getArgNumber() : cast<OpResult>(value).getResultNumber();
-  if (auto loop = dyn_cast<scf::ForOp>(op); loop && value != loop.getInductionVar()) {
-    index -= argument ? 1 : 0;
-    return Channel{
-        op,
-        {&loop.getInitArgsMutable()[index], &loop.getBody()->getTerminator()->getOpOperand(index)},
-        loop.getRegionIterArg(index),
-        op->getResult(index)};
-  }
-  if (auto loop = dyn_cast<scf::WhileOp>(op)) {
-    if (argument && argument.getOwner() == loop.getBeforeBody())
-      return Channel{
-          op, {&op->getOpOperand(index), &loop.getYieldOp()->getOpOperand(index)}, value, {}};
-    return Channel{op,
-                   {&loop.getConditionOp()->getOpOperand(index + 1)},
-                   loop.getAfterArguments()[index],
-                   op->getResult(index)};
-  }
-  if (auto branch = dyn_cast<scf::IfOp>(op))
-    return Channel{
-        op,
-        {&branch.thenYield()->getOpOperand(index), &branch.elseYield()->getOpOperand(index)},
-        {},
-        value};
-  return std::nullopt;
-}
-
 /// The innermost loop in which `value` moves steadily, unless it only carries `value` as it is.
 scf::ForOp steppingLoop(Value value) {
   Operation *parent = value.getParentBlock()->getParentOp();
   auto loop =
       isa<scf::ForOp>(parent) ? cast<scf::ForOp>(parent) : parent->getParentOfType<scf::ForOp>();
-  return loop && !Channel::of(value) && stepIn(loop, value).value_or(0) != 0 ? loop : nullptr;
+  return loop && !Join::of(value) && stepIn(loop, value).value_or(0) != 0 ? loop : nullptr;
 }
 
 /// Whether `value` is best had from the cursor of its first operand.
@@ -65,7 +27,7 @@ bool isIncrement(Value value) {
   if (!constantIncrement(value))
     return false;
   Value base = value.getDefiningOp()->getOperand(0);
-  return Channel::of(base) || isIncrement(base) || !steppingLoop(value);
+  return Join::of(base) || isIncrement(base) || !steppingLoop(value);
 }
 
 SmallVector<Value> partsOf(Cursor cursor) {
@@ -119,8 +81,8 @@ bool CursorBuilder::canFollow(Value value, Operation *loop) {
       return false;
     if (!isInside || member.getDefiningOp<arith::ConstantOp>())
       continue;
-    if (std::optional<Channel> channel = Channel::of(member))
-      for (OpOperand *input : channel->inputs)
+    if (std::optional<Join> join = Join::of(member))
+      for (OpOperand *input : join->inputs)
         reached.insert(input->get());
     else if (isIncrement(member))
       reached.insert(member.getDefiningOp()->getOperand(0));
@@ -188,15 +150,15 @@ Cursor CursorBuilder::restart(Value value, scf::ForOp loop, Ring ring) {
 }
 
 void CursorBuilder::shadow(Value value, Ring ring) {
-  Channel channel = Channel::of(value).value_or(Channel());
+  Join join = Join::of(value).value_or(Join());
   Cursor carried;
-  if (channel.result)
-    carried = memo(channel.result, ring) = addResults(channel.op, ring);
-  if (channel.argument)
-    carried = memo(channel.argument, ring) = addArguments(channel.argument.getParentBlock(), ring);
+  if (join.result)
+    carried = memo(join.result, ring) = addResults(join.op, ring);
+  if (join.argument)
+    carried = memo(join.argument, ring) = addArguments(join.argument.getParentBlock(), ring);
   // Following an input may lead back here, or add more state: so claim the operands first.
   SmallVector<std::tuple<Operation *, unsigned, Value>> claimed;
-  for (OpOperand *input : channel.inputs)
+  for (OpOperand *input : join.inputs)
     claimed.emplace_back(input->getOwner(), input->getOwner()->getNumOperands(), input->get());
   for (auto [owner, index, source] : claimed)
     appendOperands(owner, carried);
@@ -208,7 +170,7 @@ void CursorBuilder::shadow(Value value, Ring ring) {
 Cursor CursorBuilder::follow(Value value, Ring ring) {
   if (Cursor known = memo(value, ring); known.stage)
     return known;
-  if (Channel::of(value)) {
+  if (Join::of(value)) {
     shadow(value, ring);
     return memo(value, ring);
   }

@@ -54,10 +54,7 @@ DenseSet<Value> findSuspects(ArrayRef<Operation *> operations) {
           suspects.insert_range(op->getResults());
         continue;
       }
-      SmallVector<Value> joins = op->getResults();
-      for (Region &region : op->getRegions())
-        llvm::append_range(joins, region.getArguments());
-      for (Value join : joins)
+      for (Value join : valuesDefinedBy(op))
         if (includesOne(forwardedFrom(join)))
           suspects.insert(join);
     }

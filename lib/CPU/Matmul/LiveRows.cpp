@@ -1,4 +1,5 @@
 #include "Analysis/Bodies.h"
+#include "Analysis/Origins.h"
 #include "CPU/Matmul/Matmul.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
@@ -88,43 +89,24 @@ private:
   llvm::SetVector<Value> tensors;
 };
 
-/// The parts of the masks of stores that depend on the row alone, and can be computed at `start`.
-class RowMasks {
-public:
-  explicit RowMasks(Operation *start) : start(start) {}
-
-  SmallVector<Value> of(linalg::GenericOp store) {
-    SmallVector<Value> parts;
-    for (Value part : conjunctsOf(firstInBody<tw::WriteOp>(store).getMask()))
-      if (lanes.along(part, 0) != LaneTerm::uniform() && isAvailable(part))
-        parts.push_back(part);
-    return parts;
-  }
-
-  Value evaluate(Emitter &b, Value value, Value row, IRMapping &copies) {
-    return valueAtLane(b, value, row, copies,
-                       [&](Value part) { return dominance.properlyDominates(part, start); });
-  }
-
-private:
-  bool isAvailable(Value value) {
-    if (dominance.properlyDominates(value, start) || available.contains(value))
-      return true;
-    Operation *source = value.getDefiningOp();
-    if (auto index = dyn_cast_if_present<linalg::IndexOp>(source))
-      return index.getDim() == 0;
-    if (!source || !isa<arith::ArithDialect>(source->getDialect()) ||
-        !llvm::all_of(source->getOperands(), [&](Value operand) { return isAvailable(operand); }))
-      return false;
-    available.insert(value);
-    return true;
-  }
-
-  Operation *start;
-  DominanceInfo dominance;
-  StrideAnalysis lanes;
-  DenseSet<Value> available;
-};
+/// The parts of a store's mask that depend on its row, and otherwise only on what `isAtHand`.
+SmallVector<Value> rowMasksOf(linalg::GenericOp store, function_ref<bool(Value)> isAtHand) {
+  auto isRecomputed = [&](Operation *op) {
+    return isa_and_present<arith::ArithDialect>(op->getDialect()) && !isAtHand(op->getResult(0));
+  };
+  auto isKnown = [&](Value origin) {
+    auto index = origin.getDefiningOp<linalg::IndexOp>();
+    return index ? index.getDim() == 0
+                 : isAtHand(origin) || origin.getDefiningOp<arith::ConstantOp>();
+  };
+  StrideAnalysis strides;
+  SmallVector<Value> parts;
+  for (Value part : conjunctsOf(firstInBody<tw::WriteOp>(store).getMask()))
+    if (!strides.along(part, 0).isUniform() &&
+        llvm::all_of(originsOf(part, operandsIf(isRecomputed)), isKnown))
+      parts.push_back(part);
+  return parts;
+}
 
 } // namespace
 
@@ -134,13 +116,15 @@ Value emitLiveRows(linalg::LinalgOp matmul) {
   FailureOr<RowFlow> flow = RowFlow::from(matmul);
   if (failed(flow))
     return {};
-  RowMasks masks(flow->start);
-  auto stores =
-      llvm::map_to_vector(flow->stores, [&](linalg::GenericOp op) { return masks.of(op); });
+  DominanceInfo dominance;
+  auto isAtHand = [&](Value value) { return dominance.properlyDominates(value, flow->start); };
+  auto stores = llvm::map_to_vector(flow->stores,
+                                    [&](linalg::GenericOp op) { return rowMasksOf(op, isAtHand); });
   if (llvm::any_of(stores, [](ArrayRef<Value> parts) { return parts.empty(); }))
     return {};
 
-  // Trying each row needs no proof that a mask is an interval, and is nothing beside the matmul.
+  // Trying every row needs no proof that the live rows are adjacent, and costs far less than the
+  // matmul does.
   Emitter b(flow->start);
   Value none = b.index(0), rows = b.index(shapeOf(matmul->getResult(0))[0]);
   return b.loop(none, rows, 1, none, [&](Value row, ValueRange live) {
@@ -149,7 +133,7 @@ Value emitLiveRows(linalg::LinalgOp matmul) {
     for (ArrayRef<Value> parts : stores) {
       Value all = b.boolean(true);
       for (Value part : parts)
-        all = b.both(all, masks.evaluate(b, part, row, copies));
+        all = b.both(all, valueAtLane(b, part, row, copies, isAtHand));
       isStored = b.either(isStored, all);
     }
     return SmallVector<Value>{b.select(isStored, b.add(row, 1), live[0])};

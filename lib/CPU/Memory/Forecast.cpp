@@ -1,6 +1,7 @@
 #include "CPU/Memory/Forecast.h"
 
 #include "Analysis/Bodies.h"
+#include "Analysis/Induction.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
 #include "ToLinalg/TritonToLinalg.h"
@@ -50,10 +51,9 @@ public:
       if (std::optional<APInt> trips = loop.getStaticTripCount(); trips && trips->ule(kFewTrips))
         continue;
       count(loop.getInductionVar(), loop.getStep());
-      for (auto [state, next] : llvm::zip(loop.getRegionIterArgs(), loop.getYieldedValues()))
-        if (auto sum = next.getDefiningOp<arith::AddIOp>();
-            sum && sum.getLhs() == state && loop.isDefinedOutsideOfLoop(sum.getRhs()))
-          count(state, sum.getRhs());
+      for (BlockArgument state : loop.getRegionIterArgs())
+        if (Value step = incrementOf(loop, state); step && loop.isDefinedOutsideOfLoop(step))
+          count(state, step);
       return;
     }
     if (kernel.getNumArguments() >= kGridArguments) {

@@ -18,8 +18,6 @@ public:
                    mlir::Value count = {}) const;
 
 private:
-  mlir::Value findBase(mlir::Value address) const;
-
   /// By the address at which each starts.
   llvm::DenseMap<mlir::Value, mlir::Value> buffers;
   mlir::Value fallbackBase;
