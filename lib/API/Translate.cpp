@@ -2,7 +2,7 @@
 #include "API/Recovery.h"
 #include "Interop/Export.h"
 #include "Interop/Import.h"
-#include "Transforms/FlattenKernel.h"
+#include "Transforms/Transforms.h"
 #include "tilewright/tilewright.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

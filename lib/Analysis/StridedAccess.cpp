@@ -29,7 +29,7 @@ class Matcher {
 public:
   explicit Matcher(linalg::GenericOp generic) : rank(generic.getNumLoops()) {}
 
-  /// The lane analysis speaks of one axis at a time, so `row * column` has a stride along both.
+  /// The stride analysis speaks of one axis at a time, so `row * column` has a stride along both.
   /// This asks for one stride per axis that all lanes share.
   bool isStrided(Value value) {
     if (varyingAxes(value).empty() || strided.contains(value))
@@ -63,13 +63,13 @@ public:
 private:
   SmallVector<unsigned> varyingAxes(Value value) {
     return llvm::filter_to_vector(
-        llvm::seq(rank), [&](unsigned axis) { return !lanes.along(value, axis).isUniform(); });
+        llvm::seq(rank), [&](unsigned axis) { return !strides.along(value, axis).isUniform(); });
   }
 
   bool isLinear(Operation *op) {
     auto isUniform = [&](unsigned operand) { return varyingAxes(op->getOperand(operand)).empty(); };
     if (!llvm::all_of(llvm::seq(rank), [&](unsigned axis) {
-          return lanes.along(op->getResult(0), axis).holds <= LaneTerm::Holds::UnlessWrapped;
+          return strides.along(op->getResult(0), axis).holds <= LaneTerm::Holds::UnlessWrapped;
         }))
       return false;
     if (isa<arith::MulIOp>(op))
@@ -84,7 +84,7 @@ private:
     SmallVector<unsigned> axes = varyingAxes(lane);
     if (axes.size() != 1 || !varyingAxes(limit).empty() || elementBits(lane.getType()) > 64)
       return false;
-    int64_t stride = lanes.along(lane, axes[0]).stride.value_or(0);
+    int64_t stride = strides.along(lane, axes[0]).stride.value_or(0);
     if (stride == 0 || !llvm::isInt<32>(stride) || !isStrided(lane))
       return false;
     access.bounds.push_back({lane, limit, predicate, axes[0], stride});
@@ -95,7 +95,7 @@ private:
   }
 
   unsigned rank;
-  StrideAnalysis lanes;
+  StrideAnalysis strides;
   DenseSet<Value> strided;
 };
 

@@ -22,19 +22,17 @@ class CpuPass<string name, string op = "mlir::func::FuncOp"> : KernelPass<name, 
   ];
 }
 
-def InsertChecksPass : Pass<"tw-insert-checks", "mlir::ModuleOp"> {
+def InsertChecksPass : KernelPass<"tw-insert-checks", "mlir::ModuleOp"> {
   let summary = "Check accesses and divisions at run time, as TILEWRIGHT_CHECK does";
   let description = [{
     Takes the output of `--tw-flatten-kernel`. The kernel gets a last argument, its checker. Ahead
     of each access, the addresses of its live lanes go to scratch memory and the checker is called.
-    A quotient gets a companion that tells which lanes come from a division by zero, and the checker
+    A quotient gets a shadow that tells which lanes come from a division by zero, and the checker
     is called wherever it reaches an access or a branch.
   }];
   let options = [
     Option<"checks", "checks", "unsigned", "7", "The sum of 1 (bounds), 2 (division) and 4 (races)">
   ];
-  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
-                           "mlir::memref::MemRefDialect", "tilewright::tw::TWDialect"];
 }
 
 def ExplainPass : CpuPass<"tw-explain", "mlir::ModuleOp"> {
@@ -42,18 +40,16 @@ def ExplainPass : CpuPass<"tw-explain", "mlir::ModuleOp"> {
   let description = [{ Takes Triton kernels, and leaves them as they are. }];
 }
 
-def MarkWaitsPass : Pass<"tw-mark-waits", "mlir::ModuleOp"> {
+def MarkWaitsPass : KernelPass<"tw-mark-waits", "mlir::ModuleOp"> {
   let summary = "Let other programs run while one waits in a loop";
   let description = [{
     Takes the output of `--tw-flatten-kernel`. A `while` loop waits if its condition depends on
     memory that another program may change. Each trip of it ends with a `tw.spin`, and the values
     that steer it go to a `tw.observe`. Progress that those do not show gets a `tw.advance`.
   }];
-  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::memref::MemRefDialect",
-                           "tilewright::tw::TWDialect"];
 }
 
-def PipesToCoroutinesPass : Pass<"tw-pipes-to-coroutines", "mlir::ModuleOp"> {
+def PipesToCoroutinesPass : KernelPass<"tw-pipes-to-coroutines", "mlir::ModuleOp"> {
   let summary = "Run the partitions of a program in turns, and check its use of pipes";
   let description = [{
     Takes the output of `--tw-import-pipes`. Buffers and the state of pipes go to scratch memory.
@@ -61,8 +57,6 @@ def PipesToCoroutinesPass : Pass<"tw-pipes-to-coroutines", "mlir::ModuleOp"> {
     none can go on. If one is then unfinished, or as soon as one touches a slot that it does not
     hold, a `tw.fail` names the pipe, the stage and the line.
   }];
-  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::memref::MemRefDialect",
-                           "mlir::scf::SCFDialect", "tilewright::tw::TWDialect"];
 }
 
 def FusePass : CpuPass<"tw-fuse"> {

@@ -14,11 +14,7 @@ Value valueAtLane(Emitter &b, Value value, ValueRange position, IRMapping &copie
   if (auto element = dyn_cast<BlockArgument>(value)) {
     auto generic = cast<linalg::GenericOp>(element.getOwner()->getParentOp());
     OpOperand *input = generic.getMatchingOpOperand(element);
-    auto at = llvm::map_to_vector(generic.getMatchingIndexingMap(input).getResults(),
-                                  [&](AffineExpr index) {
-                                    auto axis = dyn_cast<AffineDimExpr>(index);
-                                    return axis ? position[axis.getPosition()] : b.index(0);
-                                  });
+    SmallVector<Value> at = indicesAt(b, generic.getMatchingIndexingMap(input), position);
     copies.map(value, tensor::ExtractOp::create(b, input->get(), at));
     return copies.lookup(value);
   }
@@ -80,6 +76,21 @@ Value splatValue(Value tensor) {
 SmallVector<Value> laneIndices(Emitter &b, unsigned rank) {
   return llvm::map_to_vector(
       llvm::seq(rank), [&](unsigned axis) -> Value { return linalg::IndexOp::create(b, axis); });
+}
+
+Value laneNumber(Emitter &b, ArrayRef<int64_t> extents) {
+  Value number = b.index(0);
+  for (auto [index, extent] : llvm::zip(laneIndices(b, extents.size()), extents))
+    number = b.add(b.mul(number, extent), index);
+  return number;
+}
+
+SmallVector<Value> indicesAt(Emitter &b, AffineMap map, ValueRange position) {
+  return llvm::map_to_vector(map.getResults(), [&](AffineExpr index) {
+    auto loop = dyn_cast<AffineDimExpr>(index);
+    return loop ? position[loop.getPosition()]
+                : b.index(cast<AffineConstantExpr>(index).getValue());
+  });
 }
 
 linalg::GenericOp createGeneric(Emitter &b, ArrayRef<int64_t> extents, ArrayRef<LaneOperand> inputs,

@@ -55,6 +55,13 @@ mlir::Value splatValue(mlir::Value tensor);
 /// The position of the current lane, inside a generic with `rank` loops.
 llvm::SmallVector<mlir::Value> laneIndices(Emitter &b, unsigned rank);
 
+/// The number of the current lane in row-major order, inside a generic of these `extents`.
+mlir::Value laneNumber(Emitter &b, llvm::ArrayRef<int64_t> extents);
+
+/// The element that an indexing map, whose results are loops or constants, gives at `position`.
+llvm::SmallVector<mlir::Value> indicesAt(Emitter &b, mlir::AffineMap map,
+                                         mlir::ValueRange position);
+
 /// Recomputes `value`, of a generic's body, for the lane at `position`, from the values that are
 /// `isAtHand` where `b` stands. A body's argument is extracted from its tensor.
 mlir::Value valueAtLane(Emitter &b, mlir::Value value, mlir::ValueRange position,

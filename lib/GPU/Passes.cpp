@@ -10,8 +10,8 @@
 #include "GPU/Pipes/Steps.h"
 #include "GPU/Specialize/GuardMaskedDivisors.h"
 #include "GPU/Variant.h"
-#include "Transforms/CarryCursors.h"
 #include "Transforms/PassOf.h"
+#include "Transforms/Transforms.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"

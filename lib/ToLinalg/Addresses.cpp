@@ -26,16 +26,14 @@ void replacePointersWithAddresses(Operation *root) {
   retypeValues(root, withAddresses);
 
   for (Operation *cast : casts) {
-    cast->replaceAllUsesWith(cast->getOperands());
-    cast->erase();
+    replaceOperation(cast, cast->getOperands());
   }
   // An offset is widened after the kernel's own arithmetic, which therefore still wraps.
   for (auto [add, bytes] : additions) {
     Emitter b(add);
     Value address = add->getOperand(0), offset = add->getOperand(1);
     offset = b.resize(offset, address.getType(), /*isSigned=*/elementBits(offset.getType()) > 1);
-    add->getResult(0).replaceAllUsesWith(b.add(address, b.mul(offset, bytes)));
-    add.erase();
+    replaceOperation(add, b.add(address, b.mul(offset, bytes)));
   }
 }
 

@@ -1,6 +1,5 @@
-#include "ToLinalg/BlockPointers.h"
-
 #include "Dialect/TT/Ops.h"
+#include "ToLinalg/TritonToLinalg.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 

@@ -12,6 +12,10 @@ namespace tilewright {
 
 using Converted = std::optional<llvm::SmallVector<mlir::Value>>;
 
+/// Rewrites each `tt.dot_scaled` in `root` as a `tt.dot` of its operands, decoded to f32 and
+/// scaled. Fails, changing nothing, on a format or a shape of scales that it does not know.
+mlir::LogicalResult expandScaledDots(mlir::Operation *root);
+
 /// Turns every pointer below `root` into an `i64` byte address, and pointer arithmetic into
 /// `arith`. Memory operations are left with operands of the wrong type, for `convertMemoryAccess`.
 void replacePointersWithAddresses(mlir::Operation *root);

@@ -38,9 +38,7 @@ static Value tritonLane(Emitter &b, Operation *op, Type type, ValueRange in) {
 /// keeps the results at its own place.
 static SmallVector<Value> packedLane(Emitter &b, tt::MapElementwiseOp op, ArrayRef<int64_t> shape) {
   int64_t pack = op.getPack();
-  Value flat = b.index(0);
-  for (auto [index, extent] : llvm::zip(laneIndices(b, shape.size()), shape))
-    flat = b.add(b.mul(flat, extent), index);
+  Value flat = laneNumber(b, shape);
   Value place = b.createOrFold<arith::RemUIOp>(flat, b.index(pack));
 
   SmallVector<Value> arguments(op.getNumOperands() * pack);

@@ -1,13 +1,13 @@
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TW/Ops.h"
-#include "ToLinalg/Cell.h"
+#include "ToLinalg/AtomicRef.h"
 #include "ToLinalg/Conversions.h"
 
 using namespace mlir;
 
 namespace tilewright {
 
-using Ordering = Cell::Ordering;
+using Ordering = AtomicRef::Ordering;
 
 static Ordering orderingOf(tt::MemSemantic semantic) {
   switch (semantic) {
@@ -44,7 +44,7 @@ Converted convertMemoryAccess(Emitter &b, Operation *op) {
     Value other = load.getOther() ? load.getOther() : b.zero(element);
     return mapLanes(b, shape, {address, maskOr(load.getMask()), other}, [&](ValueRange in) {
       if (load.getIsVolatile())
-        return ifLive(b, in[1], in[2], [&] { return Cell(b, in[0], element).readVolatile(); });
+        return ifLive(b, in[1], in[2], [&] { return AtomicRef(b, in[0], element).readVolatile(); });
       return SmallVector<Value>{tw::ReadOp::create(b, element, in[0], in[1], in[2])};
     });
   }
@@ -58,14 +58,14 @@ Converted convertMemoryAccess(Emitter &b, Operation *op) {
     return mapLanes(b, shape, {address, update.getVal(), maskOr(update.getMask())},
                     [&](ValueRange in) {
                       return ifLive(b, in[2], b.zero(element), [&] {
-                        return Cell(b, in[0], element)
+                        return AtomicRef(b, in[0], element)
                             .update(update.getAtomicRmwOp(), in[1], orderingOf(update.getSem()));
                       });
                     });
   auto swap = cast<tt::AtomicCASOp>(op);
   return mapLanes(b, shape, {address, swap.getCmp(), swap.getVal()}, [&](ValueRange in) {
     return SmallVector<Value>{
-        Cell(b, in[0], element).compareAndSwap(in[1], in[2], orderingOf(swap.getSem()))};
+        AtomicRef(b, in[0], element).compareAndSwap(in[1], in[2], orderingOf(swap.getSem()))};
   });
 }
 

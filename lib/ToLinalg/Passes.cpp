@@ -3,7 +3,6 @@
 #include "ToLinalg/Passes.h"
 
 #include "Dialect/TW/Ops.h"
-#include "ToLinalg/Portable/Portable.h"
 #include "ToLinalg/TritonToLinalg.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"

@@ -1,9 +1,9 @@
 // The formats are those of the OCP Microscaling specification. f32 holds every product of an
 // element and its scale, short of overflow, so scaling before the sum loses nothing.
 
-#include "ToLinalg/ScaledDot.h"
-
 #include "Dialect/TT/Ops.h"
+#include "ToLinalg/Conversions.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -181,8 +181,7 @@ LogicalResult expandScaledDots(Operation *root) {
     auto [lhs, rhs] = factorsOf(op);
     Value a = Decoder(builder).decode(lhs);
     Value b = Decoder(builder).decode(rhs);
-    op.replaceAllUsesWith(tt::DotOp::create(builder, op.getType(), a, b, op.getC()).getResult());
-    op.erase();
+    replaceOperation(op, tt::DotOp::create(builder, op.getType(), a, b, op.getC()).getResult());
   }
   return success();
 }

@@ -1,12 +1,10 @@
 #include "ToLinalg/TritonToLinalg.h"
-
 #include "Analysis/DescriptorBoundary.h"
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TW/PipeOps.h"
-#include "ToLinalg/BlockPointers.h"
 #include "ToLinalg/Conversions.h"
-#include "ToLinalg/ScaledDot.h"
 #include "Transforms/EdgeCases.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -59,13 +57,9 @@ static Converted convert(Operation *op, ValueRange grid) {
 }
 
 static LogicalResult convertKernel(tt::FuncOp kernel) {
-  WalkResult branches = kernel.walk([](Operation *op) {
-    if (op->getNumSuccessors() == 0)
-      return WalkResult::advance();
-    return WalkResult(op->emitError("branches must be flattened first"));
-  });
-  if (branches.wasInterrupted())
-    return failure();
+  if (auto branches = findOperations(kernel, std::mem_fn(&Operation::hasSuccessors));
+      !branches.empty())
+    return branches.front()->emitError("branches must be flattened first");
   if (kernel.isExternal())
     return kernel.emitError("a kernel needs a body");
 
@@ -84,8 +78,7 @@ static LogicalResult convertKernel(tt::FuncOp kernel) {
   for (Operation *op : operations) {
     op->removeDiscardableAttr(kDescriptorBoundary); // It would go stale when a slot is dropped.
     if (Converted values = convert(op, grid)) {
-      op->replaceAllUsesWith(*values);
-      op->erase();
+      replaceOperation(op, *values);
     } else if (isa<tt::ElementwiseInlineAsmOp>(op)) {
       return emitError(op->getLoc(), "inline assembly is for a GPU, and cannot run on the CPU");
     } else if (!isLegal(op)) {

@@ -1,10 +1,9 @@
-#include "Transforms/CarryCursors.h"
-
 #include "Analysis/Induction.h"
 #include "Analysis/Interval.h"
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TW/PipeOps.h"
 #include "Transforms/Cursors.h"
+#include "Transforms/Transforms.h"
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -93,14 +92,12 @@ Value buildStaysInRange(scf::ForOp loop, Value counter) {
 
 bool isWorthDuplicating(scf::ForOp loop) {
   unsigned size = 0;
-  return !loop.getBody()
-              ->walk([&](Operation *op) {
-                bool isHeavy =
-                    isa<LoopLikeOpInterface, tt::DotOp, tt::DotScaledOp, tt::CallOp>(op) ||
-                    isa_and_nonnull<tw::TWDialect>(op->getDialect());
-                return WalkResult(failure(isHeavy || ++size > kMaxDuplicatedOps));
-              })
-              .wasInterrupted();
+  auto isTooMuch = [&](Operation *op) {
+    return isa<LoopLikeOpInterface, tt::DotOp, tt::DotScaledOp, tt::CallOp>(op) ||
+           isa_and_nonnull<tw::TWDialect>(op->getDialect()) || ++size > kMaxDuplicatedOps;
+  };
+  return llvm::none_of(loop.getOps(),
+                       [&](Operation &op) { return containsOperation(&op, isTooMuch); });
 }
 
 /// Runs `loop` if `condition` holds, and otherwise a copy of it.
@@ -204,9 +201,7 @@ bool carryCursors(Operation *root) {
   });
 
   bool changed = !positions.empty(), leftUnused = false;
-  SmallVector<scf::ForOp> loops;
-  root->walk([&](scf::ForOp loop) { loops.push_back(loop); });
-  for (scf::ForOp loop : loops) {
+  for (scf::ForOp loop : findOperations<scf::ForOp>(root)) {
     SmallVector<Remainder> ordinary = findRemainders(loop, [&](const Remainder &remainder) {
       return loopOf(remainder) == loop && isWorthCarrying(remainder, loop);
     });

@@ -3,6 +3,7 @@
 #include "Analysis/Induction.h"
 #include "Analysis/Interval.h"
 #include "Analysis/Origins.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -197,8 +198,7 @@ void CursorBuilder::finish() {
     for (Region &region : op->getRegions())
       state.addRegion()->takeBody(region);
     ResultRange results = OpBuilder(op).create(state)->getResults();
-    op->replaceAllUsesWith(results.drop_back(standIns.size()));
-    op->erase();
+    replaceOperation(op, results.drop_back(standIns.size()));
     for (auto [standIn, result] : llvm::zip_equal(standIns, results.take_back(standIns.size()))) {
       standIn.replaceAllUsesWith(result);
       standIn.getDefiningOp()->erase();

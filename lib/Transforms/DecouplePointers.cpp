@@ -1,11 +1,10 @@
 // Each operation with a join to take apart gets a successor with a wider signature, and its body
 // moves there. The old values keep their uses until the end, since the plan speaks of them.
 
-#include "Transforms/DecouplePointers.h"
-
 #include "Analysis/DescriptorBoundary.h"
 #include "Dialect/TT/Ops.h"
 #include "Transforms/PointerParts.h"
+#include "Transforms/Transforms.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

@@ -2,6 +2,7 @@
 
 #include "Analysis/ZeroSigns.h"
 #include "Dialect/Emitter.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -62,8 +63,7 @@ void defineEdgeCases(Operation *root) {
       defined = orderedZeros(b, cast<arith::ArithFastMathInterface>(op));
     if (!defined)
       return;
-    op->getResult(0).replaceAllUsesWith(defined);
-    op->erase();
+    replaceOperation(op, defined);
   });
 }
 

@@ -2,15 +2,16 @@
 // can exchange lanes by reducing. Taken as loops, that is a dozen nested loops of two trips for
 // every step. On one axis, an axis of the cube is a bit of the index, and a step is one plain loop.
 
-#include "Transforms/FlattenHypercubes.h"
-
 #include "Analysis/Exchange.h"
 #include "Dialect/TT/Ops.h"
+#include "Transforms/Transforms.h"
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/Dialect/Utils/StructuredOpsUtils.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 
@@ -92,11 +93,8 @@ private:
 
   Value cloneOn(Operation *laneWise, function_ref<Value(Value)> convert) {
     SmallVector<Value> operands = llvm::map_to_vector(laneWise->getOperands(), convert);
-    Operation *copy = b.clone(*laneWise);
-    copy->setOperands(operands);
-    Value result = copy->getResult(0);
-    result.setType(typeOf(operands[0]).clone(typeOf(result).getElementType()));
-    return result;
+    Type type = typeOf(operands[0]).clone(getElementTypeOrSelf(laneWise->getResult(0)));
+    return clone(b, laneWise, type, operands)->getResult(0);
   }
 
   /// The numbers of the source's lanes that the broadcast's `lanes` copy.
@@ -173,9 +171,7 @@ private:
 } // namespace
 
 void flattenHypercubes(Operation *root) {
-  SmallVector<Operation *> operations;
-  root->walk([&](Operation *op) { operations.push_back(op); });
-  for (Operation *op : operations)
+  for (Operation *op : findOperations(root))
     Flattener(op).run();
   eraseUnusedOperations(root);
 }

@@ -1,9 +1,9 @@
 // Callees are flattened before their callers. A function with early returns is then a single
 // block, which can be copied anywhere, even into the body of a loop.
 
-#include "Transforms/FlattenKernel.h"
-
 #include "Dialect/TT/Ops.h"
+#include "Transforms/Transforms.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Conversion/ControlFlowToSCF/ControlFlowToSCF.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -122,14 +122,12 @@ LogicalResult structureControlFlow(RewriterBase &rewriter, tt::FuncOp function) 
 /// A path that returns early yields poison. Triton's rewrite of tensor descriptors into their
 /// fields does not know poison, and leaves a cast.
 void splitPoisonedDescriptors(RewriterBase &rewriter, tt::FuncOp function) {
-  SmallVector<ub::PoisonOp> descriptors;
-  function.walk([&](ub::PoisonOp poison) {
-    if (!poison->use_empty() && llvm::all_of(poison->getUsers(), [](Operation *user) {
-          return isa<UnrealizedConversionCastOp>(user) && user->getNumOperands() == 1;
-        }))
-      descriptors.push_back(poison);
-  });
-  for (ub::PoisonOp descriptor : descriptors) {
+  auto isSplit = [](Operation *user) {
+    return isa<UnrealizedConversionCastOp>(user) && user->getNumOperands() == 1;
+  };
+  for (ub::PoisonOp descriptor : findOperations<ub::PoisonOp>(function)) {
+    if (descriptor->use_empty() || !llvm::all_of(descriptor->getUsers(), isSplit))
+      continue;
     rewriter.setInsertionPoint(descriptor);
     while (!descriptor->use_empty()) {
       Operation *cast = *descriptor->user_begin();

@@ -1,10 +1,9 @@
-#include "Transforms/ImportPipes.h"
-
 #include "Analysis/Origins.h"
 #include "Analysis/Views.h"
 #include "Dialect/TT/Ops.h"
-#include "Transforms/FlattenKernel.h"
 #include "Transforms/PipeMarkers.h"
+#include "Transforms/Transforms.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
@@ -78,11 +77,7 @@ static void markStaged(tw::AllocOp buffer) {
 }
 
 static LogicalResult hoistDeclarations(tt::FuncOp kernel) {
-  SmallVector<Operation *> declarations;
-  kernel.walk([&](Operation *op) {
-    if (isa<tw::AllocOp, tw::PipeOp>(op))
-      declarations.push_back(op);
-  });
+  auto declarations = findOperations(kernel, llvm::IsaPred<tw::AllocOp, tw::PipeOp>);
   for (Operation *op : llvm::reverse(declarations)) {
     if (auto buffer = dyn_cast<tw::AllocOp>(op))
       markStaged(buffer);
@@ -106,11 +101,7 @@ static LogicalResult checkSharedMemory(tt::FuncOp kernel) {
 }
 
 LogicalResult importPipes(ModuleOp module) {
-  SmallVector<Operation *> markers;
-  module.walk([&](tt::ExternElementwiseOp op) {
-    if (!markedName(op).empty())
-      markers.push_back(op);
-  });
+  auto markers = findOperations(module, [](Operation *op) { return !markedName(op).empty(); });
   if (markers.empty())
     return success();
   for (Operation *marker : markers)

@@ -1,4 +1,4 @@
-#include "Transforms/NormalizeLinalg.h"
+#include "Transforms/Transforms.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

@@ -3,14 +3,9 @@
 #include "Transforms/Passes.h"
 
 #include "Dialect/TW/Ops.h"
-#include "Transforms/CarryCursors.h"
-#include "Transforms/DecouplePointers.h"
-#include "Transforms/FlattenHypercubes.h"
-#include "Transforms/FlattenKernel.h"
-#include "Transforms/ImportPipes.h"
-#include "Transforms/NormalizeLinalg.h"
 #include "Transforms/PassOf.h"
 #include "Transforms/TileLinalg.h"
+#include "Transforms/Transforms.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"

@@ -4,6 +4,7 @@
 #include "Dialect/TT/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StructuredOpsUtils.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -13,14 +14,6 @@ namespace {
 
 size_t blockRank(Value block) {
   return cast<ShapedType>(tt::getPointeeType(block.getType())).getRank();
-}
-
-/// A copy of the one-result `op` with other operands and another type.
-Value retype(OpBuilder &builder, Operation *op, ValueRange operands, Type type) {
-  Operation *copy = builder.clone(*op);
-  copy->setOperands(operands);
-  copy->getResult(0).setType(type);
-  return copy->getResult(0);
 }
 
 Value buildScalar(OpBuilder &builder, Value uniform, DenseMap<Value, Value> &built) {
@@ -35,7 +28,7 @@ Value buildScalar(OpBuilder &builder, Value uniform, DenseMap<Value, Value> &bui
       op->getOperands(), [&](Value operand) { return buildScalar(builder, operand, built); });
   if (isa<tt::SplatOp>(op) || tt::rearrangesLanes(op))
     return operands[0];
-  return built[uniform] = retype(builder, op, operands, getElementTypeOrSelf(uniform));
+  return built[uniform] = clone(builder, op, getElementTypeOrSelf(uniform), operands)->getResult(0);
 }
 
 } // namespace
@@ -151,7 +144,7 @@ Value PointerParts::offsets(Value pointers, Type element) {
   Value before = offsets(op->getOperand(0), element);
   if (auto step = dyn_cast<tt::AddPtrOp>(op))
     return add(before, resize(step.getOffset(), element));
-  return retype(builder, op, before, type);
+  return clone(builder, op, type, before)->getResult(0);
 }
 
 Value PointerParts::basePointer(Value pointers) {
@@ -185,12 +178,8 @@ SmallVector<Value> PointerParts::descriptor(Value block) {
 }
 
 Value PointerParts::resize(Value integers, Type element) {
-  Type current = getElementTypeOrSelf(integers), type = withElement(integers.getType(), element);
-  if (current == element)
-    return integers;
-  if (current.getIntOrFloatBitWidth() > element.getIntOrFloatBitWidth())
-    return builder.createOrFold<arith::TruncIOp>(integers.getLoc(), type, integers);
-  return builder.createOrFold<arith::ExtSIOp>(integers.getLoc(), type, integers);
+  return Emitter(integers.getLoc(), builder)
+      .resize(integers, withElement(integers.getType(), element));
 }
 
 Value PointerParts::splat(Value scalar, Value like) {

@@ -5,6 +5,15 @@
 
 using namespace mlir;
 
+bool tilewright::containsOperation(Operation *root, function_ref<bool(Operation *)> test) {
+  return root->walk([&](Operation *op) { return WalkResult(failure(test(op))); }).wasInterrupted();
+}
+
+void tilewright::replaceOperation(Operation *op, ValueRange values) {
+  op->replaceAllUsesWith(values);
+  op->erase();
+}
+
 void tilewright::eraseUnusedOperations(Operation *root) {
   for (Region &region : llvm::reverse(root->getRegions()))
     for (Block &block : llvm::reverse(region))

@@ -4,6 +4,24 @@
 
 namespace tilewright {
 
+/// `root` and the operations below it that are an `OpT` and pass `test`, the inner ones first.
+template <typename OpT = mlir::Operation *>
+llvm::SmallVector<OpT> findOperations(mlir::Operation *root,
+                                      llvm::function_ref<bool(mlir::Operation *)> test = nullptr) {
+  llvm::SmallVector<OpT> found;
+  root->walk([&](OpT op) {
+    if (!test || test(op))
+      found.push_back(op);
+  });
+  return found;
+}
+
+/// Whether `root`, or any operation below it, passes `test`.
+bool containsOperation(mlir::Operation *root, llvm::function_ref<bool(mlir::Operation *)> test);
+
+/// Gives `values` to the users of `op`, and erases it.
+void replaceOperation(mlir::Operation *op, mlir::ValueRange values);
+
 /// Erases the operations below `root` that have no use and no effect. Unlike canonicalization it
 /// changes nothing else, so copies and destinations stay as they were chosen.
 void eraseUnusedOperations(mlir::Operation *root);

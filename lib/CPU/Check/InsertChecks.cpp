@@ -7,12 +7,11 @@
 #include "Analysis/Origins.h"
 #include "Analysis/Provenance.h"
 #include "Analysis/Views.h"
-#include "CPU/Check/Companions.h"
-#include "CPU/Check/Quotients.h"
+#include "CPU/Check/Shadows.h"
 #include "CPU/Grid/Waits.h"
 #include "Dialect/Generics.h"
-#include "ToLinalg/BlockPointers.h"
-#include "Transforms/DecouplePointers.h"
+#include "ToLinalg/TritonToLinalg.h"
+#include "Transforms/Transforms.h"
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -97,12 +96,12 @@ private:
 
   Value originOf(Emitter &user, Value value) {
     if (std::optional<int32_t> sole = soleOriginOf(value))
-      return user.integer(Companions::typeFor(value), *sole);
+      return user.integer(Shadows::typeFor(value), *sole);
     if (Value known = origins.of(value))
       return known;
     Operation *op = value.getDefiningOp();
     if (!op || op->getNumRegions() != 0)
-      return user.integer(Companions::typeFor(value), check::kUnknownOrigin);
+      return user.integer(Shadows::typeFor(value), check::kUnknownOrigin);
 
     Emitter b(op);
     SmallVector<Value> sources = addressSources(value);
@@ -118,15 +117,11 @@ private:
   }
 
   Probes &probes;
-  Companions origins;
+  Shadows origins;
   SmallVector<Provenance> polled;
   int64_t addressesAt, originsAt;
   uint32_t stores = 0;
 };
-
-bool hasBlockPointers(tt::FuncOp kernel) {
-  return kernel.walk([](tt::MakeTensorPtrOp) { return WalkResult::interrupt(); }).wasInterrupted();
-}
 
 LogicalResult checkKernel(tt::FuncOp kernel, uint32_t checks) {
   if (!kernel.getBody().hasOneBlock() || !kernel.isPublic())
@@ -134,22 +129,16 @@ LogicalResult checkKernel(tt::FuncOp kernel, uint32_t checks) {
   if (llvm::any_of(kernel.getArgumentTypes(), tt::isBlockPointer))
     return kernel.emitError("a kernel cannot take or return a block pointer");
   // Pipes check their buffers themselves.
-  DenseSet<Operation *> toBuffers;
-  kernel.walk([&](Operation *op) {
-    if (accessesBuffer(op))
-      toBuffers.insert(op);
-  });
-  if (hasBlockPointers(kernel) &&
+  DenseSet<Operation *> toBuffers(llvm::from_range, findOperations(kernel, accessesBuffer));
+  if (containsOperation(kernel, llvm::IsaPred<tt::MakeTensorPtrOp>) &&
       (failed(decouplePointers(kernel)) || failed(expandBlockPointers(kernel))))
     return failure();
 
   // A program that waits is always watched, since the one that it waits for may have stopped.
-  SmallVector<Operation *> accesses;
-  kernel.walk([&](Operation *op) {
+  SmallVector<Operation *> accesses = findOperations(kernel, [&](Operation *op) {
     bool isWanted = (checks & check::Bounds) || acquires(op) ||
                     ((checks & check::Races) && !isa<tt::LoadOp>(op));
-    if (isWanted && tt::isAccess(op) && !toBuffers.contains(op))
-      accesses.push_back(op);
+    return isWanted && tt::isAccess(op) && !toBuffers.contains(op);
   });
 
   Probes probes(kernel, checks, llvm::count_if(accesses, llvm::IsaPred<tt::StoreOp>));

@@ -1,9 +1,8 @@
-#include "CPU/Check/Quotients.h"
-
 #include "Analysis/Exchange.h"
 #include "Analysis/Origins.h"
 #include "Analysis/Provenance.h"
-#include "CPU/Check/Companions.h"
+#include "CPU/Check/InsertChecks.h"
+#include "CPU/Check/Shadows.h"
 #include "Dialect/Generics.h"
 
 using namespace mlir;
@@ -86,7 +85,7 @@ public:
 
 private:
   Value codeOrZero(Emitter &at, Value value) {
-    return codes.of(value) ? codes.of(value) : at.zero(Companions::typeFor(value));
+    return codes.of(value) ? codes.of(value) : at.zero(Shadows::typeFor(value));
   }
 
   Value either(Value first, Value second) {
@@ -108,7 +107,7 @@ private:
 
   /// A scalar code in every lane of `value`.
   Value spread(Value code, Value value) {
-    Type type = Companions::typeFor(value);
+    Type type = Shadows::typeFor(value);
     return code && code.getType() != type ? tt::SplatOp::create(b, type, code) : code;
   }
 
@@ -142,7 +141,7 @@ private:
     if (!codes.of(operand))
       return {};
     Value line = tt::ExpandDimsOp::create(b, along<Combiner>(codes.of(operand), axis), axis);
-    return tt::BroadcastOp::create(b, Companions::typeFor(result), line);
+    return tt::BroadcastOp::create(b, Shadows::typeFor(result), line);
   }
 
   Value ofDivision(Operation *op) {
@@ -151,7 +150,7 @@ private:
     probes.addSite({.action = check::Action::Division, .number = first}, op, shapeOf(divisor));
     int64_t lanes = ShapedType::getNumElements(shapeOf(divisor));
     nextCode += lanes;
-    Value own = b.integer(Companions::typeFor(divisor), first);
+    Value own = b.integer(Shadows::typeFor(divisor), first);
     if (lanes > 1) {
       Value lane =
           tt::MakeRangeOp::create(b, RankedTensorType::get(lanes, b.getI32Type()), 0, lanes);
@@ -200,7 +199,7 @@ private:
       return along(anyOf(in), reduce.getAxis());
     if (auto scan = dyn_cast<tt::ScanOp>(op))
       return withCombiner<tt::ScanReturnOp>(tt::ScanOp::create(
-          b, TypeRange(Companions::typeFor(result)), anyOf(in), scan.getAxis(), scan.getReverse()));
+          b, TypeRange(Shadows::typeFor(result)), anyOf(in), scan.getAxis(), scan.getReverse()));
     if (isa<tt::DotOp>(op)) {
       unsigned last = shapeOf(result).size() - 1;
       Value rows = ofLines(in[0], last, result), columns = ofLines(in[1], last - 1, result);
@@ -254,7 +253,7 @@ private:
 
   Probes &probes;
   Emitter b;
-  Companions codes;
+  Shadows codes;
   int64_t nextCode = 1;
 };
 

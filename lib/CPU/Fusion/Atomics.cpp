@@ -2,7 +2,8 @@
 #include "Analysis/Stride.h"
 #include "CPU/Fusion/Transforms.h"
 #include "Dialect/Generics.h"
-#include "ToLinalg/Cell.h"
+#include "ToLinalg/AtomicRef.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -23,10 +24,8 @@ struct Addition {
 
 /// The addition that is all that `op` does, straight from its operands; or else null.
 LLVM::AtomicRMWOp soleAddition(linalg::GenericOp op) {
-  SmallVector<Operation *> steps;
-  op.getBody()->walk([&](Operation *inner) {
-    if (!isa<arith::ConstantOp, scf::IfOp, scf::YieldOp, linalg::YieldOp>(inner))
-      steps.push_back(inner);
+  auto steps = findOperations(op, [&](Operation *inner) {
+    return inner != op && !isa<arith::ConstantOp, scf::IfOp, scf::YieldOp, linalg::YieldOp>(inner);
   });
   if (steps.size() != 2 || !isa<LLVM::IntToPtrOp>(steps[0]) || !op->use_empty() ||
       !llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) { return map.isIdentity(); }))
@@ -45,7 +44,7 @@ void addGroup(Emitter &b, ArrayRef<Addition> lanes, LLVM::AtomicOrdering orderin
     fits = b.both(fits, lanes[at].mask);
   }
   auto add = [&](Value address, Value amount) {
-    Cell(b, address, amount.getType()).update(tt::RMWOp::FADD, amount, ordering);
+    AtomicRef(b, address, amount.getType()).update(tt::RMWOp::FADD, amount, ordering);
     return Values();
   };
   auto together = [&] {

@@ -30,10 +30,10 @@ Bounds BoundsEmitter::narrow(Bounds wide, Type type) {
 }
 
 Value BoundsEmitter::exactly(Operation *op, Value left, Value right) {
-  Type type = left.getType(), word = b.getIntegerType(elementBits(type));
-  auto outcome = LLVM::LLVMStructType::getLiteral(b.getContext(), {word, b.getI1Type()});
-  left = b.resize(left, word);
-  right = b.resize(right, word);
+  Type type = left.getType(), integer = b.getIntegerType(elementBits(type));
+  auto outcome = LLVM::LLVMStructType::getLiteral(b.getContext(), {integer, b.getI1Type()});
+  left = b.resize(left, integer);
+  right = b.resize(right, integer);
   Value both;
   if (isa<arith::AddIOp>(op))
     both = LLVM::SAddWithOverflowOp::create(b, outcome, left, right);

@@ -6,7 +6,9 @@
 
 namespace tilewright {
 
-/// Emits, ahead of a generic, scalar code that bounds integers of its body over all its lanes.
+/// Emits scalar code, ahead of a generic, that computes the least and the greatest value that an
+/// integer of its body takes in any lane. `IntervalAnalysis` cannot tell those, since they depend
+/// on the kernel's arguments.
 class BoundsEmitter {
 public:
   /// Signed, inclusive, and of the value's own type.

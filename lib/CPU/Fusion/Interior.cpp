@@ -18,7 +18,7 @@ using Predicate = Emitter::Predicate;
 
 constexpr int64_t kLongestRow = 256;
 constexpr int64_t kFewestRows = 4;
-/// Beside more arithmetic than this, finding runs does not show.
+/// If a lane costs more than this, the search for runs is too small a part to matter.
 constexpr unsigned kMostCost = 80;
 
 /// Recomputes integers in a wider type, given that the sums and products that vary do not wrap.
@@ -47,12 +47,12 @@ private:
   bool varies(Value value) {
     return llvm::any_of(
         llvm::seq(cast<linalg::GenericOp>(b.getBlock()->getParentOp()).getNumLoops()),
-        [&](unsigned axis) { return !lanes.along(value, axis).isUniform(); });
+        [&](unsigned axis) { return !strides.along(value, axis).isUniform(); });
   }
 
   Emitter b;
   Type type;
-  StrideAnalysis lanes;
+  StrideAnalysis strides;
   DenseMap<Value, Value> widened;
 };
 
@@ -141,11 +141,11 @@ static void specializeInterior(linalg::GenericOp op) {
   Interior interior(b, op);
   if (!interior.isSimpler())
     return;
-  op->replaceAllUsesWith(b.branch(
+  SmallVector<Value> results = b.branch(
       interior.emitTest(), op.getResultTypes(),
       [&] { return SmallVector<Value>(interior.emitLoop().getResults()); },
-      [&] { return SmallVector<Value>(b.clone(*op)->getResults()); }));
-  op.erase();
+      [&] { return SmallVector<Value>(b.clone(*op)->getResults()); });
+  replaceOperation(op, results);
 }
 
 void specializeInteriors(func::FuncOp kernel) {

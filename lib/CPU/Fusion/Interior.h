@@ -1,6 +1,6 @@
-// The vectorizer looks for runs in every row, which costs more than a row of a few vectors does.
-// Here one test bounds a whole tile: its masks are true, its `%` change nothing and its offsets do
-// not wrap.
+// Most tiles lie in the interior of their tensor. There every mask is true, `i % n` is just `i`,
+// and no offset wraps. One test can tell that for a whole tile. The vectorizer would find it out
+// again for every row, which costs more than a short row does.
 
 #pragma once
 

@@ -62,9 +62,7 @@ static void reshapeByIndex(Operation *reshape) {
   Emitter b(reshape);
   ArrayRef<int64_t> shape = shapeOf(reshape->getResult(0));
   reshape->replaceAllUsesWith(mapLanes(b, shape, {}, [&](ValueRange) {
-    Value flat = b.index(0);
-    for (auto [index, extent] : llvm::zip(laneIndices(b, shape.size()), shape))
-      flat = b.add(b.mul(flat, extent), index);
+    Value flat = laneNumber(b, shape);
     SmallVector<Value> at;
     for (int64_t stride : computeStrides(shapeOf(source))) {
       at.push_back(b.createOrFold<arith::DivUIOp>(flat, b.index(stride)));
@@ -93,14 +91,14 @@ static void absorbViews(linalg::GenericOp op) {
 /// The order of loops that makes the load or store in `op` contiguous, if its own does not.
 static std::optional<SmallVector<int64_t>> contiguousOrder(linalg::GenericOp op, Value address,
                                                            Type element) {
-  StrideAnalysis lanes;
+  StrideAnalysis strides;
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
   auto isContiguous = [&](unsigned axis) {
     return extents[axis] >= kShortestVector &&
-           lanes.along(address, axis).stride == elementBytes(element);
+           strides.along(address, axis).stride == elementBytes(element);
   };
   unsigned innermost = innermostAxis(extents);
-  if (isContiguous(innermost) || lanes.along(address, innermost).isFlat())
+  if (isContiguous(innermost) || strides.along(address, innermost).isFlat())
     return std::nullopt;
   for (unsigned axis = 0; axis < innermost; ++axis)
     if (isContiguous(axis))

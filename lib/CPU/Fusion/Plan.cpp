@@ -4,6 +4,7 @@
 #include "Analysis/Stride.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -14,9 +15,9 @@ using namespace mlir;
 namespace tilewright {
 namespace {
 
-/// The most work that is done again rather than stored: by a second loop, and by every row of a
-/// broadcast or iteration of a loop.
+/// A second loop recomputes a value that costs at most this much, and loads a costlier one.
 constexpr unsigned kCostWorthDuplicating = 5;
+/// The same for each row of a broadcast, and for each iteration of a loop.
 constexpr unsigned kCostWorthRepeating = 1;
 constexpr int64_t kMostRowsPerStep = 8;
 constexpr int64_t kShortestRow = 16;
@@ -46,7 +47,6 @@ public:
   explicit Planner(const Tuning &tuning) : tuning(tuning) {}
 
   FusionPlan run(func::FuncOp kernel) {
-    SmallVector<linalg::GenericOp> generics;
     kernel.walk<WalkOrder::PreOrder>([&](Block *block) {
       if (isa<linalg::LinalgOp>(block->getParentOp()))
         return WalkResult::skip();
@@ -57,7 +57,7 @@ public:
       }
       return WalkResult::advance();
     });
-    kernel.walk([&](linalg::GenericOp op) { generics.push_back(op); });
+    auto generics = findOperations<linalg::GenericOp>(kernel);
     for (linalg::GenericOp op : llvm::reverse(generics))
       visit(op);
     for (FusionPlan::Loop &loop : plan.loops)
@@ -190,7 +190,7 @@ private:
   bool isRegular(linalg::GenericOp op) {
     Value result = op.getResult(0);
     return llvm::any_of(llvm::enumerate(shapeOf(result)), [&](auto axis) {
-      return axis.value() > 1 && !lanes.along(result, axis.index()).isOpaque();
+      return axis.value() > 1 && !strides.along(result, axis.index()).isOpaque();
     });
   }
 
@@ -198,7 +198,7 @@ private:
     auto read = firstInBody<tw::ReadOp>(op);
     if (!read)
       return laneCost(op);
-    LaneTerm address = lanes.along(read.getAddress(), innermostAxis(shapeOf(op.getResult(0))));
+    LaneTerm address = strides.along(read.getAddress(), innermostAxis(shapeOf(op.getResult(0))));
     return address.isOpaque() ? tuning.gatherCost : 1;
   }
 
@@ -218,7 +218,7 @@ private:
 
   const Tuning &tuning;
   FusionPlan plan;
-  StrideAnalysis lanes;
+  StrideAnalysis strides;
   DenseMap<Operation *, Demand> demands;
   DenseMap<Operation *, unsigned> writesBefore;
   DenseMap<Operation *, size_t> loopNumbers;

@@ -5,8 +5,8 @@
 //  - it is costly, and two loops or a broadcast would repeat it;
 //  - it is a load, and memory may change before the loop runs; or
 //  - something other than a generic needs the whole tensor.
-// Such a value is stored on the way by a reduction that reads it, or by the loop of a value that is
-// yielded with it, or else gets a loop of its own.
+// Such a value stays a tensor. A reduction that reads it can store it too, and so can the loop of a
+// value that is yielded with it. Otherwise it gets a loop of its own.
 // Values that are regular along some axis (addresses and masks, mostly) are inlined however often
 // they are used: the vectorizer must see them, and then they cost next to nothing.
 

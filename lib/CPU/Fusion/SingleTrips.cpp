@@ -97,9 +97,7 @@ static void specialize(scf::ForOp loop, const Reductions &reductions) {
 }
 
 void specializeSingleTrips(func::FuncOp kernel) {
-  SmallVector<scf::ForOp> loops;
-  kernel.walk([&](scf::ForOp loop) { loops.push_back(loop); });
-  for (scf::ForOp loop : loops) {
+  for (scf::ForOp loop : findOperations<scf::ForOp>(kernel)) {
     DominanceInfo dominance;
     if (Reductions reductions = reductionsAfter(loop, dominance); !reductions.empty())
       specialize(loop, reductions);

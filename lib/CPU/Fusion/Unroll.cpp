@@ -42,8 +42,7 @@ static void unroll(scf::ForOp loop) {
     state = cloneBlock(b, *loop.getBody(), state);
     counter = b.add(counter, loop.getStep());
   }
-  loop->replaceAllUsesWith(state);
-  loop.erase();
+  replaceOperation(loop, state);
 }
 
 void unrollShortLoops(func::FuncOp kernel) {

@@ -64,11 +64,11 @@ void markBorrows(func::FuncOp kernel, const Target &target) {
 }
 
 static bool isStridedMatrix(linalg::GenericOp load, tw::ReadOp read) {
-  StrideAnalysis lanes;
+  StrideAnalysis strides;
   LaneTerm adjacent{LaneTerm::Holds::Always, elementBytes(read.getType())};
   return conjunctsOf(read.getMask()).empty() && isIndexArithmetic(load, read.getAddress()) &&
-         lanes.along(read.getAddress(), 0).holds == LaneTerm::Holds::Always &&
-         lanes.along(read.getAddress(), 1) == adjacent;
+         strides.along(read.getAddress(), 0).holds == LaneTerm::Holds::Always &&
+         strides.along(read.getAddress(), 1) == adjacent;
 }
 
 /// `tensor`, or the matrix at `address` if `condition` holds.
@@ -101,8 +101,7 @@ static LogicalResult borrow(linalg::GenericOp load) {
       isInside, load.getResultTypes(), [&] { return SmallVector<Value>(load.getOutputs()); },
       [&] { return SmallVector<Value>(b.clone(*load)->getResults()); })[0];
   b.setLoc(read.getLoc());
-  load.getResult(0).replaceAllUsesWith(emitBorrow(b, copied, isInside, address, pitch));
-  load.erase();
+  replaceOperation(load, emitBorrow(b, copied, isInside, address, pitch));
   return success();
 }
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "CPU/Memory/Forecast.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -19,7 +20,9 @@ inline bool isMatmul(mlir::Operation *op) {
 }
 
 /// The matmuls of `kernel`, in program order.
-llvm::SmallVector<mlir::linalg::LinalgOp> matmulsOf(mlir::func::FuncOp kernel);
+inline auto matmulsOf(mlir::func::FuncOp kernel) {
+  return findOperations<mlir::linalg::LinalgOp>(kernel, isMatmul);
+}
 
 /// The accumulators that the microkernel keeps in registers.
 struct RegisterBlock {

@@ -8,7 +8,6 @@
 #include "CPU/Vectorize/Shuffles.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Attributes.h"
-#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"

@@ -3,7 +3,6 @@
 #include "Analysis/Bodies.h"
 #include "CPU/Matmul/Matmul.h"
 #include "Dialect/Generics.h"
-#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -11,15 +10,6 @@
 using namespace mlir;
 
 namespace tilewright {
-
-SmallVector<linalg::LinalgOp> matmulsOf(func::FuncOp kernel) {
-  SmallVector<linalg::LinalgOp> matmuls;
-  kernel.walk([&](linalg::LinalgOp op) {
-    if (isMatmul(op))
-      matmuls.push_back(op);
-  });
-  return matmuls;
-}
 
 /// How many elements of `type` a dot instruction takes in one lane.
 static int64_t groupSize(Type type) { return 32 / elementBits(type); }
@@ -55,8 +45,7 @@ static LogicalResult narrow(linalg::LinalgOp matmul, Type element, const Target 
       operand = mapLanes(b, shapeOf(operand), {operand}, [&](ValueRange in) {
         return SmallVector<Value>{b.resize(in[0], element)};
       })[0];
-  matmul->getResult(0).replaceAllUsesWith(createMatmul(b, operands, accumulator));
-  matmul->erase();
+  replaceOperation(matmul, createMatmul(b, operands, accumulator));
   return success();
 }
 
@@ -101,9 +90,9 @@ static void pack(linalg::LinalgOp matmul) {
     if (operand < operands.size())
       map = map.insertResult(b.getAffineDimExpr(0), map.getNumResults());
   }
-  matmul->replaceAllUsesWith(linalg::ContractOp::create(
-      b, accumulator.getType(), operands, accumulator, b.getAffineMapArrayAttr(maps)));
-  matmul->erase();
+  auto packed = linalg::ContractOp::create(b, accumulator.getType(), operands, accumulator,
+                                           b.getAffineMapArrayAttr(maps));
+  replaceOperation(matmul, packed.getResults());
 }
 
 void packMatmuls(func::FuncOp kernel, const Target &target) {

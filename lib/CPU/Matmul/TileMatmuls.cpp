@@ -23,7 +23,7 @@ SmallVector<Band, 2> splitIntoBands(IRRewriter &rewriter, linalg::LinalgOp op, i
   int64_t rows = op.getStaticLoopRanges()[m], rest = rows % height;
   if (rest == 0 || rows < height)
     return {{op, 0, height}};
-  // A block of very few rows would wait for its own sums: share the last two blocks evenly.
+  // A block of very few rows cannot hide the latency of its sums, so the last two share evenly.
   int64_t lastHeight = rest;
   if (rest < height / 2 && (rest + height) % 2 == 0 && rows > 2 * height) {
     rest += height;

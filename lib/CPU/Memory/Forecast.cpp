@@ -17,7 +17,7 @@ namespace {
 
 /// Recomputing more operations than this would cost more than a prefetch saves.
 constexpr int kMostOperations = 48;
-/// So short a loop stays near where it began.
+/// A loop of so few trips hardly moves its addresses, so we look ahead in the loop around it.
 constexpr int64_t kFewTrips = 4;
 
 /// A value as it is now, and as it will be.
@@ -116,7 +116,7 @@ private:
     if (linalg::GenericOp producer = elementwiseProducer(tensor)) {
       Scope scope{producer, llvm::to_vector(at)};
       std::optional<Change> change = of(producer.getBody()->getTerminator()->getOperand(0), scope);
-      // Loaded indices are stored in any case. Other blocks would be just for this.
+      // Loaded indices are in a buffer anyway. Any other block would need one just for this.
       if (change || !firstInBody<tw::ReadOp>(producer))
         return change;
     }

@@ -18,9 +18,9 @@ static Value isUpdateInPlace(Emitter &b, linalg::GenericOp op, tw::ReadOp read, 
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
   int64_t bytes = elementBytes(read.getType());
   unsigned axis = innermostAxis(extents);
-  StrideAnalysis lanes;
+  StrideAnalysis analysis;
   auto isContiguous = [&](Value address) {
-    LaneTerm term = lanes.along(address, axis);
+    LaneTerm term = analysis.along(address, axis);
     return term.holds <= LaneTerm::Holds::UnlessWrapped && term.stride == bytes;
   };
   if (ShapedType::getNumElements(extents) != extents[axis] || !isContiguous(read.getAddress()) ||
@@ -65,9 +65,7 @@ static Overlap testOverlap(Emitter &b, linalg::GenericOp op, tw::WriteOp write) 
 /// The address of the current lane in the row-major block at `scratch`.
 static Value scratchAddress(tw::WriteOp write, Value scratch, ArrayRef<int64_t> extents) {
   Emitter b(write);
-  Value flat = b.index(0);
-  for (auto [index, extent] : llvm::zip(laneIndices(b, extents.size()), extents))
-    flat = b.add(b.mul(flat, extent), index);
+  Value flat = laneNumber(b, extents);
   Value offset = b.mul(flat, elementBytes(write.getValue().getType()));
   return b.add(scratch, b.resize(offset, b.getI64Type()));
 }
@@ -103,7 +101,7 @@ static void guardOverlapOf(linalg::GenericOp op) {
   b.setInsertionPoint(op);
   if (write.getStreams())
     write.getStreamsMutable().assign(b.both(write.getStreams(), overlap.isAbsent));
-  // Where the two strides differ, the lane analysis expects the first.
+  // The usual address comes first: if the sides of a select differ, that one gives the stride.
   b.setInsertionPoint(write);
   write.getAddressMutable().assign(
       b.select(b.negate(overlap.isHarmful), write.getAddress(), redirected));

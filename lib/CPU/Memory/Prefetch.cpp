@@ -90,14 +90,14 @@ Value distanceInPasses(linalg::GenericOp op, Value address, ArrayRef<linalg::Gen
   return next ? next : b.i64(tuning.prefetchBytes);
 }
 
-void prefetchRegular(linalg::GenericOp op, StrideAnalysis &lanes, const Passes &passesOf,
+void prefetchRegular(linalg::GenericOp op, StrideAnalysis &strides, const Passes &passesOf,
                      const Tuning &tuning) {
   Emitter b(op);
   int64_t loads = llvm::range_size(op.getOps<tw::ReadOp>());
   bool pauses = false;
   for (tw::ReadOp read : op.getOps<tw::ReadOp>()) {
     auto passes = passesOf.lookup(read->removeAttr(tw::kLoadId));
-    std::optional<Rows> rows = Rows::of(op, read.getAddress(), read.getType(), lanes);
+    std::optional<Rows> rows = Rows::of(op, read.getAddress(), read.getType(), strides);
     if (!rows || read.getLookahead())
       continue;
     pauses |= rows->areBroken;
@@ -117,7 +117,7 @@ void prefetchRegular(linalg::GenericOp op, StrideAnalysis &lanes, const Passes &
 
   auto write = firstInBody<tw::WriteOp>(op);
   std::optional<Rows> rows =
-      write ? Rows::of(op, write.getAddress(), write.getValue().getType(), lanes) : std::nullopt;
+      write ? Rows::of(op, write.getAddress(), write.getValue().getType(), strides) : std::nullopt;
   if (!rows)
     return;
   Value ahead =
@@ -132,11 +132,11 @@ void prefetchRegular(linalg::GenericOp op, StrideAnalysis &lanes, const Passes &
 
 void prefetchGathers(func::FuncOp kernel, const Target &target) {
   const Tuning &tuning = target.tuning;
-  StrideAnalysis lanes;
+  StrideAnalysis strides;
   kernel.walk([&](linalg::GenericOp op) {
     auto read = firstInBody<tw::ReadOp>(op);
     std::optional<Rows> rows =
-        read ? Rows::of(op, read.getAddress(), read.getType(), lanes) : std::nullopt;
+        read ? Rows::of(op, read.getAddress(), read.getType(), strides) : std::nullopt;
     if (rows && rows->axis && rows->spacing.isOpaque() && rows->areShort(tuning))
       prefetchGathered(op, read, *rows->axis, rowsIn(tuning.prefetchBytes, *rows, tuning));
   });
@@ -144,14 +144,14 @@ void prefetchGathers(func::FuncOp kernel, const Target &target) {
 }
 
 void prefetchRows(func::FuncOp kernel, const Target &target) {
-  StrideAnalysis lanes;
+  StrideAnalysis strides;
   Passes passes;
   kernel.walk([&](tw::ReadOp read) {
     auto loop = dyn_cast<linalg::GenericOp>(read->getParentOp());
     if (Attribute number = read->getAttr(tw::kLoadId); number && loop)
       passes[number].push_back(loop);
   });
-  kernel.walk([&](linalg::GenericOp op) { prefetchRegular(op, lanes, passes, target.tuning); });
+  kernel.walk([&](linalg::GenericOp op) { prefetchRegular(op, strides, passes, target.tuning); });
   eraseUnusedOperations(kernel);
 }
 

@@ -3,13 +3,14 @@
 #include "Dialect/TW/Attributes.h"
 #include "Dialect/TW/Ops.h"
 #include "ToLinalg/TritonToLinalg.h"
+#include "Transforms/Utils.h"
 
 using namespace mlir;
 
 namespace tilewright {
 
-/// An output of half the cache does not fit beside as large an input. It would only pass through,
-/// after being read from memory first.
+/// An output that fills half the cache does not fit beside an input of its size. Ordinary stores
+/// would read each of its lines from memory, only to evict it again.
 static void streamIfLarge(func::FuncOp kernel, linalg::GenericOp op, tw::WriteOp write,
                           const Tuning &tuning) {
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
@@ -28,14 +29,8 @@ static void streamIfLarge(func::FuncOp kernel, linalg::GenericOp op, tw::WriteOp
 
 /// Whether `op` may read what the program has stored, or tell another program that it may.
 static bool observesMemory(Operation *op) {
-  return op
-      ->walk([](Operation *inner) {
-        bool observes =
-            isa<tw::ReadOp>(inner) || (!isa<MemoryEffectOpInterface>(inner) &&
-                                       !inner->hasTrait<OpTrait::HasRecursiveMemoryEffects>());
-        return observes ? WalkResult::interrupt() : WalkResult::advance();
-      })
-      .wasInterrupted();
+  return isa<tw::ReadOp>(op) ||
+         (!isa<MemoryEffectOpInterface>(op) && !op->hasTrait<OpTrait::HasRecursiveMemoryEffects>());
 }
 
 void streamStores(func::FuncOp kernel, const Target &target) {
@@ -46,7 +41,7 @@ void streamStores(func::FuncOp kernel, const Target &target) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
     if (auto write = generic ? firstInBody<tw::WriteOp>(generic) : nullptr)
       streamIfLarge(kernel, generic, write, target.tuning);
-    if (observesMemory(&op))
+    if (containsOperation(&op, observesMemory))
       break;
   }
 }

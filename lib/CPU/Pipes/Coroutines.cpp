@@ -12,9 +12,9 @@
 //
 // This is still one structured function, so the rest of the pipeline needs to know nothing of it.
 
-#include "CPU/Pipes/Coroutines.h"
-
+#include "CPU/Pipes/LowerPipes.h"
 #include "Dialect/TW/Ops.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
@@ -30,9 +30,9 @@ constexpr StringLiteral kSuspends = "tw.suspends";
 /// A loop that spins may be waiting for another partition without a pipe.
 bool maySuspend(Operation *op) {
   return isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op) &&
-         op->walk([](Operation *inner) {
-             return WalkResult(failure(inner->hasAttr(kSuspends) || isa<tw::SpinOp>(inner)));
-           }).wasInterrupted();
+         containsOperation(op, [](Operation *inner) {
+           return inner->hasAttr(kSuspends) || isa<tw::SpinOp>(inner);
+         });
 }
 
 /// Indices and pointers are built again in each segment, so that their strides stay known.
@@ -218,7 +218,7 @@ void suspendUntil(Emitter &b, function_ref<Value()> isReady) {
   b.repeat({}, [&](auto &) { return b.negate(isReady()); })->setAttr(kSuspends, b.getUnitAttr());
 }
 
-void runInTurns(tw::WarpSpecializeOp op, Scratch &scratch) {
+void runRoundRobin(tw::WarpSpecializeOp op, Scratch &scratch) {
   Emitter b(op);
   int64_t progress = scratch.reserve(b.getI1Type());
   Value flag = scratch.address(b, progress);

@@ -1,4 +1,4 @@
-// For each stage of a pipe, the writer and each reader have a word that counts their steps: taking
+// For each stage of a pipe, the writer and each reader have a counter of their steps: taking
 // the slot (acquire, wait) makes it odd, and handing it on (commit, release) makes it even. So bit
 // 0 says whether the party holds the slot, and bit 1 is the phase of its present or next turn.
 
@@ -7,9 +7,8 @@
 #include "Analysis/DescriptorBoundary.h"
 #include "Analysis/Places.h"
 #include "Analysis/Views.h"
-#include "CPU/Pipes/Coroutines.h"
-#include "ToLinalg/BlockPointers.h"
-#include "Transforms/DecouplePointers.h"
+#include "ToLinalg/TritonToLinalg.h"
+#include "Transforms/Transforms.h"
 #include "Transforms/Utils.h"
 
 using namespace mlir;
@@ -20,7 +19,7 @@ namespace {
 using Predicate = Emitter::Predicate;
 using Party = std::optional<uint32_t>;
 
-constexpr int64_t kWordBytes = 4;
+constexpr int64_t kCounterBytes = 4;
 
 /// A line of a `tw.fail`, such as "file:7: deadlock: the writer acquires stage {} of pipe 'a'...".
 std::string describe(Operation *op, tw::Slot slot, StringRef fault, StringRef verb,
@@ -45,8 +44,7 @@ public:
   explicit PipeLowering(tt::FuncOp kernel) : kernel(kernel), scratch(kernel), b(kernel) {}
 
   LogicalResult run() {
-    SmallVector<Operation *> operations;
-    kernel.walk([&](Operation *op) { operations.push_back(op); });
+    SmallVector<Operation *> operations = findOperations(kernel);
     for (Operation *op : operations) {
       b.setInsertionPoint(op);
       b.setLoc(op->getLoc());
@@ -60,10 +58,8 @@ public:
     if (failed(decouplePointers(kernel)) || failed(expandBlockPointers(kernel)))
       return failure();
     kernel.walk([](Operation *op) { op->removeAttr(kDescriptorBoundary); });
-    SmallVector<tw::WarpSpecializeOp> forks;
-    kernel.walk([&](tw::WarpSpecializeOp op) { forks.push_back(op); });
-    for (tw::WarpSpecializeOp op : forks)
-      runInTurns(op, scratch);
+    for (tw::WarpSpecializeOp op : findOperations<tw::WarpSpecializeOp>(kernel))
+      runRoundRobin(op, scratch);
     eraseUnusedOperations(kernel);
     return success();
   }
@@ -96,25 +92,25 @@ private:
   Value number(int64_t value) { return b.integer(b.getI32Type(), value); }
   Value read(Value address) { return Scratch::load(b, address, b.getI32Type()); }
 
-  /// A stage has its closing flag, the writer's word, and a word for each reader.
-  static int64_t wordsPerStage(tw::PipeOp pipe) { return 2 + std::ssize(pipe.getReaders()); }
+  /// A stage has its closing flag, the writer's counter, and a counter for each reader.
+  static int64_t countersPerStage(tw::PipeOp pipe) { return 2 + std::ssize(pipe.getReaders()); }
 
   Value flagOf(tw::Slot slot) {
     Value stage = b.resize(slot.stage, b.getI64Type());
     return b.add(scratch.address(b, offsets[slot.pipe]),
-                 b.mul(stage, wordsPerStage(slot.pipe) * kWordBytes));
+                 b.mul(stage, countersPerStage(slot.pipe) * kCounterBytes));
   }
 
-  Value wordOf(tw::Slot slot, Party party) {
-    return b.add(flagOf(slot), (party ? 2 + *party : 1) * kWordBytes);
+  Value counterOf(tw::Slot slot, Party party) {
+    return b.add(flagOf(slot), (party ? 2 + *party : 1) * kCounterBytes);
   }
 
   void declare(tw::PipeOp pipe) {
-    auto words = RankedTensorType::get(
-        static_cast<int64_t>(llvm::PowerOf2Ceil(wordsPerStage(pipe) * pipe.getCapacity())),
+    auto counters = RankedTensorType::get(
+        static_cast<int64_t>(llvm::PowerOf2Ceil(countersPerStage(pipe) * pipe.getCapacity())),
         b.getI32Type());
-    offsets[pipe] = scratch.reserve(words);
-    Scratch::store(b, scratch.address(b, offsets[pipe]), b.integer(words, 0));
+    offsets[pipe] = scratch.reserve(counters);
+    Scratch::store(b, scratch.address(b, offsets[pipe]), b.integer(counters, 0));
   }
 
   void locate(tw::ViewOp view) {
@@ -128,22 +124,22 @@ private:
     return ShapedType::getNumElements(view.getShape()) * elementBytes(view.getAlloc().getTensor());
   }
 
-  Value isTurn(tw::Slot slot, Value word) {
-    Value phase = b.compare(Predicate::ne, b.both(word, number(2)), 0);
+  Value isTurn(tw::Slot slot, Value counter) {
+    Value phase = b.compare(Predicate::ne, b.both(counter, number(2)), 0);
     return b.compare(Predicate::eq, phase, slot.phase);
   }
 
   Value holds(tw::Slot slot) {
-    Value word = read(wordOf(slot, slot.reader));
+    Value counter = read(counterOf(slot, slot.reader));
     // The writer of a one-shot pipe holds each slot from the start.
     if (slot.pipe.getOneShot() && !slot.reader)
-      return b.both(b.compare(Predicate::eq, word, 0), isTurn(slot, word));
-    return b.both(b.resize(word, b.getI1Type()), isTurn(slot, word));
+      return b.both(b.compare(Predicate::eq, counter, 0), isTurn(slot, counter));
+    return b.both(b.resize(counter, b.getI1Type()), isTurn(slot, counter));
   }
 
   /// Whether the other side has handed the slot on, for the turn that this party asks for.
   Value isReady(tw::Slot slot) {
-    auto turns = [&](Party party) { return b.both(read(wordOf(slot, party)), number(~1)); };
+    auto turns = [&](Party party) { return b.both(read(counterOf(slot, party)), number(~1)); };
     Value own = turns(slot.reader), ready = isTurn(slot, own);
     if (slot.reader)
       return b.both(ready, b.compare(Predicate::ne, own, turns(std::nullopt)));
@@ -187,8 +183,8 @@ private:
       require(holds(slot), describe(op, slot, "commit without an acquire", "does not hold", ""),
               slot.stage);
 
-    Value word = wordOf(slot, slot.reader);
-    Scratch::store(b, word, b.add(b.either(read(word), number(1)), takes ? 0 : 1));
+    Value counter = counterOf(slot, slot.reader);
+    Scratch::store(b, counter, b.add(b.either(read(counter), number(1)), takes ? 0 : 1));
     if (auto commit = dyn_cast<tw::CommitOp>(op))
       Scratch::store(b, flagOf(slot), number(commit.getClosing() ? 1 : 0));
     if (isa<tw::WaitOp>(op))
@@ -253,13 +249,10 @@ private:
 } // namespace
 
 LogicalResult lowerPipesToCoroutines(ModuleOp module) {
-  for (auto kernel : module.getOps<tt::FuncOp>()) {
-    WalkResult found = kernel.walk([](Operation *op) {
-      return WalkResult(failure(isa<tw::AllocOp, tw::PipeOp, tw::WarpSpecializeOp>(op)));
-    });
-    if (found.wasInterrupted() && failed(PipeLowering(kernel).run()))
+  for (auto kernel : module.getOps<tt::FuncOp>())
+    if (containsOperation(kernel, llvm::IsaPred<tw::AllocOp, tw::PipeOp, tw::WarpSpecializeOp>) &&
+        failed(PipeLowering(kernel).run()))
       return failure();
-  }
   return success();
 }
 

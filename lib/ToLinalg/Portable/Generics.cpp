@@ -39,13 +39,7 @@ TypedAttr findIdentity(tw::CombineOp combiner) {
 /// Upstream prints a `linalg.reduce` whose body is one operation as just that operation's name, and
 /// cannot parse this back if it had regions or two results. Clean-up may leave any one alone.
 bool canBePrintedAsReduce(tw::CombineOp combiner) {
-  return !combiner
-              .walk([](Operation *op) {
-                return isa<LoopLikeOpInterface, arith::MulUIExtendedOp>(op)
-                           ? WalkResult::interrupt()
-                           : WalkResult::advance();
-              })
-              .wasInterrupted();
+  return !containsOperation(combiner, llvm::IsaPred<LoopLikeOpInterface, arith::MulUIExtendedOp>);
 }
 
 /// The lanes of `tensor` from `begin` on along `axis`. With `type`, just the one there.
@@ -84,12 +78,7 @@ SmallVector<Value> reduce(Emitter &b, linalg::GenericOp generic, tw::CombineOp c
 SmallVector<Value> runLane(Emitter &b, linalg::GenericOp generic, ValueRange at,
                            SmallVector<Value> outputs) {
   auto position = [&](unsigned operand) {
-    return llvm::map_to_vector(generic.getIndexingMapsArray()[operand].getResults(),
-                               [&](AffineExpr index) {
-                                 auto loop = dyn_cast<AffineDimExpr>(index);
-                                 return loop ? at[loop.getPosition()]
-                                             : b.index(cast<AffineConstantExpr>(index).getValue());
-                               });
+    return indicesAt(b, generic.getIndexingMapsArray()[operand], at);
   };
   SmallVector<Value> tensors = generic.getInputs();
   llvm::append_range(tensors, outputs);
@@ -124,11 +113,6 @@ SmallVector<Value> runLanes(Emitter &b, linalg::GenericOp generic, ArrayRef<Valu
   });
 }
 
-void replace(Operation *op, ValueRange values) {
-  op->replaceAllUsesWith(values);
-  op->erase();
-}
-
 } // namespace
 
 void useNamedOperations(func::FuncOp kernel) {
@@ -139,10 +123,10 @@ void useNamedOperations(func::FuncOp kernel) {
     if (auto combiner = firstInBody<tw::CombineOp>(generic)) {
       // A scan has further results.
       if (generic.getNumResults() == combiner.getNumResults() && canBePrintedAsReduce(combiner))
-        replace(generic, reduce(b, generic, combiner));
+        replaceOperation(generic, reduce(b, generic, combiner));
     } else if (Value scalar = splatValue(generic.getResult(0));
                scalar && generic.getNumResults() == 1) {
-      replace(generic, fill(b, scalar, generic.getOutputs()[0]));
+      replaceOperation(generic, fill(b, scalar, generic.getOutputs()[0]));
     }
   });
 }
@@ -156,7 +140,7 @@ void sequenceLanes(func::FuncOp kernel) {
         output.set(bufferization::AllocTensorOp::create(
             b, cast<RankedTensorType>(output.get().getType()), ValueRange()));
     if (!isMemoryEffectFree(generic) || firstInBody<tw::CombineOp>(generic))
-      replace(generic, runLanes(b, generic, {}, generic.getOutputs()));
+      replaceOperation(generic, runLanes(b, generic, {}, generic.getOutputs()));
   });
 }
 

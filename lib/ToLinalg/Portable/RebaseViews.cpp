@@ -1,9 +1,7 @@
-#include "ToLinalg/Portable/RebaseViews.h"
-
-#include "Dialect/Emitter.h"
+#include "ToLinalg/Portable/Steps.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -55,9 +53,7 @@ static void rebase(memref::ReinterpretCastOp cast, memref::ViewOp array) {
 }
 
 void rebaseViews(Operation *root) {
-  SmallVector<memref::ReinterpretCastOp> casts;
-  root->walk([&](memref::ReinterpretCastOp cast) { casts.push_back(cast); });
-  for (memref::ReinterpretCastOp cast : casts) {
+  for (auto cast : findOperations<memref::ReinterpretCastOp>(root)) {
     auto array = cast.getSource().getDefiningOp<memref::ViewOp>();
     if (array && array.getType().getRank() == 1 && cast.getType().getElementType().isIntOrFloat() &&
         !isZeroInteger(cast.getMixedOffsets()[0]))

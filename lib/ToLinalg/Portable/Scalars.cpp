@@ -154,8 +154,7 @@ void replaceScalarOperations(func::FuncOp kernel, const Buffers &buffers) {
     if (isDivision(op) && getConstantIntValue(op->getOperand(1)).value_or(0) <= 0) {
       guardDivisor(op);
     } else if (Replacement values = replace(op, buffers)) {
-      op->replaceAllUsesWith(*values);
-      op->erase();
+      replaceOperation(op, *values);
     }
   });
 }

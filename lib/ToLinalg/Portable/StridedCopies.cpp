@@ -6,11 +6,13 @@
 //
 // The copy keeps a load a snapshot: a tensor made of user memory would change under a later store.
 
+#include "Analysis/Bodies.h"
 #include "Analysis/Stride.h"
 #include "Analysis/StridedAccess.h"
-#include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
 #include "ToLinalg/Portable/Steps.h"
+#include "Transforms/GenericFuser.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -23,6 +25,42 @@ namespace tilewright {
 namespace {
 
 using Predicate = Emitter::Predicate;
+
+/// The `tw.read` or `tw.write` that ends the body of a converted load or store.
+struct LaneAccess {
+  Value address, mask;
+  /// What a store writes, or what a load gives in masked lanes.
+  Value data;
+  bool isLoad;
+
+  static std::optional<LaneAccess> match(linalg::GenericOp generic) {
+    Operation *last = generic.getBody()->getTerminator()->getPrevNode();
+    if (auto read = dyn_cast_if_present<tw::ReadOp>(last))
+      return LaneAccess{read.getAddress(), read.getMask(), read.getOther(), true};
+    if (auto write = dyn_cast_if_present<tw::WriteOp>(last))
+      return LaneAccess{write.getAddress(), write.getMask(), write.getValue(), false};
+    return std::nullopt;
+  }
+};
+
+/// Replaces the load or store `access` by one that computes its integer operands itself, lane by
+/// lane, as far back as they are free of side effects. Selects of pointers thus become scalar.
+linalg::GenericOp inlineIndexArithmetic(linalg::GenericOp access) {
+  auto isInlined = [](linalg::GenericOp op) {
+    return isElementwise(op) && getElementTypeOrSelf(op.getResult(0)).isIntOrIndex() &&
+           isMemoryEffectFree(op);
+  };
+  GenericFuser fuser(access, access.getStaticLoopRanges(), isInlined, /*throughExtracts=*/false);
+  IRMapping data;
+  if (auto element = dyn_cast<BlockArgument>(LaneAccess::match(access)->data);
+      element && element.getOwner() == access.getBody())
+    data.map(element, fuser.read(access.getOperand(element.getArgNumber()), fuser.lane));
+  for (Value output : access.getOutputs())
+    fuser.addOutput(output);
+  linalg::GenericOp inlined = fuser.finish(fuser.inlineBody(access, fuser.lane, data));
+  replaceOperation(access, inlined.getResults());
+  return inlined;
+}
 
 /// Builds, ahead of a generic, the start and strides of the values that `StridedAccess` names.
 class LinearForms {
@@ -46,7 +84,7 @@ public:
 
 private:
   Value buildStride(Value value, unsigned axis) {
-    if (value.getParentBlock() != generic.getBody() || lanes.along(value, axis).isUniform())
+    if (value.getParentBlock() != generic.getBody() || analysis.along(value, axis).isUniform())
       return b.integer(value.getType(), 0);
     Operation *op = value.getDefiningOp();
     auto of = [&](unsigned operand) { return stride(op->getOperand(operand), axis); };
@@ -70,7 +108,7 @@ private:
 
   Emitter &b;
   linalg::GenericOp generic;
-  StrideAnalysis lanes;
+  StrideAnalysis analysis;
   SmallVector<Value> origin;
   IRMapping starts;
   DenseMap<std::pair<Value, unsigned>, Value> strides;
@@ -91,11 +129,11 @@ public:
     findBox();
     Value first = forms.start(lane.address);
 
-    generic->replaceAllUsesWith(b.branch(
+    SmallVector<Value> results = b.branch(
         applies, generic.getResultTypes(),
         [&] { return lane.isLoad ? load(view(buffers, first)) : store(view(buffers, first)); },
-        [&] { return SmallVector<Value>(b.clone(*generic)->getResults()); }));
-    generic.erase();
+        [&] { return SmallVector<Value>(b.clone(*generic)->getResults()); });
+    replaceOperation(generic, results);
   }
 
 private:
@@ -251,22 +289,10 @@ private:
 
 } // namespace
 
-std::optional<LaneAccess> LaneAccess::match(linalg::GenericOp generic) {
-  Operation *last = generic.getBody()->getTerminator()->getPrevNode();
-  if (auto read = dyn_cast_if_present<tw::ReadOp>(last))
-    return LaneAccess{read.getAddress(), read.getMask(), read.getOther(), true};
-  if (auto write = dyn_cast_if_present<tw::WriteOp>(last))
-    return LaneAccess{write.getAddress(), write.getMask(), write.getValue(), false};
-  return std::nullopt;
-}
-
 void copyStridedAccesses(func::FuncOp kernel, const Buffers &buffers) {
-  SmallVector<linalg::GenericOp> accesses;
-  kernel.walk([&](linalg::GenericOp generic) {
-    if (LaneAccess::match(generic))
-      accesses.push_back(generic);
-  });
-  for (linalg::GenericOp generic : accesses) {
+  for (linalg::GenericOp generic : findOperations<linalg::GenericOp>(kernel)) {
+    if (!LaneAccess::match(generic))
+      continue;
     generic = inlineIndexArithmetic(generic);
     LaneAccess lane = *LaneAccess::match(generic);
     if (auto strided = StridedAccess::match(generic, lane.address, lane.mask))

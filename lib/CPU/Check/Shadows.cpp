@@ -1,4 +1,5 @@
-#include "CPU/Check/Companions.h"
+#include "CPU/Check/Shadows.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -6,11 +7,11 @@ using namespace mlir;
 
 namespace tilewright {
 
-Type Companions::typeFor(Value value) {
+Type Shadows::typeFor(Value value) {
   return withElement(value.getType(), IntegerType::get(value.getContext(), 32));
 }
 
-Companions::Companions(Operation *root, function_ref<bool(Value)> needsOne) {
+Shadows::Shadows(Operation *root, function_ref<bool(Value)> needsOne) {
   auto slotsOf = [&](ValueRange values) {
     return llvm::filter_to_vector(llvm::seq<unsigned>(values.size()),
                                   [&](unsigned slot) { return needsOne(values[slot]); });
@@ -32,14 +33,14 @@ Companions::Companions(Operation *root, function_ref<bool(Value)> needsOne) {
     widen(op, entries, results);
 }
 
-void Companions::widen(Block &block, unsigned first, ArrayRef<unsigned> slots) {
+void Shadows::widen(Block &block, unsigned first, ArrayRef<unsigned> slots) {
   for (unsigned slot : slots) {
     Value argument = block.getArgument(first + slot);
     set(argument, block.addArgument(typeFor(argument), argument.getLoc()));
   }
 }
 
-void Companions::pass(Operation *user, unsigned first, ArrayRef<unsigned> slots) {
+void Shadows::pass(Operation *user, unsigned first, ArrayRef<unsigned> slots) {
   for (unsigned slot : slots) {
     passages.push_back({user, first + slot, user->getNumOperands()});
     user->insertOperands(user->getNumOperands(),
@@ -47,7 +48,7 @@ void Companions::pass(Operation *user, unsigned first, ArrayRef<unsigned> slots)
   }
 }
 
-void Companions::widen(Operation *op, ArrayRef<unsigned> entries, ArrayRef<unsigned> results) {
+void Shadows::widen(Operation *op, ArrayRef<unsigned> entries, ArrayRef<unsigned> results) {
   SmallVector<Type> types(op->getResultTypes());
   for (unsigned slot : results)
     types.push_back(typeFor(op->getResult(slot)));
@@ -58,8 +59,7 @@ void Companions::widen(Operation *op, ArrayRef<unsigned> entries, ArrayRef<unsig
     newRegion.takeBody(region);
   for (auto [added, slot] : llvm::enumerate(results))
     set(wider->getResult(slot), wider->getResult(op->getNumResults() + added));
-  op->replaceAllUsesWith(wider->getResults().take_front(op->getNumResults()));
-  op->erase();
+  replaceOperation(op, wider->getResults().take_front(op->getNumResults()));
 
   if (auto counted = dyn_cast<scf::ForOp>(wider)) {
     pass(counted, counted.getNumControlOperands(), entries);
@@ -77,23 +77,23 @@ void Companions::widen(Operation *op, ArrayRef<unsigned> entries, ArrayRef<unsig
   }
 }
 
-void Companions::connect(Source source) {
+void Shadows::connect(Source source) {
   for (auto [user, from, to] : passages) {
     Emitter b(user);
     user->setOperand(to, source(b, user->getOperand(from)));
   }
 }
 
-void Companions::mirror(Operation *op, unsigned moved, Source source) {
+void Shadows::mirror(Operation *op, unsigned moved, Source source) {
   Emitter b(op);
   SmallVector<Value> operands = op->getOperands();
   for (Value &operand : MutableArrayRef(operands).take_front(moved))
     operand = source(b, operand);
   Operation *copy = b.clone(*op);
   copy->setOperands(operands);
-  for (auto [result, companion] : llvm::zip(op->getResults(), copy->getResults())) {
-    companion.setType(typeFor(result));
-    set(result, companion);
+  for (auto [result, shadow] : llvm::zip(op->getResults(), copy->getResults())) {
+    shadow.setType(typeFor(result));
+    set(result, shadow);
   }
 }
 

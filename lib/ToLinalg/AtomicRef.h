@@ -9,12 +9,12 @@ namespace tilewright {
 
 /// Volatile and atomic access to one element, or to an aligned vector of floats that one swap can
 /// hold. Memory has it as an integer of whole bytes, since LLVM lacks some of Triton's floats.
-class Cell {
+class AtomicRef {
 public:
   using Ordering = mlir::LLVM::AtomicOrdering;
   using Value = mlir::Value;
 
-  Cell(Emitter &b, Value address, mlir::Type type);
+  AtomicRef(Emitter &b, Value address, mlir::Type type);
 
   Value readVolatile() { return decode(readBits()); }
   /// These give the old value.

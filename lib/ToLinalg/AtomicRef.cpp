@@ -1,30 +1,19 @@
-#include "ToLinalg/Cell.h"
+#include "ToLinalg/AtomicRef.h"
 
 using namespace mlir;
 
 namespace tilewright {
 
 static LLVM::AtomicBinOp integerOperationOf(tt::RMWOp operation) {
-  switch (operation) {
-  case tt::RMWOp::AND:
-    return LLVM::AtomicBinOp::_and;
-  case tt::RMWOp::OR:
-    return LLVM::AtomicBinOp::_or;
-  case tt::RMWOp::XOR:
-    return LLVM::AtomicBinOp::_xor;
-  case tt::RMWOp::ADD:
-    return LLVM::AtomicBinOp::add;
-  case tt::RMWOp::MAX:
-    return LLVM::AtomicBinOp::max;
-  case tt::RMWOp::MIN:
-    return LLVM::AtomicBinOp::min;
-  case tt::RMWOp::UMAX:
-    return LLVM::AtomicBinOp::umax;
-  case tt::RMWOp::UMIN:
-    return LLVM::AtomicBinOp::umin;
-  default:
-    return LLVM::AtomicBinOp::xchg;
-  }
+  using From = tt::RMWOp;
+  using To = LLVM::AtomicBinOp;
+  constexpr std::pair<From, To> kOperations[] = {
+      {From::AND, To::_and}, {From::OR, To::_or},  {From::XOR, To::_xor},  {From::ADD, To::add},
+      {From::MAX, To::max},  {From::MIN, To::min}, {From::UMAX, To::umax}, {From::UMIN, To::umin}};
+  for (auto [from, to] : kOperations)
+    if (from == operation)
+      return to;
+  return To::xchg;
 }
 
 static int64_t bytesOf(Type type) {
@@ -32,11 +21,11 @@ static int64_t bytesOf(Type type) {
   return elementBytes(type) * (vector ? vector.getNumElements() : 1);
 }
 
-Cell::Cell(Emitter &b, Value address, Type type)
+AtomicRef::AtomicRef(Emitter &b, Value address, Type type)
     : b(b), type(type), bits(b.getIntegerType(8 * bytesOf(type))),
       pointer(LLVM::IntToPtrOp::create(b, b.getType<LLVM::LLVMPointerType>(), address)) {}
 
-Value Cell::update(tt::RMWOp operation, Value value, Ordering ordering) {
+Value AtomicRef::update(tt::RMWOp operation, Value value, Ordering ordering) {
   if (operation == tt::RMWOp::FADD && (type.isF32() || type.isF64()))
     return LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::fadd, pointer, value, ordering);
   if (operation == tt::RMWOp::FADD)
@@ -45,7 +34,7 @@ Value Cell::update(tt::RMWOp operation, Value value, Ordering ordering) {
                                           ordering));
 }
 
-Value Cell::compareAndSwap(Value expected, Value value, Ordering ordering) {
+Value AtomicRef::compareAndSwap(Value expected, Value value, Ordering ordering) {
   return decode(swapBits(encode(expected), encode(value), ordering));
 }
 
@@ -55,19 +44,19 @@ static Value reinterpret(Emitter &b, Value value, Type type) {
   return b.bitcast(value, type);
 }
 
-Value Cell::encode(Value value) {
+Value AtomicRef::encode(Value value) {
   return type.isInteger() ? b.resize(value, bits, /*isSigned=*/false) : reinterpret(b, value, bits);
 }
 
-Value Cell::decode(Value stored) {
+Value AtomicRef::decode(Value stored) {
   return type.isInteger() ? b.resize(stored, type) : reinterpret(b, stored, type);
 }
 
-Value Cell::readBits() {
+Value AtomicRef::readBits() {
   return LLVM::LoadOp::create(b, bits, pointer, /*alignment=*/1, /*isVolatile=*/true);
 }
 
-Value Cell::swapBits(Value expected, Value value, Ordering ordering) {
+Value AtomicRef::swapBits(Value expected, Value value, Ordering ordering) {
   bool acquires = ordering == Ordering::acquire || ordering == Ordering::acq_rel;
   Value outcome = LLVM::AtomicCmpXchgOp::create(b, pointer, expected, value, ordering,
                                                 acquires ? Ordering::acquire : Ordering::monotonic,
@@ -76,7 +65,7 @@ Value Cell::swapBits(Value expected, Value value, Ordering ordering) {
 }
 
 // The first read of a vector may be torn, which the swap then notices.
-Value Cell::addBySwapping(Value value, Ordering ordering) {
+Value AtomicRef::addBySwapping(Value value, Ordering ordering) {
   Operation *retries = b.repeat(readBits(), [&](SmallVector<Value> &found) {
     Value expected = found[0];
     Value sum = arith::AddFOp::create(b, decode(expected), value);

@@ -1,12 +1,8 @@
-#include "ToLinalg/Portable/Portable.h"
-
 #include "Dialect/TT/Ops.h"
-#include "ToLinalg/Portable/RebaseViews.h"
 #include "ToLinalg/Portable/Steps.h"
 #include "ToLinalg/TritonToLinalg.h"
-#include "Transforms/DecouplePointers.h"
 #include "Transforms/EdgeCases.h"
-#include "Transforms/FlattenKernel.h"
+#include "Transforms/Transforms.h"
 #include "Transforms/Utils.h"
 
 using namespace mlir;

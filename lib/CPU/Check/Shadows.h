@@ -1,5 +1,6 @@
-// A companion is an `i32` of a value's shape that says something about each of its lanes, at run
-// time. Both the origin of a pointer and the trail of a division by zero are kept this way.
+// As in a sanitizer, a shadow travels with a value at run time, and has an `i32` for each of its
+// lanes. It says which argument a pointer comes from, or which division by zero a number depends
+// on.
 
 #pragma once
 
@@ -7,22 +8,22 @@
 
 namespace tilewright {
 
-class Companions {
+class Shadows {
 public:
   using Source = llvm::function_ref<mlir::Value(Emitter &, mlir::Value)>;
 
-  /// Gives a companion to each result and block argument of an `scf` operation that `needsOne`.
-  /// Those operations are replaced. Until `connect`, the companions carry zeros.
-  Companions(mlir::Operation *root, llvm::function_ref<bool(mlir::Value)> needsOne);
+  /// Gives a shadow to each result and block argument of an `scf` operation that `needsOne`.
+  /// Those operations are replaced. Until `connect`, the shadows carry zeros.
+  Shadows(mlir::Operation *root, llvm::function_ref<bool(mlir::Value)> needsOne);
 
-  /// Sends the companion that `source` gives along with each value that enters one of those.
+  /// Sends the shadow that `source` gives along with each value that enters one of those.
   void connect(Source source);
 
   /// Null if there is none.
   mlir::Value of(mlir::Value value) const { return known.lookup(value); }
-  void set(mlir::Value value, mlir::Value companion) { known[value] = companion; }
+  void set(mlir::Value value, mlir::Value shadow) { known[value] = shadow; }
 
-  /// Gives companions to the results of `op`, which moves the lanes of its first `moved` operands.
+  /// Gives shadows to the results of `op`, which moves the lanes of its first `moved` operands.
   void mirror(mlir::Operation *op, unsigned moved, Source source);
 
   static mlir::Type typeFor(mlir::Value value);
@@ -33,7 +34,7 @@ private:
   void widen(mlir::Block &block, unsigned first, llvm::ArrayRef<unsigned> slots);
   void pass(mlir::Operation *user, unsigned first, llvm::ArrayRef<unsigned> slots);
 
-  /// Operand `to` of `user` is to be the companion of its operand `from`.
+  /// Operand `to` of `user` is to be the shadow of its operand `from`.
   struct Passage {
     mlir::Operation *user;
     unsigned from, to;
