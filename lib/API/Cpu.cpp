@@ -10,7 +10,9 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/Path.h"
@@ -63,6 +65,19 @@ static void makePortable(ModuleOp module) {
   replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true, /*replaceLocs=*/true);
 }
 
+namespace {
+
+/// Verifies after each pass on the module, and so only once after a row of passes on its kernel.
+/// Verifying after each of those would slow every compilation down. `tilewright-opt` does it.
+struct ModuleVerifier : PassInstrumentation {
+  void runAfterPass(Pass *pass, Operation *op) override {
+    if (isa<ModuleOp>(op) && failed(verify(op)))
+      signalPassFailure(pass);
+  }
+};
+
+} // namespace
+
 static LogicalResult lowerToLlvmDialect(Job &job, ModuleOp module, const Target &target) {
   prefixEntry(module);
   if (job.flag("portable"))
@@ -70,6 +85,8 @@ static LogicalResult lowerToLlvmDialect(Job &job, ModuleOp module, const Target 
   if (job.flag("fp-fusion", true))
     allowContraction(module);
   PassManager passes(&job.context());
+  passes.enableVerifier(false);
+  passes.addInstrumentation(std::make_unique<ModuleVerifier>());
   if (job.flag("dump"))
     passes.enableIRPrinting([](Pass *, Operation *) { return false; });
   unsigned checks = 0;

@@ -128,9 +128,6 @@ static void padRows(linalg::LinalgOp matmul) {
       SmallVector<OpFoldResult>(shape.size(), b.getIndexAttr(1))));
 }
 
-void padMatmuls(func::FuncOp kernel) {
-  llvm::for_each(matmulsOf(kernel), padRows);
-  eraseUnusedOperations(kernel);
-}
+void padMatmuls(func::FuncOp kernel) { llvm::for_each(matmulsOf(kernel), padRows); }
 
 } // namespace tilewright
