@@ -1,7 +1,6 @@
-// Each list of coefficients here is a minimax fit of the function's relative error on the stated
-// interval, refitted after rounding each coefficient to f32, lowest first.
+// The coefficients here come from scripts/math_coefficients.py, which explains how they are fitted.
 
-#include "CPU/Math/Elementary.h"
+#include "CPU/Math/Functions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -60,8 +59,8 @@ Lanes logarithm(Lanes x, double factor, std::optional<Lanes> correction = std::n
 
   // ln(1 + f) - f
   Lanes rest = f * f *
-               polynomial(f, {-0.499999881, 0.333333254, -0.250016034, 0.200020075, -0.166086674,
-                              0.141809255, -0.132452652, 0.129111156, -0.0762494206});
+               polynomial(f, {-0.499999881, 0.333333254, -0.250016093, 0.200020045, -0.166084111,
+                              0.14180854, -0.132480681, 0.129129395, -0.0761904866});
   if (correction)
     rest = rest + *correction;
   // Sum the terms from small to large.
@@ -91,8 +90,8 @@ Angle reduceAngle(Lanes x) {
   Lanes r = mulAdd(n, -6.077100506506192e-11, mulAdd(n, -0x1.921fb544p0, x.toF64())).toF32();
   // |r| <= 0.83
   Lanes r2 = r * r;
-  Lanes sine = mulAdd(r * r2, polynomial(r2, {-0.166666493, 0.00833183806, -0.000194733337}), r);
-  Lanes cosine = polynomial(r2, {1, -0.5, 0.0416666381, -0.00138869509, 2.43922332e-05});
+  Lanes sine = mulAdd(r * r2, polynomial(r2, {-0.166666493, 0.00833183806, -0.000194733395}), r);
+  Lanes cosine = polynomial(r2, {1, -0.5, 0.0416666381, -0.00138869509, 2.43922241e-05});
   // The sum above turns -0 into +0.
   return {rounded.bits(), select(x == 0, x, sine), cosine};
 }
@@ -103,51 +102,34 @@ Lanes sineOf(Angle angle) {
 }
 
 Lanes trigonometric(StringRef name, Lanes x, function_ref<Lanes(Angle)> ofAngle) {
-  if (x.element().isF64())
-    return libm(name, x);
   Lanes result = ofAngle(reduceAngle(x));
   Lanes huge = abs(x) > kLargestAngle;
   return ifAny(huge, [&] { return select(huge, libm(name, x), result); }, [&] { return result; });
 }
 
-} // namespace
-
-Lanes libm(StringRef name, ArrayRef<Lanes> arguments) {
-  bool single = llvm::any_of(arguments, [](Lanes x) { return x.element().isF32(); });
-  auto wide = llvm::map_to_vector(arguments, [](Lanes x) { return x.isFloat() ? x.toF64() : x; });
-  Lanes result = callPerLane(name, wide, wide.front().emitter().getF64Type());
-  return single ? result.toF32() : result;
-}
-
 Lanes exp(Lanes x) {
-  if (x.element().isF64())
-    return libm("exp", x);
   return exponential(x, -104.7, 89, [](Lanes bounded) {
     Lanes rounded = mulAdd(bounded, std::numbers::log2e, kScaleRounder);
     // |r| <= ln(2) / 2
     Lanes r = subtractLn2(bounded, rounded - kScaleRounder);
     return std::pair(
-        polynomial(r, {1, 1, 0.49999994, 0.166665211, 0.0416682735, 0.00836868025, 0.00138200994}),
+        polynomial(r, {1, 1, 0.49999994, 0.166665226, 0.0416682921, 0.00836853217, 0.00138183008}),
         rounded);
   });
 }
 
 Lanes exp2(Lanes x) {
-  if (x.element().isF64())
-    return libm("exp2", x);
   return exponential(x, -151, 128, [](Lanes bounded) {
     Lanes rounded = bounded + kScaleRounder;
     // |r| <= 1/2
     Lanes r = bounded - (rounded - kScaleRounder);
-    return std::pair(polynomial(r, {1, 0.693147182, 0.240226477, 0.0555035956, 0.00961849932,
-                                    0.00133909704, 0.000153293091}),
+    return std::pair(polynomial(r, {1, 0.693147182, 0.240226477, 0.0555035993, 0.00961850584,
+                                    0.00133908063, 0.000153264715}),
                      rounded);
   });
 }
 
 Lanes expm1(Lanes x) {
-  if (x.element().isF64())
-    return libm("expm1", x);
   // 2^n overflows before the result does, so work at half scale.
   constexpr double kHalfRounder = kRounder + 126;
   Lanes bounded = atMost(atLeast(x, -20), 89);
@@ -156,24 +138,18 @@ Lanes expm1(Lanes x) {
   // |r| <= ln(2) / 2
   Lanes r = subtractLn2(bounded, rounded - kHalfRounder);
   Lanes ofRest = mulAdd(
-      r * r, polynomial(r, {0.49999997, 0.166665465, 0.0416674353, 0.00836626533, 0.00138706749}),
+      r * r, polynomial(r, {0.49999997, 0.166665465, 0.0416674465, 0.00836624857, 0.00138696702}),
       r);
   return select(abs(x) < 0x1p-25, x, mulAdd(ofRest, halfPower, halfPower - 0.5) * 2);
 }
 
-Lanes log(Lanes x) { return x.element().isF64() ? libm("log", x) : logarithm(x, 1); }
+Lanes log(Lanes x) { return logarithm(x, 1); }
 
-Lanes log2(Lanes x) {
-  return x.element().isF64() ? libm("log2", x) : logarithm(x, std::numbers::log2e);
-}
+Lanes log2(Lanes x) { return logarithm(x, std::numbers::log2e); }
 
-Lanes log10(Lanes x) {
-  return x.element().isF64() ? libm("log10", x) : logarithm(x, std::numbers::log10e);
-}
+Lanes log10(Lanes x) { return logarithm(x, std::numbers::log10e); }
 
 Lanes log1p(Lanes x) {
-  if (x.element().isF64())
-    return libm("log1p", x);
   Lanes sum = x + 1;
   Lanes lost = x - (sum - 1);
   return select(x == 0, x, logarithm(sum, 1, lost / sum));
@@ -194,21 +170,17 @@ Lanes tan(Lanes x) {
 }
 
 Lanes tanh(Lanes x) {
-  if (x.element().isF64())
-    return libm("tanh", x);
   Lanes a = abs(x);
   Lanes a2 = a * a;
   // a <= 0.625
   Lanes small = mulAdd(
       a * a2,
-      polynomial(a2, {-0.333332807, 0.133314073, -0.0537367165, 0.0206290018, -0.00569338212}), a);
+      polynomial(a2, {-0.333332807, 0.133314058, -0.0537365153, 0.0206281673, -0.00569229666}), a);
   Lanes large = 1 - 2 / (exp(atMost(a, 10) * 2) + 1);
   return copySign(select(a < 0.625, small, large), x);
 }
 
 Lanes erf(Lanes x) {
-  if (x.element().isF64())
-    return libm("erf", x);
   Lanes a = atMost(abs(x), 4);
   // a <= 1
   Lanes small = mulAdd(a,
@@ -216,9 +188,19 @@ Lanes erf(Lanes x) {
                                           0.0051871622, -0.00079978531, 7.80690316e-05}),
                        a);
   // log2(erfc(a)), for a in [1, 4]
-  Lanes tail = polynomial(a - 1, {-2.66841674, -3.80722117, -1.21640646, -0.0596728101,
-                                  0.0138916774, -0.00232995464, 0.000181704367});
+  Lanes tail = polynomial(a - 1, {-2.66841674, -3.80722117, -1.21640646, -0.0596729144,
+                                  0.0138922147, -0.00233076606, 0.00018207106});
   return copySign(select(a < 1, small, 1 - exp2(tail)), x);
+}
+
+} // namespace
+
+ArrayRef<NamedFunction> functions() {
+  static const NamedFunction all[] = {{"exp", exp},     {"exp2", exp2}, {"expm1", expm1},
+                                      {"log", log},     {"log2", log2}, {"log10", log10},
+                                      {"log1p", log1p}, {"sin", sin},   {"cos", cos},
+                                      {"tan", tan},     {"tanh", tanh}, {"erf", erf}};
+  return all;
 }
 
 } // namespace tilewright::elementary

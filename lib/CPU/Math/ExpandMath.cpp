@@ -1,7 +1,6 @@
 #include "CPU/Math/ExpandMath.h"
 
 #include "CPU/Math/Conversions.h"
-#include "CPU/Math/Elementary.h"
 #include "CPU/Math/Integers.h"
 #include "CPU/Math/Libdevice.h"
 
@@ -72,15 +71,11 @@ Expansion expandConversion(Operation *op, Lanes x) {
 /// Expands `op` as if its operands were `x`, which hold no narrow floats.
 Expansion expandWide(Operation *op, ArrayRef<Lanes> x) {
   return TypeSwitch<Operation *, Expansion>(op)
-      .Case([&](math::ExpOp) { return elementary::exp(x[0]); })
-      .Case([&](math::Exp2Op) { return elementary::exp2(x[0]); })
-      .Case([&](math::LogOp) { return elementary::log(x[0]); })
-      .Case([&](math::Log2Op) { return elementary::log2(x[0]); })
-      .Case([&](math::SinOp) { return elementary::sin(x[0]); })
-      .Case([&](math::CosOp) { return elementary::cos(x[0]); })
-      .Case([&](math::TanhOp) { return elementary::tanh(x[0]); })
-      .Case([&](math::ErfOp) { return elementary::erf(x[0]); })
-      .Case([&](math::RsqrtOp) { return 1 / sqrt(x[0]); })
+      .Case<math::ExpOp, math::Exp2Op, math::LogOp, math::Log2Op, math::SinOp, math::CosOp,
+            math::TanhOp, math::ErfOp, math::RsqrtOp>([&](auto) {
+        StringRef name = op->getName().stripDialect(), suffix = x[0].element().isF32() ? "f" : "";
+        return expandLibdeviceCall(("__nv_" + name + suffix).str(), x);
+      })
       .Case([&](arith::MinimumFOp) { return minimum(x[0], x[1]); })
       .Case([&](arith::MaximumFOp) { return maximum(x[0], x[1]); })
       .Case([&](tw::MathOp call) { return expandLibdeviceCall(call.getSymbol(), x); })

@@ -198,4 +198,11 @@ Lanes callPerLane(StringRef name, ArrayRef<Lanes> arguments, Type result) {
   return {b, b.loop(b.index(0), b.index(type.getNumElements()), 1, b.zero(type), call)[0]};
 }
 
+Lanes libm(StringRef name, ArrayRef<Lanes> arguments) {
+  bool single = llvm::any_of(arguments, [](Lanes x) { return x.element().isF32(); });
+  auto wide = llvm::map_to_vector(arguments, [](Lanes x) { return x.isFloat() ? x.toF64() : x; });
+  Lanes result = callPerLane(name, wide, wide.front().emitter().getF64Type());
+  return single ? result.toF32() : result;
+}
+
 } // namespace tilewright

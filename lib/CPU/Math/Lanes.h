@@ -122,5 +122,7 @@ Lanes ifAny(Lanes condition, llvm::function_ref<Lanes()> rare, llvm::function_re
 /// Calls the scalar function `name`, which must be pure, on each lane. Declares it in the enclosing
 /// module unless it is there.
 Lanes callPerLane(llvm::StringRef name, llvm::ArrayRef<Lanes> arguments, mlir::Type result);
+/// The C library's double-precision function `name`, rounded to the type of the float arguments.
+Lanes libm(llvm::StringRef name, llvm::ArrayRef<Lanes> arguments);
 
 } // namespace tilewright

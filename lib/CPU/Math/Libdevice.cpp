@@ -2,10 +2,8 @@
 
 #include "CPU/Math/Conversions.h"
 #include "CPU/Math/DirectedRounding.h"
-#include "CPU/Math/Elementary.h"
+#include "CPU/Math/Functions.h"
 #include "CPU/Math/Integers.h"
-#include "CPU/Math/Precise.h"
-#include "CPU/Math/Special.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -23,7 +21,6 @@ namespace {
 
 using Arguments = ArrayRef<Lanes>;
 using Body = std::function<Lanes(Arguments)>;
-using elementary::libm;
 
 Type typeOfLetter(char letter, MLIRContext *context) {
   if (letter == 'f' || letter == 'd')
@@ -126,33 +123,24 @@ private:
   }
 
   void addTranscendental() {
-    using Named = std::pair<StringRef, Lanes (*)(Lanes)>;
-    for (auto [name, function] : std::initializer_list<Named>{
-             {"exp", elementary::exp},     {"exp2", elementary::exp2}, {"expm1", elementary::expm1},
-             {"log", elementary::log},     {"log2", elementary::log2}, {"log10", elementary::log10},
-             {"log1p", elementary::log1p}, {"sin", elementary::sin},   {"cos", elementary::cos},
-             {"tan", elementary::tan},     {"tanh", elementary::tanh}, {"erf", elementary::erf},
-             {"exp10", precise::exp10},    {"cbrt", precise::cbrt},    {"sinh", precise::sinh},
-             {"cosh", precise::cosh},      {"asinh", precise::asinh},  {"acosh", precise::acosh},
-             {"atanh", precise::atanh},    {"asin", precise::asin},    {"acos", precise::acos},
-             {"atan", precise::atan}})
-      addReal(name, "rr", unary(function));
-    for (auto [name, function] : std::initializer_list<Named>{{"sinpi", special::sinpi},
-                                                              {"cospi", special::cospi},
-                                                              {"erfcx", special::erfcx},
-                                                              {"erfinv", special::erfinv},
-                                                              {"erfcinv", special::erfcinv},
-                                                              {"normcdf", special::normcdf},
-                                                              {"normcdfinv", special::normcdfinv},
-                                                              {"cyl_bessel_i0", special::besselI0},
-                                                              {"cyl_bessel_i1", special::besselI1}})
+    auto addSingle = [&](StringRef name, const Body &single) {
+      add(name + "f", "ff", single);
+      add(name, "dd", [=](Arguments x) { return libm(name, x); });
+    };
+    for (auto [name, function] : elementary::functions())
+      addSingle(name, unary(function));
+    for (auto [name, function] : precise::functions())
+      addSingle(name, inF64(unary(function)));
+    for (auto [name, function] : special::functions())
       addReal(name, "rr", inF64(unary(function)));
     addFromLibm("rr", {"erfc", "lgamma", "tgamma", "j0", "j1", "y0", "y1"});
     addReal("atan2", "rrr", [](Arguments x) { return precise::atan2(x[0], x[1]); });
     addReal("hypot", "rrr", [](Arguments x) { return precise::hypot(x[0], x[1]); });
-    // Unlike C, CUDA has no negative orders.
-    for (StringRef name : {"jn", "yn"})
-      addReal(name, "irr", [=](Arguments x) { return select(x[0] < 0, NAN, libm(name, x)); });
+    // Unlike C, CUDA has no negative orders, and its recurrence for `jn` divides by the argument.
+    addReal("jn", "irr", [](Arguments x) {
+      return select((x[0] < 0) | ((x[0] >= 2) & (x[1] == 0)), NAN, libm("jn", x));
+    });
+    addReal("yn", "irr", [](Arguments x) { return select(x[0] < 0, NAN, libm("yn", x)); });
 
     auto power = [](Arguments x) { return precise::pow(x[0], x[1]); };
     addReal("pow", "rrr", power);

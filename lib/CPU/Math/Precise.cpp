@@ -1,8 +1,6 @@
 // At this precision, plain Taylor series are short enough.
 
-#include "CPU/Math/Precise.h"
-
-#include "CPU/Math/Elementary.h"
+#include "CPU/Math/Functions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -16,7 +14,6 @@ using namespace mlir;
 namespace tilewright::precise {
 namespace {
 
-using elementary::libm;
 using std::numbers::ln2;
 using std::numbers::log2e;
 using std::numbers::pi;
@@ -25,15 +22,9 @@ using std::numbers::pi;
 /// formula loses fewer than 18.
 constexpr double kTiny = 0x1p-18;
 
-/// `name` of the C library for f64, and `wide` on widened lanes for f32.
-Lanes throughF64(StringRef name, Lanes x, function_ref<Lanes(Lanes)> wide) {
-  return x.element().isF64() ? libm(name, x) : wide(x.toF64()).toF32();
-}
-
-/// The same for an odd function that begins with `x`, given for positive arguments.
-Lanes oddThroughF64(StringRef name, Lanes x, function_ref<Lanes(Lanes)> positive) {
-  return throughF64(
-      name, x, [&](Lanes v) { return select(abs(v) < kTiny, v, copySign(positive(abs(v)), v)); });
+/// An odd function that begins with `x`, from its formula for positive arguments.
+Lanes odd(Lanes x, function_ref<Lanes(Lanes)> positive) {
+  return select(abs(x) < kTiny, x, copySign(positive(abs(x)), x));
 }
 
 /// The value of a constant that is a whole number.
@@ -91,7 +82,49 @@ Lanes wideAngle(Lanes y, Lanes x) {
   return copySign(select(x.bits() < 0, pi - angle, angle), y);
 }
 
+Lanes exp10(Lanes x) { return wideExp2(x * (std::numbers::ln10 * log2e)); }
+
+Lanes cbrt(Lanes x) { return copySign(wideExp2(wideLog2(abs(x)) * (1.0 / 3)), x); }
+
+Lanes sinh(Lanes x) {
+  return odd(x, [](Lanes a) {
+    Lanes power = wideExp2(a * log2e);
+    Lanes small = a * polynomial(a * a, {1, 1.0 / 6, 1.0 / 120, 1.0 / 5040});
+    return select(a < 0.125, small, (power - 1 / power) * 0.5);
+  });
+}
+
+Lanes cosh(Lanes x) {
+  Lanes power = wideExp2(x * log2e);
+  return (power + 1 / power) * 0.5;
+}
+
+Lanes asinh(Lanes x) {
+  return odd(x, [](Lanes a) { return wideLog2(a + sqrt(a * a + 1)) * ln2; });
+}
+
+Lanes acosh(Lanes x) { return select(x < 1, std::nan(""), wideLog2(x + sqrt(x * x - 1)) * ln2); }
+
+Lanes atanh(Lanes x) {
+  return odd(x, [](Lanes a) {
+    return select(a > 1, std::nan(""), wideLog2((1 + a) / (1 - a)) * (ln2 / 2));
+  });
+}
+
+Lanes asin(Lanes x) { return wideAngle(x, sqrt(1 - x * x)); }
+
+Lanes acos(Lanes x) { return wideAngle(sqrt(1 - x * x), x); }
+
+Lanes atan(Lanes x) { return wideAngle(x, Term(1).like(x)); }
+
 } // namespace
+
+ArrayRef<NamedFunction> functions() {
+  static const NamedFunction all[] = {
+      {"exp10", exp10}, {"cbrt", cbrt},   {"sinh", sinh}, {"cosh", cosh}, {"asinh", asinh},
+      {"acosh", acosh}, {"atanh", atanh}, {"asin", asin}, {"acos", acos}, {"atan", atan}};
+  return all;
+}
 
 Lanes pow(Lanes base, Lanes exponent) {
   std::optional<int64_t> whole = wholeConstant(exponent);
@@ -119,63 +152,11 @@ Lanes pow(Lanes base, Lanes exponent) {
   return select(isFraction(y), ofFraction, ofWhole);
 }
 
-Lanes exp10(Lanes x) {
-  return throughF64("exp10", x, [](Lanes v) { return wideExp2(v * (std::numbers::ln10 * log2e)); });
-}
-
-Lanes cbrt(Lanes x) {
-  return throughF64("cbrt", x,
-                    [](Lanes v) { return copySign(wideExp2(wideLog2(abs(v)) * (1.0 / 3)), v); });
-}
-
 Lanes hypot(Lanes x, Lanes y) {
   if (x.element().isF64())
     return libm("hypot", {x, y});
   Lanes length = sqrt(mulAdd(x.toF64(), x.toF64(), y.toF64() * y.toF64())).toF32();
   return select((abs(x) == HUGE_VAL) | (abs(y) == HUGE_VAL), HUGE_VAL, length);
-}
-
-Lanes sinh(Lanes x) {
-  return oddThroughF64("sinh", x, [](Lanes a) {
-    Lanes power = wideExp2(a * log2e);
-    Lanes small = a * polynomial(a * a, {1, 1.0 / 6, 1.0 / 120, 1.0 / 5040});
-    return select(a < 0.125, small, (power - 1 / power) * 0.5);
-  });
-}
-
-Lanes cosh(Lanes x) {
-  return throughF64("cosh", x, [](Lanes v) {
-    Lanes power = wideExp2(v * log2e);
-    return (power + 1 / power) * 0.5;
-  });
-}
-
-Lanes asinh(Lanes x) {
-  return oddThroughF64("asinh", x, [](Lanes a) { return wideLog2(a + sqrt(a * a + 1)) * ln2; });
-}
-
-Lanes acosh(Lanes x) {
-  return throughF64("acosh", x, [](Lanes v) {
-    return select(v < 1, std::nan(""), wideLog2(v + sqrt(v * v - 1)) * ln2);
-  });
-}
-
-Lanes atanh(Lanes x) {
-  return oddThroughF64("atanh", x, [](Lanes a) {
-    return select(a > 1, std::nan(""), wideLog2((1 + a) / (1 - a)) * (ln2 / 2));
-  });
-}
-
-Lanes asin(Lanes x) {
-  return throughF64("asin", x, [](Lanes v) { return wideAngle(v, sqrt(1 - v * v)); });
-}
-
-Lanes acos(Lanes x) {
-  return throughF64("acos", x, [](Lanes v) { return wideAngle(sqrt(1 - v * v), v); });
-}
-
-Lanes atan(Lanes x) {
-  return throughF64("atan", x, [](Lanes v) { return wideAngle(v, Term(1).like(v)); });
 }
 
 Lanes atan2(Lanes y, Lanes x) {

@@ -1,6 +1,4 @@
-#include "CPU/Math/Special.h"
-
-#include "CPU/Math/Elementary.h"
+#include "CPU/Math/Functions.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -15,8 +13,6 @@ using std::numbers::sqrt2;
 namespace tilewright::special {
 namespace {
 
-using elementary::libm;
-
 /// What rounding took from `product`, which is `a * b`.
 Lanes productError(Lanes a, Term b, Lanes product) {
   return a.apply<math::FmaOp>(b.like(a), -product);
@@ -24,6 +20,16 @@ Lanes productError(Lanes a, Term b, Lanes product) {
 
 /// `x` less the nearest even number, which is exact and lies in [-1, 1].
 Lanes reduceHalfTurns(Lanes x) { return x - (x * 0.5).apply<math::RoundEvenOp>() * 2; }
+
+Lanes erfcx(Lanes x) {
+  // Beyond 25, erfc nears underflow and the asymptotic series has converged in eight terms.
+  Lanes bounded = atLeast(x, -30);
+  Lanes square = bounded * bounded;
+  Lanes direct =
+      libm("exp", square) * libm("erfc", bounded) * (1 + productError(bounded, bounded, square));
+  Lanes series = polynomial(-0.5 / square, {1, 1, 3, 15, 105, 945, 10395, 135135}) * inv_sqrtpi / x;
+  return select(x < 25, direct, series);
+}
 
 /// The y >= 0 with erf(y) = p and erfc(y) = q. Of the two, the smaller must be exact.
 Lanes invertErf(Lanes p, Lanes q) {
@@ -72,8 +78,6 @@ Lanes besselI(int order, Lanes x) {
   return select(x < kCrossover, small, large);
 }
 
-} // namespace
-
 Lanes sinpi(Lanes x) {
   Lanes r = reduceHalfTurns(x);
   Lanes magnitude = libm("sin", atMost(abs(r), 1 - abs(r)) * pi);
@@ -81,16 +85,6 @@ Lanes sinpi(Lanes x) {
 }
 
 Lanes cospi(Lanes x) { return libm("sin", (0.5 - abs(reduceHalfTurns(x))) * pi); }
-
-Lanes erfcx(Lanes x) {
-  // Beyond 25, erfc nears underflow and the asymptotic series has converged in eight terms.
-  Lanes bounded = atLeast(x, -30);
-  Lanes square = bounded * bounded;
-  Lanes direct =
-      libm("exp", square) * libm("erfc", bounded) * (1 + productError(bounded, bounded, square));
-  Lanes series = polynomial(-0.5 / square, {1, 1, 3, 15, 105, 945, 10395, 135135}) * inv_sqrtpi / x;
-  return select(x < 25, direct, series);
-}
 
 Lanes erfinv(Lanes x) { return copySign(invertErf(abs(x), 1 - abs(x)), x); }
 
@@ -114,5 +108,16 @@ Lanes normcdfinv(Lanes x) { return 0 - erfcinv(x * 2) * sqrt2; }
 Lanes besselI0(Lanes x) { return besselI(0, abs(x)); }
 
 Lanes besselI1(Lanes x) { return copySign(besselI(1, abs(x)), x); }
+
+} // namespace
+
+ArrayRef<NamedFunction> functions() {
+  static const NamedFunction all[] = {{"sinpi", sinpi},           {"cospi", cospi},
+                                      {"erfcx", erfcx},           {"erfinv", erfinv},
+                                      {"erfcinv", erfcinv},       {"normcdf", normcdf},
+                                      {"normcdfinv", normcdfinv}, {"cyl_bessel_i0", besselI0},
+                                      {"cyl_bessel_i1", besselI1}};
+  return all;
+}
 
 } // namespace tilewright::special

@@ -233,6 +233,13 @@ def test_bessel_functions_have_no_negative_order(device, name):
     assert results_of(name, "nx", torch.float32, device).isnan()[lanes].equal(order[lanes] <= -1)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_jn_of_zero_is_nan_from_order_two(device, dtype):
+    x, order = PAIRS
+    lanes = (x == 0) & order.isfinite() & (order >= 0)
+    assert results_of("jn", "nx", dtype, device).isnan()[lanes].equal(order[lanes] >= 2)
+
+
 @pytest.mark.parametrize("name", ["llrint", "llround", "float2ll_rn"])
 def test_nan_is_rounded_to_the_least_long(device, name):
     got = results_of(name, "x", torch.float32, device)
@@ -261,8 +268,8 @@ def test_libdevice_has_the_special_values_of_the_gpu(arguments, dtype):
         theirs = results_of(name, arguments, dtype, "cuda")
         agrees = ours.isclose(theirs, 1e-4, 1e-5) & (ours.signbit() == theirs.signbit())
         agrees |= ours.isnan() & theirs.isnan()
-        if arguments == "nx":  # From order 2 on, CUDA's recurrences divide by a zero argument.
-            agrees |= (PAIRS[0] == 0) & ~(PAIRS[1].abs() < 2)
+        if name == "yn" and dtype == torch.float64:  # From order 2 on, CUDA's is +inf at -0.
+            agrees |= (PAIRS[0] == 0) & PAIRS[0].signbit() & ~(PAIRS[1].abs() < 2)
         for lane in (~agrees).nonzero().flatten():
             given = PAIRS[: len(arguments), lane].tolist()
             differences[f"{name}{given}"] = f"{ours[lane]} for {theirs[lane]}"

@@ -1,7 +1,10 @@
 """The accuracy that docs/math.md states. With `-s`, the tests print what they measure."""
 
 import math
+import re
+import runpy
 from fractions import Fraction
+from pathlib import Path
 
 import mpmath as mp
 import numpy as np
@@ -64,6 +67,14 @@ def test_inline_function(name, level):
     error = worst_ulps(apply(name, x), getattr(torch, name)(x.double()))
     print(f"{name} on {host_target()[0]}: {error:.2f} ulp")
     assert error <= INLINE[name]
+
+
+def test_the_coefficients_are_those_of_the_generator():
+    root = next(folder for folder in Path(__file__).parents if (folder / "scripts").is_dir())
+    script = runpy.run_path(str(root / "scripts/math_coefficients.py"))
+    source = " ".join((root / "lib/CPU/Math/Elementary.cpp").read_text().split())
+    fitted = [script["spell"](script["solve"](fit)[0]) for fit in script["FITS"]]
+    assert sorted(re.findall(r"polynomial\([^{]*(\{.*?\})", source)) == sorted(fitted)
 
 
 THROUGH_F64 = {
