@@ -37,7 +37,7 @@ void Launch::run(Grid::Chunk chunk, void *scratch) {
     grid.fail("a program failed");
 }
 
-bool Launch::shouldListen() {
+bool Launch::isInterruptCheckDue() {
   if (!interrupted || grid.isInterrupted.load())
     return false;
   Clock::time_point now = Clock::now();
@@ -46,8 +46,8 @@ bool Launch::shouldListen() {
   return now - asked >= kInterruptInterval;
 }
 
-void Launch::listen() {
-  if (!shouldListen())
+void Launch::checkInterrupt() {
+  if (!isInterruptCheckDue())
     return;
   floatMode.leave();
   int answer = callSparingScratch(interrupted, context);

@@ -4,12 +4,12 @@
 
 #include "Clock.h"
 #include "FloatMode.h"
+#include "Futex.h"
 #include "Launch.h"
-#include "Word.h"
 
 namespace tilewright::runtime {
 
-class Turns;
+class Scheduler;
 
 inline constexpr auto kInterruptInterval = std::chrono::milliseconds(50);
 
@@ -24,9 +24,10 @@ struct Grid {
   /// The first unclaimed program. What changes often has a cache line of its own.
   alignas(64) std::atomic<int64_t> next = 0;
   /// How many threads besides the launching one may be in a program.
-  Word helpers = {};
-  /// For `Turns`: how many threads take turns, how many fibers they have, a number that changes as
-  /// programs end, whether memory for a fiber was refused, and the ballot.
+  Futex workers = {};
+  /// The schedulers of all threads share these: how many there are, how many fibers they hold, a
+  /// count that changes whenever programs end, whether a fiber could not be allocated, and their
+  /// vote on a deadlock.
   std::atomic<uint32_t> voters = 0, fibers = 0, endings = 0;
   std::atomic<bool> lacksFibers = false;
   std::atomic<uint64_t> ballot = 0;
@@ -47,19 +48,19 @@ struct Launch {
   /// Only the launching thread has one.
   InterruptCheck interrupted = nullptr;
   void *context = nullptr;
-  /// When this thread last asked `interrupted`, or first thought of it.
+  /// When this thread last called `interrupted`, or first checked whether a call was due.
   Clock::time_point asked = {};
   FloatMode floatMode = {};
   /// Null unless the kernel `mayWait`.
-  Turns *turns = nullptr;
+  Scheduler *scheduler = nullptr;
 
   /// Runs programs with this thread's scratch memory, or with the given one.
   void run(Grid::Chunk chunk);
   void run(Grid::Chunk chunk, void *scratch);
 
-  bool shouldListen();
+  bool isInterruptCheckDue();
   /// Asks `interrupted` if it is time to. That may run any code, so a fiber must not call this.
-  void listen();
+  void checkInterrupt();
 };
 
 } // namespace tilewright::runtime

@@ -2,8 +2,8 @@
 
 #include "Grid.h"
 #include "Print.h"
+#include "Scheduler.h"
 #include "Threads.h"
-#include "Turns.h"
 
 #include <algorithm>
 #include <utility>
@@ -17,8 +17,8 @@ static constexpr Nanoseconds kWorthSharing = std::chrono::microseconds(15);
 /// The launching thread waits this long for the others before it risks being slow to wake.
 static constexpr auto kLongestSpin = std::chrono::milliseconds(2);
 static constexpr int64_t kLargestChunk = 1024;
-/// Short programs end a launch only between chunks, so those grow from one program while they stay
-/// this short.
+/// Short programs can be interrupted only between chunks. So a chunk starts as one program, and
+/// grows only while it takes less than this.
 static constexpr Nanoseconds kLongestChunk = std::chrono::milliseconds(50);
 static constexpr int64_t kChunkGrowth = 32;
 
@@ -30,7 +30,7 @@ static void noteSpeed(Kernel &kernel, int64_t done, Nanoseconds time) {
 /// One thread's part of the grid.
 static void share(Launch &launch) {
   if (launch.grid.kernel.mayWait)
-    return Turns(launch).run();
+    return Scheduler(launch).run();
   Clock::time_point start = Clock::now(), now = start;
   int64_t done = 0, most = 1;
   for (Grid::Chunk chunk; chunk = launch.grid.claim(most), chunk.begin != chunk.end;) {
@@ -40,28 +40,28 @@ static void share(Launch &launch) {
     Clock::time_point before = std::exchange(now, Clock::now());
     float growth = std::min(kLongestChunk / (now - before + Nanoseconds(1)), float(kChunkGrowth));
     most = std::clamp<int64_t>(int64_t(growth * float(count)), 1, kLargestChunk);
-    launch.listen();
+    launch.checkInterrupt();
   }
   noteSpeed(launch.grid.kernel, done, now - start);
 }
 
 static void help(Grid &grid) {
   Launch launch{grid};
-  ++grid.helpers;
+  ++grid.workers;
   share(launch);
-  if (--grid.helpers == 0)
-    grid.helpers.wake();
+  if (--grid.workers == 0)
+    grid.workers.wake();
 }
 
-/// The pool would wait for the helpers too, but could not listen meanwhile.
+/// The pool would wait for the workers too, but could not check for interrupts meanwhile.
 static void lead(Launch &launch) {
   launch.floatMode.enter();
   share(launch);
-  Word &helpers = launch.grid.helpers;
-  for (int32_t left = helpers.load(); launch.interrupted && left > 0;) {
-    int32_t seen = helpers.spin(left, kLongestSpin);
-    left = seen != left ? seen : helpers.sleep(left, kInterruptInterval);
-    launch.listen();
+  Futex &workers = launch.grid.workers;
+  for (int32_t left = workers.load(); launch.interrupted && left > 0;) {
+    int32_t seen = workers.spin(left, kLongestSpin);
+    left = seen != left ? seen : workers.sleep(left, kInterruptInterval);
+    launch.checkInterrupt();
   }
 }
 
@@ -83,7 +83,7 @@ static void tryAlone(Launch &launch) {
   noteSpeed(grid.kernel, done, spent);
 }
 
-/// Never true of a kernel that may wait, whose speed is not noted.
+/// This is never true of a kernel that may wait, because its speed is not recorded.
 static bool looksSmall(const Grid &grid) {
   float each = grid.kernel.nanosecondsPerProgram.load(std::memory_order_relaxed);
   return each >= 0 && Nanoseconds(each * float(grid.programs)) < kWorthSharing;
@@ -130,6 +130,6 @@ void tw_runtime_fail(tilewright::runtime::Launch *launch, const char *message) {
 }
 
 int32_t tw_runtime_poll(tilewright::runtime::Launch *launch) {
-  launch->turns ? launch->turns->poll() : launch->listen();
+  launch->scheduler ? launch->scheduler->poll() : launch->checkInterrupt();
   return launch->grid.isInterrupted.load() ? 1 : 0;
 }

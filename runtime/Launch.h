@@ -12,7 +12,7 @@ namespace tilewright::runtime {
 struct Kernel {
   KernelEntry entry = nullptr;
   int64_t scratchBytes = 0;
-  /// Its programs may wait for one another, and so take turns: see Turns.h.
+  /// Its programs may wait for one another, and so take turns: see Scheduler.h.
   bool mayWait = false;
   /// What a program took in the last launch, or negative before the first.
   std::atomic<float> nanosecondsPerProgram = -1;

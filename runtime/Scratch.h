@@ -9,11 +9,12 @@ namespace tilewright::runtime {
 /// or ends. The arena only ever grows. Returns null if memory runs out, and may for 0 bytes.
 void *threadScratch(int64_t bytes);
 
-/// Calls `function` in the middle of a program. Should it launch a kernel, that gets other memory.
+/// Calls `function` in the middle of a program. If it launches a kernel, that kernel gets separate
+/// scratch memory.
 int callSparingScratch(int (*function)(void *), void *context);
 
-/// Whether the process could map `bytes` more. For use ahead of libraries that cannot fail
-/// politely.
+/// Whether the process could map `bytes` more. Ask before calling a library that ends the process
+/// when memory runs out.
 bool hasRoomFor(size_t bytes);
 
 } // namespace tilewright::runtime

@@ -1,4 +1,4 @@
-// What the launch function of a kernel compiled ahead of time calls: see Backend/LaunchFunction.h.
+// What the launch function of a kernel compiled ahead of time calls: see CPU/JIT/LaunchFunction.h.
 // Each archive carries the runtime that it was made with, so these may change between releases.
 
 #include "Launch.h"
@@ -19,15 +19,15 @@ static void prepare() {
 
 extern "C" uint32_t tw_runtime_features() { return processorFeatures(); }
 
-/// `pace` is where the kernel keeps its `nanosecondsPerProgram`.
+/// `programTime` is where the kernel keeps its `nanosecondsPerProgram`.
 extern "C" const char *tw_runtime_launch(KernelEntry entry, int64_t scratchBytes, int32_t mayWait,
-                                         float *pace, const int32_t *grid,
+                                         float *programTime, const int32_t *grid,
                                          const uint64_t *arguments) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, prepare);
   Kernel kernel{.entry = entry, .scratchBytes = scratchBytes, .mayWait = mayWait != 0};
-  kernel.nanosecondsPerProgram = std::atomic_ref(*pace).load();
+  kernel.nanosecondsPerProgram = std::atomic_ref(*programTime).load();
   const char *failure = launch(kernel, grid, arguments);
-  std::atomic_ref(*pace).store(kernel.nanosecondsPerProgram, std::memory_order_relaxed);
+  std::atomic_ref(*programTime).store(kernel.nanosecondsPerProgram, std::memory_order_relaxed);
   return failure;
 }

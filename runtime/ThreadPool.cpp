@@ -8,18 +8,18 @@ namespace tilewright::runtime {
 void ThreadPool::run(int threads, Work work, void *context) {
   if (isTaken.exchange(true))
     return work(context, true);
-  int seats = threads - 1;
-  grow(seats);
+  int wanted = threads - 1;
+  grow(wanted);
   currentWork = work;
   currentContext = context;
-  unfinished = seats;
-  freeSeats = seats;
+  unfinished = wanted;
+  vacancies = wanted;
   ++round;
   round.wake();
 
   work(context, true);
 
-  for (int left = unfinished -= freeSeats.exchange(0); left > 0;)
+  for (int left = unfinished -= vacancies.exchange(0); left > 0;)
     left = unfinished.awaitChange(left);
   isTaken = false;
 }
@@ -47,10 +47,10 @@ void ThreadPool::grow(int wanted) {
 }
 
 bool ThreadPool::enter() {
-  int seats = freeSeats.load();
-  while (seats > 0 && !freeSeats.compare_exchange_weak(seats, seats - 1)) {
+  int left = vacancies.load();
+  while (left > 0 && !vacancies.compare_exchange_weak(left, left - 1)) {
   }
-  return seats > 0;
+  return left > 0;
 }
 
 void ThreadPool::serve() {

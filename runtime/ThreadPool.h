@@ -1,13 +1,13 @@
 #pragma once
 
+#include "Futex.h"
 #include "Threads.h"
-#include "Word.h"
 
 namespace tilewright::runtime {
 
-/// Threads that join one piece of work at a time. The caller never waits for one to wake up: it
-/// closes the door when its own part ends, and waits only for those that came in.
-/// The threads never end, so a pool that has run must not be destroyed.
+/// Threads that share one job at a time. The caller never waits for a worker to wake up: when its
+/// own part ends, it admits no more workers, and waits only for those that have started. The
+/// threads never end, so a pool that has run must not be destroyed.
 class ThreadPool {
 public:
   /// See `runOnThreads`. A caller that finds the pool taken works alone.
@@ -23,10 +23,10 @@ private:
   Work currentWork = nullptr;
   void *currentContext = nullptr;
   /// Counts pieces of work. Idle workers wait for it to change.
-  alignas(64) Word round;
-  /// How many more workers may come in, and how many that did have not finished.
-  std::atomic<int> freeSeats = 0;
-  Word unfinished;
+  alignas(64) Futex round;
+  /// How many more workers may join the job, and how many have yet to finish it.
+  std::atomic<int> vacancies = 0;
+  Futex unfinished;
 };
 
 } // namespace tilewright::runtime

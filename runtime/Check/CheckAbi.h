@@ -14,7 +14,7 @@ class Checker;
 /// The bits of a set of checks.
 enum Checks : uint32_t { Bounds = 1, Division = 2, Races = 4, All = 7 };
 
-/// Stands for the address of a masked-off lane. No sum of a pointer and an offset is likely to.
+/// Stands for the address of a masked-off lane. A real address is very unlikely to equal it.
 inline constexpr uint64_t kDeadLane = 0xA5D3'ADDE'AD1A'4E01;
 
 /// The origin of a pointer is the number of the parameter that it was computed from, or this.
@@ -25,10 +25,11 @@ enum class Action : uint32_t { Load, Store, Atomic, Division, Branch };
 /// An operation of the kernel. Offsets count bytes from the start of its `Sites`.
 struct Site {
   Action action;
-  /// The program may learn from it what another has done, or tell another what it has done itself.
+  /// An access acquires if it may show the program what another has done, and releases if it may
+  /// show another what this one has done.
   bool acquires = false, releases = false;
   uint16_t elementBytes = 0;
-  /// Of all lanes, unless the kernel passes one for each.
+  /// The origin of every lane, unless the kernel passes one for each.
   int32_t origin = kUnknownOrigin;
   /// A store's place among the stores. For a division, the code of its first lane: see below.
   uint32_t number = 0;

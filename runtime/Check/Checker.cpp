@@ -12,7 +12,8 @@ static std::array<int32_t, 3> orderOf(const Program &program) {
   return {program.id[2], program.id[1], program.id[0]};
 }
 
-/// Nearly all of the checker's time is spent here. It is all sign bits, which even SSE2 vectorizes.
+/// Nearly all of the checker's time is spent here. The test uses only sign bits, so that even SSE2
+/// can vectorize it.
 static bool areAllWithin(std::span<const uint64_t> addresses, const Argument &argument,
                          uint64_t bytes) {
   uint64_t first = argument.begin, last = argument.end - bytes, outside = 0;
@@ -53,7 +54,7 @@ bool Checker::checkRaces(const Access &access) {
     if (outcome.verdict == Writers::Outcome::NoMemory)
       return fail(access.program, describeExhaustion(access));
     if (outcome.verdict == Writers::Outcome::Race)
-      return fail(access.program, describeRace(access, outcome.lane, outcome.rival, arguments));
+      return fail(access.program, describeRace(access, outcome.lane, outcome.conflict, arguments));
   }
   if (site.releases && !writers.release(access.program))
     return fail(access.program, describeExhaustion(access));

@@ -64,7 +64,7 @@ private:
   std::atomic<bool> hasFailed = false;
   std::mutex faultLock;
   std::string fault;
-  /// The id of its program, z first.
+  /// The id of the program that had the fault, with z first.
   std::array<int32_t, 3> faultAt = {};
 };
 

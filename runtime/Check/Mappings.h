@@ -20,7 +20,7 @@ private:
   void read();
 
   std::once_flag once;
-  /// Ascending, and never adjacent.
+  /// The ranges are in ascending order, and no two are adjacent.
   std::vector<Range> readable, writable;
 };
 

@@ -102,20 +102,20 @@ string describeStray(const Access &access, size_t lane, size_t strays,
                  remark);
 }
 
-string describeRace(const Access &access, size_t lane, const Writer &rival,
+string describeRace(const Access &access, size_t lane, const Writer &conflict,
                     std::span<const Argument> arguments) {
   const Site &site = access.site();
   uint64_t address = access.addresses[lane];
   const Argument *origin = access.originOf(lane, arguments);
   if (!origin)
     origin = ownerOf(address, site.elementBytes, arguments);
-  return compose(access.program, site,
-                 "race: two programs store to " +
-                     describeAddress(origin, address, site.elementBytes) + " without atomics, " +
-                     culprit(access.program, site, lane) + " and program " + tuple(rival.program),
-                 "The other store is at " +
-                     placeOf(access.program, (*access.program.sites)[rival.site]) +
-                     ".\nIf either value will do, set TILEWRIGHT_CHECK=bounds,division.");
+  return compose(
+      access.program, site,
+      "race: two programs store to " + describeAddress(origin, address, site.elementBytes) +
+          " without atomics, " + culprit(access.program, site, lane) + " and program " +
+          tuple(conflict.program),
+      "The other store is at " + placeOf(access.program, (*access.program.sites)[conflict.site]) +
+          ".\nIf either value will do, set TILEWRIGHT_CHECK=bounds,division.");
 }
 
 string describeExhaustion(const Access &access) {

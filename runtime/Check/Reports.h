@@ -1,4 +1,4 @@
-// The words for a fault. The first line has all the facts, after the kernel's file and line.
+// The messages of the checker. The first line has all the facts, after the kernel's file and line.
 
 #pragma once
 
@@ -10,10 +10,10 @@ inline std::span<const uint32_t> shapeOf(const Sites &sites, const Site &site) {
   return {sites.at<uint32_t>(site.shape), site.rank};
 }
 
-/// `lane` is the first of so many `strays`.
+/// `strays` lanes are out of bounds, and `lane` is the first of them.
 std::string describeStray(const Access &access, size_t lane, size_t strays,
                           std::span<const Argument> arguments);
-std::string describeRace(const Access &access, size_t lane, const Writer &rival,
+std::string describeRace(const Access &access, size_t lane, const Writer &conflict,
                          std::span<const Argument> arguments);
 std::string describeExhaustion(const Access &access);
 std::string describeDivision(const Program &program, uint32_t user, uint32_t code);

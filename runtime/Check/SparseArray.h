@@ -12,7 +12,7 @@ namespace tilewright::check {
 template <typename T>
 class SparseArray {
 public:
-  /// So many elements are adjacent in memory.
+  /// This many elements are adjacent in memory.
   static constexpr uint64_t kPageSize = 1 << 13;
 
   SparseArray() = default;

@@ -102,7 +102,8 @@ Writers::Outcome Writers::store(Program &program, uint32_t site,
         !mayFollow(program, last))
       return {Outcome::Race, lane, find(program, last)};
   }
-  // Each store marks its own shadow before it reads the others, so of two at least one sees both.
+  // Each store marks its own shadow before it reads the others. So if two race, at least one of
+  // them sees both marks.
   for (uint32_t others = widths.load() & ~bytes; others != 0; others &= others - 1)
     if (Outcome outcome = search(program, bytes, addresses, std::countr_zero(others));
         outcome.verdict != Outcome::Fine)

@@ -24,7 +24,7 @@ public:
   struct Outcome {
     enum : uint8_t { Fine, Race, NoMemory } verdict = Fine;
     size_t lane = 0;
-    Writer rival = {};
+    Writer conflict = {};
   };
   Outcome store(Program &program, uint32_t site, std::span<const uint64_t> addresses);
 
@@ -40,7 +40,7 @@ private:
   uint32_t add(const Program &program, uint32_t site, bool isFirst);
   Writer find(const Program &asker, uint32_t number);
   bool mayFollow(const Program &program, uint32_t number);
-  /// Looks for a rival among the stores of 2^`shift` bytes.
+  /// Looks for a conflicting writer among the stores of 2^`shift` bytes.
   Outcome search(const Program &program, uint64_t bytes, std::span<const uint64_t> addresses,
                  unsigned shift);
 

@@ -9,7 +9,7 @@
 // The carried values and the reads that the condition depends on *steer* the loop: `i` and `ready`,
 // but not `spins`. A trip that is steered like an earlier one has got nowhere, and only another
 // program can end such a cycle. The runtime sees the steering values, and so tells a program that
-// waits from one that works: see runtime/Turns.h.
+// waits from one that works: see runtime/Scheduler.h.
 
 #pragma once
 

@@ -11,7 +11,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-using Entry = tilewright::Announcement::Entry;
+using Entry = tilewright::DebugRegistration::Entry;
 
 extern "C" {
 
@@ -78,8 +78,8 @@ static void appendToPerfDump(const llvm::object::ObjectFile &file,
     listener->notifyObjectLoaded(0, file, placement);
 }
 
-Announcement::Announcement(const llvm::object::ObjectFile &file,
-                           const llvm::RuntimeDyld::LoadedObjectInfo &placement)
+DebugRegistration::DebugRegistration(const llvm::object::ObjectFile &file,
+                                     const llvm::RuntimeDyld::LoadedObjectInfo &placement)
     : placed(placement.getObjectForDebug(file)) {
   entry.object = placed.getBinary()->getData().data();
   entry.size = placed.getBinary()->getData().size();
@@ -94,7 +94,7 @@ Announcement::Announcement(const llvm::object::ObjectFile &file,
   }
 }
 
-Announcement::~Announcement() {
+DebugRegistration::~DebugRegistration() {
   std::scoped_lock guard(listLock());
   (entry.previous ? entry.previous->next : __jit_debug_descriptor.first) = entry.next;
   if (entry.next)

@@ -6,13 +6,13 @@ namespace tilewright {
 
 /// Tells debuggers about a kernel in memory, for as long as it lives. In a process that `perf` has
 /// started, or with TILEWRIGHT_PERF=1, it also leaves the kernel's name and lines for `perf`.
-class Announcement {
+class DebugRegistration {
 public:
-  Announcement(const llvm::object::ObjectFile &file,
-               const llvm::RuntimeDyld::LoadedObjectInfo &placement);
-  Announcement(const Announcement &) = delete;
-  Announcement &operator=(const Announcement &) = delete;
-  ~Announcement();
+  DebugRegistration(const llvm::object::ObjectFile &file,
+                    const llvm::RuntimeDyld::LoadedObjectInfo &placement);
+  DebugRegistration(const DebugRegistration &) = delete;
+  DebugRegistration &operator=(const DebugRegistration &) = delete;
+  ~DebugRegistration();
 
   /// A link in the list that GDB's interface for generated code prescribes.
   struct Entry {

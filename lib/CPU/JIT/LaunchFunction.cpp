@@ -128,12 +128,12 @@ Error addLaunchFunction(Module &module, StringRef name, StringRef parameterList)
     store(b, slot, slots, used++);
   }
 
-  GlobalVariable *pace = module.getOrInsertGlobal("tw.pace", b.getFloatTy());
-  pace->setLinkage(GlobalValue::InternalLinkage);
-  pace->setInitializer(ConstantFP::get(b.getFloatTy(), -1));
-  b.CreateRet(callRuntime(
-      b, "tw_runtime_launch", b.getPtrTy(),
-      {entry, scratchBytes->getInitializer(), b.getInt32(mayWait(module)), pace, grid, slots}));
+  GlobalVariable *programTime = module.getOrInsertGlobal("tw.program_time", b.getFloatTy());
+  programTime->setLinkage(GlobalValue::InternalLinkage);
+  programTime->setInitializer(ConstantFP::get(b.getFloatTy(), -1));
+  b.CreateRet(callRuntime(b, "tw_runtime_launch", b.getPtrTy(),
+                          {entry, scratchBytes->getInitializer(), b.getInt32(mayWait(module)),
+                           programTime, grid, slots}));
   return Error::success();
 }
 

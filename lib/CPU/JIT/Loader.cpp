@@ -97,7 +97,7 @@ llvm::Expected<std::unique_ptr<LoadedKernel>> LoadedKernel::load(llvm::StringRef
   loaded->kernel.entry = reinterpret_cast<runtime::KernelEntry>(entry);
   loaded->kernel.scratchBytes = *static_cast<const int64_t *>(scratchBytes);
   loaded->kernel.mayWait = linker.getSymbolLocalAddress(kMayWaitSymbol) != nullptr;
-  loaded->announcement = std::make_unique<Announcement>(**file, *placement);
+  loaded->registration = std::make_unique<DebugRegistration>(**file, *placement);
   return loaded;
 }
 

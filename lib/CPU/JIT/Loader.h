@@ -13,7 +13,7 @@ class SectionMemoryManager;
 
 namespace tilewright {
 
-class Announcement;
+class DebugRegistration;
 
 /// A kernel's object file, linked into this process for as long as this value lives.
 class LoadedKernel {
@@ -30,7 +30,7 @@ private:
   LoadedKernel();
 
   std::unique_ptr<llvm::SectionMemoryManager> memory;
-  std::unique_ptr<Announcement> announcement;
+  std::unique_ptr<DebugRegistration> registration;
 };
 
 } // namespace tilewright

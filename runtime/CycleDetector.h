@@ -5,12 +5,13 @@
 
 namespace tilewright::runtime {
 
-/// What has steered the recent trips of one program's waiting loops: see lib/CPU/Grid/Waits.h.
+/// Tells whether an iteration of a program's waiting loops repeats an earlier one, from the values
+/// that control the loop. See lib/CPU/Grid/Waits.h.
 ///
-/// Trips are kept as bits in a hash table, so cycles of up to `kLongestCycle` trips are recognized.
-/// A new trip passes for an old one at most one time in eight, which is why no decision rests on
-/// fewer than a dozen trips in a row.
-class History {
+/// Each iteration sets one bit in a hash table, which finds cycles of up to `kLongestCycle`
+/// iterations. A new iteration is mistaken for an old one at most one time in eight, so no decision
+/// rests on fewer than a dozen in a row.
+class CycleDetector {
 public:
   void observe(const char *value, int64_t bytes) {
     for (uint32_t word = 0; bytes >= 4; value += 4, bytes -= 4) {
@@ -21,7 +22,7 @@ public:
       mix(*value++);
   }
 
-  /// No later trip is like an earlier one.
+  /// Makes every later iteration differ from all earlier ones.
   void advance() { mix(++epoch); }
 
   /// Whether the trip that has just ended, in the loop that `site` stands for, was new.

@@ -6,45 +6,46 @@
 // they end, or wait and are parked. While rounds get nowhere, each starts twice as many as the
 // last, so a barrier across N programs costs O(N), and a lock that is held briefly starts none.
 //
-// A round brings *news* if a program ended or made a trip unlike its earlier ones. A thread votes
-// for a deadlock when no thread has had news for some seconds, which leaves other threads and
-// processes time to set a flag. News cancels all votes, and a thread that computes casts none. The
-// launch fails when every thread has voted.
+// A round makes progress if a program ended, or ran an iteration that differs from its earlier
+// ones. A thread votes for a deadlock when no thread has made progress for some seconds, which
+// leaves other threads and processes time to set a flag. Progress cancels all votes and begins a
+// new term, and a thread that is computing does not vote. The launch fails when every thread has
+// voted.
 
 #pragma once
 
+#include "CycleDetector.h"
 #include "Fiber.h"
 #include "Grid.h"
-#include "History.h"
 
 namespace tilewright::runtime {
 
-class Turns {
+class Scheduler {
 public:
-  explicit Turns(Launch &launch) : launch(launch), grid(launch.grid) {}
+  explicit Scheduler(Launch &launch) : launch(launch), grid(launch.grid) {}
 
   /// Claims programs until the grid is over, and returns when they have all ended.
   void run();
 
   // For the running program: see KernelAbi.h.
   bool spin(const char *deadlock);
-  void observe(const char *value, int64_t bytes) { running->history.observe(value, bytes); }
+  void observe(const char *value, int64_t bytes) { running->cycles.observe(value, bytes); }
   void advance();
   void poll();
 
 private:
   struct Program {
-    History history;
-    /// Since it last let others run: its trips, and how many in a row were not new.
+    CycleDetector cycles;
+    /// Its iterations since it last yielded, and how many in a row repeated an earlier one.
     int trips = 0, repeats = 0;
     bool hasAdvanced = false;
     /// The parked programs form a ring in ascending order, which begins and ends at `own`.
     Program *earlier = this, *later = this;
   };
   /// A program on a fiber. It lies in the fiber's extra memory, and its scratch memory follows.
-  struct alignas(kScratchAlignment) Guest : Program {
+  struct alignas(kScratchAlignment) FiberProgram : Program {
     Fiber *fiber;
-    Guest *nextSpare;
+    FiberProgram *nextSpare;
     Grid::Chunk chunk;
     bool hasEnded = false;
   };
@@ -54,7 +55,7 @@ private:
   Grid::Chunk takeOne() { return {claimed.begin, ++claimed.begin}; }
 
   void holdRound();
-  void resume(Guest &guest);
+  void resume(FiberProgram &program);
   bool startAnother(int64_t wanted);
   void rest();
   void vote();
@@ -66,11 +67,11 @@ private:
   /// Programs that this thread has claimed and not started.
   Grid::Chunk claimed = {};
   /// Fibers whose programs have ended.
-  Guest *spare = nullptr;
+  FiberProgram *spare = nullptr;
   int64_t parkedCount = 0;
 
-  /// Since the last round. A program has *moved* if it got through a wait.
-  bool hasNews = true, hasMoved = true;
+  /// What has happened since the last round. A program has moved if it got through a wait.
+  bool hasProgressed = true, hasMoved = true;
   int quota = 1;
   uint32_t rounds = 0, seenEndings = 0;
   Clock::time_point firstRound = {}, lastRound = {}, lastEnding = {};

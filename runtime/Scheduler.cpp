@@ -1,4 +1,4 @@
-#include "Turns.h"
+#include "Scheduler.h"
 
 #include <algorithm>
 #include <cmath>
@@ -14,23 +14,24 @@ using namespace std::chrono_literals;
 /// An H100 holds 4,224 programs. Each fiber takes two of a process's 65,530 mappings.
 static constexpr int32_t kMostFibers = 8192;
 static constexpr int kLargestQuota = 1024;
-/// A program lets others run after so many trips that are not new. The first to wait spins for
+/// A program yields after this many repeated iterations. The first program to wait spins for
 /// longer, since another thread is likely to end its wait.
 static constexpr int kRepeatsPerTurn = 16, kRepeatsBeforeFibers = 512;
-/// It does so after this many in any case: a loop that counts its attempts is always new.
+/// It yields after this many iterations in any case, because a loop that counts its attempts never
+/// repeats itself.
 static constexpr int kTripsPerTurn = 1024;
 /// Programs that keep passing a lock around may still be waiting for one that has not started.
 static constexpr unsigned kRoundsPerForcedStart = 16;
-/// For so long, a thread leaves the others their share of the grid.
+/// For this long, a thread claims no more than its share of the grid, so that others can arrive.
 static constexpr auto kTimeToArrive = 2ms;
 /// While programs end somewhere, new ones start in their place. So a thread with many parked
 /// programs starts more only after a pause in that, and a busy lock does not fill the memory.
 static constexpr int64_t kManyParked = 64;
 static constexpr auto kPause = 1ms;
-/// Only programs that are over at once are claimed several at a time.
+/// Programs are claimed several at a time only if the last claim ran in less than this.
 static constexpr auto kQuickClaim = 20us;
 static constexpr int64_t kLargestClaim = 256;
-/// A ballot has its term above these bits, and its votes in them.
+/// The low bits of a ballot count its votes, and the rest number its term.
 static constexpr int kVoteBits = 32;
 
 /// How long nothing must happen before that is a deadlock. 0 is forever.
@@ -41,22 +42,22 @@ static const int32_t waitSeconds = [] {
   return end != text && seconds >= 0 ? int32_t(std::ceil(std::min(seconds, 1e9))) : 5;
 }();
 
-void Turns::run() {
-  launch.turns = this;
+void Scheduler::run() {
+  launch.scheduler = this;
   ++grid.voters;
   Clock::time_point now = Clock::now();
   for (int64_t most = 1; claim(most);) {
     while (hasClaim()) {
-      own.history.advance();
+      own.cycles.advance();
       own.trips = own.repeats = 0;
       launch.run(takeOne());
-      hasNews = hasMoved = true;
+      hasProgressed = hasMoved = true;
     }
     ++grid.endings;
     Clock::time_point before = std::exchange(now, Clock::now());
     most = now - before < kQuickClaim ? std::min(2 * most, kLargestClaim) : 1;
     if (!grid.isOver())
-      launch.listen();
+      launch.checkInterrupt();
   }
   while (parkedCount > 0)
     holdRound();
@@ -66,20 +67,20 @@ void Turns::run() {
     std::exchange(spare, spare->nextSpare)->fiber->destroy();
 }
 
-bool Turns::claim(int64_t most) {
+bool Scheduler::claim(int64_t most) {
   claimed = grid.claim(most);
   return hasClaim();
 }
 
-void Turns::advance() {
-  running->history.advance();
+void Scheduler::advance() {
+  running->cycles.advance();
   running->hasAdvanced = true;
 }
 
-bool Turns::spin(const char *message) {
+bool Scheduler::spin(const char *message) {
   Program &self = *running;
-  bool isNew = self.history.endTrip(message);
-  hasNews |= isNew;
+  bool isNew = self.cycles.endTrip(message);
+  hasProgressed |= isNew;
   self.repeats = isNew ? 0 : self.repeats + 1;
   bool isIdle = self.repeats >= (parkedCount > 0 || &self != &own || grid.threads == 1
                                      ? kRepeatsPerTurn
@@ -88,41 +89,42 @@ bool Turns::spin(const char *message) {
     hasMoved |= std::exchange(self.hasAdvanced, false) && isIdle;
     self.trips = self.repeats = 0;
     deadlock = message;
-    &self == &own ? holdRound() : static_cast<Guest &>(self).fiber->suspend();
+    &self == &own ? holdRound() : static_cast<FiberProgram &>(self).fiber->suspend();
   }
   // The program that this one waits for may be the one that failed.
   return grid.failure.load() != nullptr;
 }
 
-void Turns::poll() {
+void Scheduler::poll() {
   if (running == &own)
-    return launch.listen();
-  if (!launch.shouldListen())
+    return launch.checkInterrupt();
+  if (!launch.isInterruptCheckDue())
     return;
-  hasNews = hasMoved = true;
-  static_cast<Guest *>(running)->fiber->suspend();
+  hasProgressed = hasMoved = true;
+  static_cast<FiberProgram *>(running)->fiber->suspend();
 }
 
-void Turns::resume(Guest &guest) {
-  running = &guest;
-  guest.fiber->resume();
+void Scheduler::resume(FiberProgram &program) {
+  running = &program;
+  program.fiber->resume();
   running = &own;
-  if (guest.hasEnded) {
-    guest.earlier->later = guest.later;
-    guest.later->earlier = guest.earlier;
+  if (program.hasEnded) {
+    program.earlier->later = program.later;
+    program.later->earlier = program.earlier;
     --parkedCount;
-    guest.nextSpare = std::exchange(spare, &guest);
-    hasNews = hasMoved = true;
+    program.nextSpare = std::exchange(spare, &program);
+    hasProgressed = hasMoved = true;
     --grid.fibers;
     ++grid.endings;
   }
-  launch.listen();
+  launch.checkInterrupt();
 }
 
-bool Turns::startAnother(int64_t wanted) {
+bool Scheduler::startAnother(int64_t wanted) {
   if (parkedCount >= kManyParked && lastRound - lastEnding < kPause)
     return false;
-  // What is claimed starts whatever the limit, or it could be left out among programs that run.
+  // A claimed program starts even above the limit, because later programs that already run on other
+  // threads may be waiting for it.
   if (!hasClaim()) {
     bool hasItsShare = (parkedCount + 1) * grid.threads >= grid.programs;
     int64_t room = kMostFibers - int64_t(grid.fibers.load());
@@ -131,41 +133,42 @@ bool Turns::startAnother(int64_t wanted) {
       return false;
   }
   Fiber *fiber = spare ? std::exchange(spare, spare->nextSpare)->fiber
-                       : Fiber::create(sizeof(Guest) + grid.kernel.scratchBytes);
+                       : Fiber::create(sizeof(FiberProgram) + grid.kernel.scratchBytes);
   if (!fiber) {
     grid.lacksFibers = true;
     return false;
   }
-  auto *guest = new (fiber->extra()) Guest;
-  guest->fiber = fiber;
-  guest->chunk = takeOne();
-  guest->earlier = std::exchange(own.earlier, guest);
-  guest->earlier->later = guest;
-  guest->later = &own;
-  auto runGuest = [](void *opaque) {
-    auto *self = static_cast<Turns *>(opaque);
-    auto *guest = static_cast<Guest *>(self->running);
-    self->launch.run(guest->chunk, guest + 1);
-    guest->hasEnded = true;
+  auto *program = new (fiber->extra()) FiberProgram;
+  program->fiber = fiber;
+  program->chunk = takeOne();
+  program->earlier = std::exchange(own.earlier, program);
+  program->earlier->later = program;
+  program->later = &own;
+  auto runProgram = [](void *opaque) {
+    auto *self = static_cast<Scheduler *>(opaque);
+    auto *program = static_cast<FiberProgram *>(self->running);
+    self->launch.run(program->chunk, program + 1);
+    program->hasEnded = true;
   };
-  fiber->prepare(runGuest, this);
+  fiber->prepare(runProgram, this);
   ++parkedCount;
   ++grid.fibers;
-  resume(*guest);
+  resume(*program);
   return true;
 }
 
-void Turns::holdRound() {
+void Scheduler::holdRound() {
   // A process that was stopped, or a slow signal handler, does not count as quiet.
   Clock::time_point before = std::exchange(lastRound, Clock::now());
   quiet += std::min<std::chrono::nanoseconds>(lastRound - before, 250ms);
   if (firstRound == Clock::time_point())
     firstRound = lastRound;
 
-  // Rounds go up and down in turn, so that a chain of waits in either direction is soon through.
+  // Rounds alternate between ascending and descending order, so that a chain of waits resolves
+  // quickly in either direction.
   Program *Program::*onward = ++rounds % 2 ? &Program::later : &Program::earlier;
   for (Program *next = own.*onward; next != &own;)
-    resume(*static_cast<Guest *>(std::exchange(next, next->*onward)));
+    resume(*static_cast<FiberProgram *>(std::exchange(next, next->*onward)));
   if (uint32_t endings = grid.endings.load(); std::exchange(seenEndings, endings) != endings)
     lastEnding = lastRound;
 
@@ -176,8 +179,8 @@ void Turns::holdRound() {
   quota = isStuck ? std::clamp(2 * started, 1, kLargestQuota) : 1;
   hasMoved = false;
 
-  launch.listen();
-  if (std::exchange(hasNews, false))
+  launch.checkInterrupt();
+  if (std::exchange(hasProgressed, false))
     cancelVotes();
   vote();
   if (isStuck && started == 0)
@@ -185,20 +188,20 @@ void Turns::holdRound() {
 }
 
 /// Gives the processor to whoever is being waited for.
-void Turns::rest() {
+void Scheduler::rest() {
   if (quiet < 2ms)
     return (void)sched_yield();
   timespec nap{0, std::min<std::chrono::nanoseconds>(quiet / 16, 1ms).count()};
   nanosleep(&nap, nullptr);
 }
 
-void Turns::cancelVotes() {
+void Scheduler::cancelVotes() {
   uint64_t ballot = grid.ballot.load();
   while (!grid.ballot.compare_exchange_weak(ballot, ((ballot >> kVoteBits) + 1) << kVoteBits)) {
   }
 }
 
-void Turns::vote() {
+void Scheduler::vote() {
   uint64_t ballot = grid.ballot.load();
   if (uint32_t present = ballot >> kVoteBits; std::exchange(term, present) != present) {
     quiet = {};
@@ -222,11 +225,11 @@ void Turns::vote() {
 using tilewright::runtime::Launch;
 
 int32_t tw_runtime_spin(Launch *launch, const char *deadlock) {
-  return launch->turns->spin(deadlock) ? 1 : 0;
+  return launch->scheduler->spin(deadlock) ? 1 : 0;
 }
 
 void tw_runtime_observe(Launch *launch, const char *value, int64_t bytes) {
-  launch->turns->observe(value, bytes);
+  launch->scheduler->observe(value, bytes);
 }
 
-void tw_runtime_advance(Launch *launch) { launch->turns->advance(); }
+void tw_runtime_advance(Launch *launch) { launch->scheduler->advance(); }
