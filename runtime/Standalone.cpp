@@ -1,4 +1,4 @@
-// What the launch function of a kernel compiled ahead of time calls: see CPU/JIT/LaunchFunction.h.
+// What the launch function of a kernel compiled ahead of time calls: see CPU/JIT/Archive.h.
 // Each archive carries the runtime that it was made with, so these may change between releases.
 
 #include "Launch.h"

@@ -1,20 +1,15 @@
 #include "API/Pipelines.h"
-#include "CPU/Explain/Explain.h"
 #include "CPU/JIT/Archive.h"
 #include "CPU/JIT/Emit.h"
-#include "CPU/JIT/LaunchFunction.h"
 #include "CPU/Pipeline.h"
 #include "Dialect/TW/Attributes.h"
 #include "Interop/Import.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Pass/PassInstrumentation.h"
-#include "mlir/Pass/PassManager.h"
-#include "llvm/IR/Module.h"
 #include "llvm/Support/Path.h"
 
 #include <cstdlib>
@@ -54,7 +49,7 @@ static void prefixEntry(ModuleOp module) {
       function.setName(("kernel_" + function.getName()).str());
 }
 
-/// Takes out what would tie the code to this machine: its folders, and the size of its cache.
+/// Removes what would tie the code to this machine: the folders in its paths, and its cache size.
 static void makePortable(ModuleOp module) {
   module->setAttr(tw::kCacheBytes, Builder(module).getI64IntegerAttr(Target::kUsualCacheBytes));
   AttrTypeReplacer replacer;
@@ -98,9 +93,7 @@ static LogicalResult lowerToLlvmDialect(Job &job, ModuleOp module, const Target 
 
 LogicalResult compileCpuToLlvm(Job &job) {
   FailureOr<Target> target = selectTarget(job);
-  if (failed(target))
-    return failure();
-  OwningOpRef<ModuleOp> module = importTriton(job.source, job.context());
+  auto module = failed(target) ? nullptr : importTriton(job.source, job.context());
   if (!module || failed(lowerToLlvmDialect(job, *module, *target)))
     return failure();
 
@@ -133,9 +126,7 @@ LogicalResult compileCpuToArchive(Job &job) {
 
 LogicalResult explainCpu(Job &job) {
   FailureOr<Target> target = selectTarget(job);
-  if (failed(target))
-    return failure();
-  OwningOpRef<ModuleOp> module = importTriton(job.source, job.context());
+  auto module = failed(target) ? nullptr : importTriton(job.source, job.context());
   return module ? explainForCpu(*module, *target) : failure();
 }
 

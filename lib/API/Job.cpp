@@ -2,13 +2,11 @@
 
 #include "API/Registry.h"
 #include "Analysis/Places.h"
+#include "Dialect/Diagnostics.h"
 #include "Interop/PlainText.h"
 
-#include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/DialectRegistry.h"
-#include "mlir/IR/MLIRContext.h"
 #include "llvm/AsmParser/Parser.h"
-#include "llvm/IR/Module.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/Support/SourceMgr.h"
 
@@ -22,8 +20,6 @@ Job::Job(StringRef source, const char *const *given) : source(plainText(source))
     options[key] = value;
   }
 }
-
-Job::~Job() = default;
 
 StringRef Job::option(StringRef key, StringRef fallback) const {
   auto found = options.find(key);
@@ -70,15 +66,23 @@ LogicalResult Job::check(llvm::Error status) {
   return status ? fail(toString(std::move(status))) : success();
 }
 
+tw_result Job::finish(LogicalResult status) {
+  if (succeeded(status))
+    error.clear();
+  else if (error.empty())
+    error = "a pass failed without saying why";
+  json = llvm::formatv("{0}",
+                       llvm::json::Value(std::move(error.empty() ? remarkFields : errorFields)));
+  return std::move(*this);
+}
+
 static std::string describe(FileLineColLoc place) {
-  return (place.getFilename().getValue() + ":" + Twine(place.getLine()) + ":" +
-          Twine(place.getColumn()) + ": ")
-      .str();
+  return place ? fileAndLine(place) + ":" + std::to_string(place.getColumn()) + ": " : "";
 }
 
 static std::string describe(Diagnostic &diagnostic) {
-  auto place = diagnostic.getLocation()->findInstanceOf<FileLineColLoc>();
-  return (place ? describe(place) : "") + diagnostic.str() + "\n";
+  return describe(diagnostic.getLocation()->findInstanceOf<FileLineColLoc>()) + diagnostic.str() +
+         "\n";
 }
 
 /// An operation inlined from a library function is located there. The user's line is a caller.
@@ -92,9 +96,16 @@ static std::string describeCallers(Location location) {
 }
 
 void Job::record(Diagnostic &diagnostic) {
-  if (diagnostic.getSeverity() != DiagnosticSeverity::Error) {
-    FileLineColLoc place = userLine(diagnostic.getLocation());
-    remarks += (place ? describe(place) : "") + diagnostic.str() + "\n";
+  FileLineColLoc place = userLine(diagnostic.getLocation());
+  llvm::json::Object fields = fieldsOf(diagnostic);
+  if (place) {
+    fields["file"] = llvm::json::fixUTF8(place.getFilename());
+    fields["line"] = place.getLine();
+  }
+  bool isError = diagnostic.getSeverity() == DiagnosticSeverity::Error;
+  (isError ? errorFields : remarkFields).push_back(std::move(fields));
+  if (!isError) {
+    remarks += describe(place) + diagnostic.str() + "\n";
     return;
   }
   error += describe(diagnostic) + describeCallers(diagnostic.getLocation());

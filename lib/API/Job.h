@@ -1,34 +1,22 @@
 #pragma once
 
-#include "mlir/Support/LLVM.h"
+#include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/StringMap.h"
-#include "llvm/ADT/Twine.h"
-#include "llvm/Support/Error.h"
-
-#include <memory>
-#include <string>
-
-namespace llvm {
-class LLVMContext;
-class Module;
-} // namespace llvm
-
-namespace mlir {
-class Diagnostic;
-class MLIRContext;
-} // namespace mlir
+#include "llvm/IR/Module.h"
+#include "llvm/Support/JSON.h"
 
 struct tw_result {
   std::string output, error, remarks;
+  /// A JSON array of the errors, or of the remarks if there was none: see Dialect/Diagnostics.h.
+  std::string json = "[]";
 };
 
 namespace tilewright {
 
-/// One run of a pipeline: what it was given and what it has to show.
+/// One run of a pipeline: its source, its options and its result.
 class Job : public tw_result {
 public:
   Job(llvm::StringRef source, const char *const *options);
-  ~Job();
 
   llvm::StringRef option(llvm::StringRef key, llvm::StringRef fallback = "") const;
   bool flag(llvm::StringRef key, bool fallback = false) const;
@@ -44,6 +32,9 @@ public:
   mlir::LogicalResult fail(const llvm::Twine &message);
   mlir::LogicalResult check(llvm::Error status);
 
+  /// Hands over the result, once the pipeline has ended with `status`.
+  tw_result finish(mlir::LogicalResult status);
+
   /// As `plainText` gives it. Followed in memory by a zero byte, as LLVM's parsers require.
   const std::string source;
 
@@ -51,6 +42,7 @@ private:
   void record(mlir::Diagnostic &diagnostic);
 
   llvm::StringMap<std::string> options;
+  llvm::json::Array errorFields, remarkFields;
   std::unique_ptr<mlir::MLIRContext> lazyContext;
 };
 

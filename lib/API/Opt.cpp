@@ -60,7 +60,6 @@ static mlir::LogicalResult optimizeFile(llvm::StringRef inputName, llvm::StringR
 int tw_opt_main(int argc, char **argv) {
   mlir::registerCanonicalizerPass();
   mlir::registerCSEPass();
-  mlir::registerLoopInvariantCodeMotionPass();
   tilewright::registerTransformsPasses();
   tilewright::registerToLinalgPasses();
   tilewright::registerCPUPasses();

@@ -1,6 +1,5 @@
 #include "API/Registry.h"
 
-#include "CPU/JIT/Emit.h"
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TTG/Ops.h"
 #include "Dialect/TW/Ops.h"
@@ -38,5 +37,4 @@ void tilewright::registerDialects(DialectRegistry &registry) {
   scf::registerBufferizableOpInterfaceExternalModels(registry);
   tensor::registerBufferizableOpInterfaceExternalModels(registry);
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
-  registerLlvmTranslation(registry);
 }

@@ -61,11 +61,7 @@ tw_result *tw_translate(const char *pipeline, const char *source, size_t size,
   }
   llvm::Error crash = runRecoverably([&] {
     Job job(llvm::StringRef(source, size), options);
-    if (mlir::succeeded(run(job)))
-      job.error.clear();
-    else if (job.error.empty())
-      job.error = "a pass failed without saying why";
-    *result = std::move(static_cast<tw_result &>(job));
+    *result = job.finish(run(job));
   });
   if (crash)
     result->error = toString(std::move(crash));
@@ -82,5 +78,10 @@ const char *tw_result_output(const tw_result *result, size_t *size) {
 }
 
 const char *tw_result_remarks(const tw_result *result) { return result->remarks.c_str(); }
+
+/// For our Python package. It is no part of the C API.
+extern "C" TW_API const char *tw_result_json(const tw_result *result) {
+  return result->json.c_str();
+}
 
 void tw_result_free(tw_result *result) { delete result; }

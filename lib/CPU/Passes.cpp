@@ -3,9 +3,9 @@
 #include "CPU/Passes.h"
 
 #include "CPU/Check/InsertChecks.h"
-#include "CPU/Explain/Explain.h"
+#include "CPU/Explain/Remarks.h"
 #include "CPU/Fusion/Transforms.h"
-#include "CPU/Grid/Polls.h"
+#include "CPU/Grid/Transforms.h"
 #include "CPU/Grid/Waits.h"
 #include "CPU/Math/ExpandMath.h"
 #include "CPU/Matmul/Matmul.h"
@@ -40,14 +40,18 @@ namespace tilewright {
 #define GEN_PASS_DEF_BUFFERIZEPASS
 #define GEN_PASS_DEF_EXPANDMATHPASS
 #define GEN_PASS_DEF_EXPLAINPASS
+#define GEN_PASS_DEF_EXPLAINLOOPSPASS
 #define GEN_PASS_DEF_FORWARDINVARIANTSPASS
 #define GEN_PASS_DEF_FUSEPASS
 #define GEN_PASS_DEF_FUSEGENERICSPASS
 #define GEN_PASS_DEF_GROUPATOMICSPASS
 #define GEN_PASS_DEF_GUARDOVERLAPPASS
+#define GEN_PASS_DEF_HOISTINVARIANTSPASS
 #define GEN_PASS_DEF_IFTOSELECTPASS
 #define GEN_PASS_DEF_INSERTCHECKSPASS
 #define GEN_PASS_DEF_INSERTPOLLSPASS
+#define GEN_PASS_DEF_LABELOPERATIONSPASS
+#define GEN_PASS_DEF_LOOPOVERPROGRAMSPASS
 #define GEN_PASS_DEF_LOWERTOLLVMPASS
 #define GEN_PASS_DEF_MARKBORROWSPASS
 #define GEN_PASS_DEF_MARKWAITSPASS
@@ -129,8 +133,11 @@ struct InsertChecksPass : impl::InsertChecksPassBase<InsertChecksPass> {
 } // namespace
 
 template struct CpuPassOf<impl::ExplainPassBase, explainForCpu>;
+template struct PassOf<impl::LabelOperationsPassBase, labelOperations>;
+template struct PassOf<impl::ExplainLoopsPassBase, explainLoops>;
 template struct PassOf<impl::MarkWaitsPassBase, markAllWaits>;
 template struct PassOf<impl::PipesToCoroutinesPassBase, lowerPipesToCoroutines>;
+template struct PassOf<impl::LoopOverProgramsPassBase, loopOverPrograms>;
 
 template struct PipelineOf<impl::FusePassBase, addFuseSteps>;
 template struct PassOf<impl::ForwardInvariantsPassBase, forwardInvariants>;
@@ -141,6 +148,7 @@ template struct CpuPassOf<impl::GroupAtomicsPassBase, groupAtomics>;
 template struct CpuPassOf<impl::NarrowMatmulsPassBase, narrowMatmuls>;
 template struct PassOf<impl::OrderLoopsPassBase, orderLoops>;
 template struct CpuPassOf<impl::PackMatmulsPassBase, packMatmuls>;
+template struct PassOf<impl::HoistInvariantsPassBase, hoistInvariants>;
 template struct CpuPassOf<impl::PrefetchGathersPassBase, prefetchGathers>;
 template struct CpuPassOf<impl::FuseGenericsPassBase, fuseGenerics>;
 template struct CpuPassOf<impl::PrefetchRowsPassBase, prefetchRows>;

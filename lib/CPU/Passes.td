@@ -37,7 +37,26 @@ def InsertChecksPass : KernelPass<"tw-insert-checks", "mlir::ModuleOp"> {
 
 def ExplainPass : CpuPass<"tw-explain", "mlir::ModuleOp"> {
   let summary = "Say in remarks what the CPU pipeline makes of each access and loop";
-  let description = [{ Takes Triton kernels, and leaves them as they are. }];
+  let description = [{
+    Takes Triton kernels, and leaves them as they are. A copy goes through the pipeline as far as
+    the vectorizer, with the next two passes added, and the passes report what they decide.
+  }];
+}
+
+def LabelOperationsPass : Pass<"tw-label-operations", "mlir::ModuleOp"> {
+  let summary = "Name each access and dot in its location, so that later passes report on it";
+  let description = [{
+    Takes the output of `--tw-flatten-kernel`. Scalar, atomic and volatile accesses get their remark
+    at once, since they never become vectors.
+  }];
+}
+
+def ExplainLoopsPass : KernelPass<"tw-explain-loops"> {
+  let summary = "Say in remarks what each loop has fused, and what it keeps for later";
+  let description = [{
+    Takes the output of `--tw-fuse`. Drops prefetches, and marks each labelled access for the
+    vectorizer, which then reports the form that it emits.
+  }];
 }
 
 def MarkWaitsPass : KernelPass<"tw-mark-waits", "mlir::ModuleOp"> {
@@ -45,7 +64,7 @@ def MarkWaitsPass : KernelPass<"tw-mark-waits", "mlir::ModuleOp"> {
   let description = [{
     Takes the output of `--tw-flatten-kernel`. A `while` loop waits if its condition depends on
     memory that another program may change. Each trip of it ends with a `tw.spin`, and the values
-    that steer it go to a `tw.observe`. Progress that those do not show gets a `tw.advance`.
+    that control it go to a `tw.observe`. Progress that those do not show gets a `tw.advance`.
   }];
 }
 
@@ -59,10 +78,20 @@ def PipesToCoroutinesPass : KernelPass<"tw-pipes-to-coroutines", "mlir::ModuleOp
   }];
 }
 
+def LoopOverProgramsPass : KernelPass<"tw-loop-over-programs"> {
+  let summary = "Make a kernel run a range of programs, in a loop";
+  let description = [{
+    Takes the output of `--tw-triton-to-linalg=lane-wise`. The three program ids among the arguments
+    give way to `begin` and `end`, which number programs with x fastest. The body moves into an
+    `scf.for` that is marked `tw.programs` and carries the ids. Whatever the kernel returns is
+    dropped. A kernel that has the loop already is left alone.
+  }];
+}
+
 def FusePass : CpuPass<"tw-fuse"> {
   let summary = "Fuse loads and arithmetic into the stores and reductions that use them";
   let description = [{
-    Takes the output of `--tw-triton-to-linalg=lane-wise`, and runs the passes from here to
+    Takes the output of `--tw-loop-over-programs`, and runs the passes from here to
     `--tw-guard-overlap`.
   }];
 }
@@ -127,6 +156,13 @@ def PackMatmulsPass : CpuPass<"tw-pack-matmuls"> {
   let description = [{
     The matmul becomes a `linalg.contract`, as Matmul/Matmul.h describes. This follows
     `--tw-order-loops`, so that it can merge with a transposition of the right operand.
+  }];
+}
+
+def HoistInvariantsPass : KernelPass<"tw-hoist-invariants"> {
+  let summary = "Move invariant operations out of every loop but that over programs";
+  let description = [{
+    A block that left that loop would be stored, though most are cheaper to fuse into their users.
   }];
 }
 
@@ -272,14 +308,13 @@ def VectorizeStripsPass : CpuPass<"tw-vectorize-strips", "mlir::ModuleOp"> {
   }];
 }
 
-def LowerToLlvmPass : Pass<"tw-lower-to-llvm", "mlir::ModuleOp"> {
-  let summary = "Wrap each kernel in its loop over programs, and lower it to the LLVM dialect";
+def LowerToLlvmPass : KernelPass<"tw-lower-to-llvm", "mlir::ModuleOp"> {
+  let summary = "Lower each kernel to the LLVM dialect, with the entry that the runtime calls";
   let description = [{
-    Takes the output of `--tw-vectorize` and `--tw-expand-math`. The result has the entry point and
-    the size of scratch memory that the runtime expects.
+    Takes the output of `--tw-vectorize` and `--tw-expand-math`, and runs `--tw-loop-over-programs`
+    if that was left out. Buffers become addresses, and assertions, prints, polls and waits become
+    calls of the runtime. A very long kernel is cut into functions.
   }];
-  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::cf::ControlFlowDialect",
-                           "mlir::LLVM::LLVMDialect", "mlir::scf::SCFDialect"];
 }
 
 def ExpandMathPass : CpuPass<"tw-expand-math", "mlir::ModuleOp"> {

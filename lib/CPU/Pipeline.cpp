@@ -6,14 +6,15 @@
 #include "ToLinalg/Passes.h"
 #include "Transforms/Passes.h"
 
-#include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
+
+#include <set>
 
 using namespace mlir;
 
 namespace tilewright {
 
-void addFlattening(OpPassManager &passes) {
+static void addFlattening(OpPassManager &passes) {
   passes.addPass(createImportPipes());
   passes.addPass(createFlattenKernel());
 }
@@ -28,7 +29,7 @@ void addFuseSteps(OpPassManager &kernel, const std::string &cpu) {
   kernel.addPass(createOrderLoopsPass());
   kernel.addPass(createPackMatmulsPass({cpu}));
   // Above all, this hoists the conversion and transposition of a matmul's invariant operand.
-  kernel.addPass(createLoopInvariantCodeMotionPass());
+  kernel.addPass(createHoistInvariantsPass());
   kernel.addPass(createPrefetchGathersPass({cpu}));
   kernel.addPass(createFuseGenericsPass({cpu}));
   kernel.addPass(createPrefetchRowsPass({cpu}));
@@ -53,18 +54,20 @@ void addVectorizeSteps(OpPassManager &passes, const std::string &cpu) {
   passes.addPass(createVectorizeStripsPass({cpu}));
 }
 
-void addFusion(OpPassManager &passes, const Target &target) {
+static void addFusion(OpPassManager &passes, const Target &target) {
   passes.addPass(createCarryCursors());
   passes.addPass(createPipesToCoroutinesPass());
   passes.addPass(createFlattenHypercubes());
   passes.addPass(createDecouplePointers());
   passes.addPass(createTritonToLinalgPass({.laneWise = true}));
   passes.addPass(createCSEPass());
-  addFuseSteps(passes.nest<func::FuncOp>(), target.name.str());
+  OpPassManager &kernel = passes.nest<func::FuncOp>();
+  kernel.addPass(createLoopOverProgramsPass());
+  addFuseSteps(kernel, target.name.str());
   passes.addPass(createCSEPass());
 }
 
-void addTiling(OpPassManager &passes, const Target &target) {
+static void addTiling(OpPassManager &passes, const Target &target) {
   addTileSteps(passes.nest<func::FuncOp>(), target.name.str());
 }
 
@@ -79,6 +82,24 @@ void buildCpuPipeline(OpPassManager &passes, const Target &target, unsigned chec
   passes.addPass(createExpandMathPass({target.name.str()}));
   passes.addPass(createCSEPass());
   passes.addPass(createLowerToLlvmPass());
+}
+
+LogicalResult explainForCpu(ModuleOp module, const Target &target) {
+  PassManager passes(module.getContext());
+  addFlattening(passes);
+  passes.addPass(createLabelOperationsPass());
+  addFusion(passes, target);
+  passes.addNestedPass<func::FuncOp>(createExplainLoopsPass());
+  addTiling(passes, target);
+  addVectorizeSteps(passes, target.name.str());
+
+  // Unrolling and inlining make many copies of an operation, with the same remarks.
+  std::set<std::pair<const void *, std::string>> seen;
+  ScopedDiagnosticHandler dropRepeats(module.getContext(), [&](Diagnostic &remark) {
+    return success(!seen.emplace(remark.getLocation().getAsOpaquePointer(), remark.str()).second);
+  });
+  OwningOpRef<ModuleOp> copy = module.clone();
+  return passes.run(*copy);
 }
 
 } // namespace tilewright

@@ -2,9 +2,8 @@
 
 #include "CPU/Target/Target.h"
 
-namespace mlir {
-class OpPassManager;
-}
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassManager.h"
 
 namespace tilewright {
 
@@ -12,10 +11,8 @@ namespace tilewright {
 /// `--tw-insert-checks`.
 void buildCpuPipeline(mlir::OpPassManager &passes, const Target &target, unsigned checks = 0);
 
-/// Its first three parts.
-void addFlattening(mlir::OpPassManager &passes);
-void addFusion(mlir::OpPassManager &passes, const Target &target);
-void addTiling(mlir::OpPassManager &passes, const Target &target);
+/// See `--tw-explain`.
+mlir::LogicalResult explainForCpu(mlir::ModuleOp module, const Target &target);
 
 /// The steps of `--tw-fuse`, `--tw-tile-for-cpu` and `--tw-vectorize`. The first two run on a
 /// kernel.

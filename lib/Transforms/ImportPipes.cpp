@@ -1,5 +1,6 @@
 #include "Analysis/Origins.h"
 #include "Analysis/Views.h"
+#include "Dialect/Diagnostics.h"
 #include "Dialect/TT/Ops.h"
 #include "Transforms/PipeMarkers.h"
 #include "Transforms/Transforms.h"
@@ -97,7 +98,8 @@ static LogicalResult checkSharedMemory(tt::FuncOp kernel) {
   if (!excess)
     return success();
   return excess->emitError("the buffers need ")
-         << bytes << " bytes of shared memory, but a program may use " << kSharedBytes;
+         << bytes << " bytes of shared memory, but a program may use " << kSharedBytes
+         << Field{"required", bytes} << Field{"limit", kSharedBytes};
 }
 
 LogicalResult importPipes(ModuleOp module) {

@@ -143,6 +143,7 @@ class _Compilation:
         self.replaced = earlier or (next_stage, module, dict(metadata))
         result = _native.translate(pipeline, _compat.generic_text(module), **self.options)
         metadata["tilewright_remarks"] = metadata.get("tilewright_remarks", "") + result.remarks
+        metadata["tilewright_notes"] = metadata.get("tilewright_notes", []) + result.notes
         if not result.output:
             self.replaced = earlier
             return module
@@ -155,7 +156,8 @@ class _Compilation:
         first, module, saved = self.replaced
         self.replaced = None
         metadata.clear()
-        metadata.update(saved, tilewright_remarks=f"stock kernel kept: {reason}\n")
+        metadata.update(saved, tilewright_notes=[], tilewright_fallback=reason)
+        metadata["tilewright_remarks"] = f"stock kernel kept: {reason}\n"
         names = list(self.stock)
         for name in names[names.index(first) : names.index(last) + 1]:
             module = self.stock[name](module, metadata)

@@ -1,6 +1,5 @@
 """The `ttgir` stage of a kernel that uses `tilewright.tle`. Stock Triton cannot compile one."""
 
-import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -41,8 +40,8 @@ def make_ttgir(
     try:
         parts = _native.translate("nvidia-split-pipes", _compat.generic_text(module), **options)
     except CompileError as error:
-        if sizes := re.search(r"need (\d+) bytes of shared memory\D+(\d+)", str(error)):
-            raise _BuffersTooLarge(str(error), *map(int, sizes.groups())) from None
+        if "required" in (fields := error._fields):
+            raise _BuffersTooLarge(str(error), fields["required"], fields["limit"]) from None
         raise
 
     laid_out: list[str] = []

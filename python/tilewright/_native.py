@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import hashlib
+import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ LIBRARY = PACKAGE / "libtilewright.so"
 class Result(NamedTuple):
     output: bytes
     remarks: str
+    # The same remarks as data, with the keys of `tilewright explain --json`.
+    notes: list[dict[str, Any]]
 
 
 @functools.cache
@@ -29,6 +32,7 @@ def library() -> ctypes.CDLL:
         (loaded.tw_result_error, text, [handle]),
         (loaded.tw_result_output, handle, [handle, ctypes.POINTER(size)]),
         (loaded.tw_result_remarks, text, [handle]),
+        (loaded.tw_result_json, text, [handle]),
         (loaded.tw_result_free, None, [handle]),
     ]
     for function, result, arguments in prototypes:
@@ -47,12 +51,15 @@ def translate(pipeline: str, source: str, **options: str | int) -> Result:
     data = source.encode(errors="surrogateescape")
     result = api.tw_translate(pipeline.encode(), data, len(data), terminated)
     try:
-        if error := api.tw_result_error(result):
-            raise CompileError(error.decode(errors="replace").rstrip())
+        diagnostics = json.loads(api.tw_result_json(result))
+        if message := api.tw_result_error(result):
+            error = CompileError(message.decode(errors="replace").rstrip())
+            error._fields = diagnostics[0] if diagnostics else {}
+            raise error
         size = ctypes.c_size_t()
         output = api.tw_result_output(result, ctypes.byref(size))
         remarks = api.tw_result_remarks(result).decode(errors="replace")
-        return Result(ctypes.string_at(output, size.value), remarks)
+        return Result(ctypes.string_at(output, size.value), remarks, diagnostics)
     finally:
         api.tw_result_free(result)
 

@@ -1,5 +1,7 @@
 """What Tilewright raises."""
 
+from typing import Any
+
 from triton.errors import TritonError
 
 
@@ -7,6 +9,8 @@ class CompileError(TritonError):
     """A kernel could not be compiled. The message starts with its file and line, if known."""
 
     __module__ = "tilewright"
+    # The data that a pass gave with its error.
+    _fields: dict[str, Any] = {}
 
 
 class KernelError(TritonError, RuntimeError):

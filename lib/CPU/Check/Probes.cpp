@@ -1,7 +1,7 @@
 #include "CPU/Check/Probes.h"
 
 #include "Analysis/Places.h"
-#include "CPU/ToLLVM/RuntimeCalls.h"
+#include "CPU/ToLLVM/LowerToLlvm.h"
 #include "Dialect/TW/Ops.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"

@@ -1,8 +1,9 @@
 // Follows a value that has no stride back to the operation that is to blame.
 
 #include "Analysis/Bodies.h"
+#include "Analysis/Places.h"
 #include "Analysis/Stride.h"
-#include "CPU/Explain/Notes.h"
+#include "CPU/Explain/Remarks.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
 
@@ -14,8 +15,7 @@ using namespace mlir;
 namespace tilewright {
 
 std::string spell(Operation *op) {
-  using Switch = llvm::TypeSwitch<Operation *, std::string>;
-  return Switch(op)
+  return llvm::TypeSwitch<Operation *, std::string>(op)
       .Case<arith::RemSIOp, arith::RemUIOp>([](auto) { return "`%`"; })
       .Case<arith::DivSIOp, arith::DivUIOp>([](auto) { return "`//`"; })
       .Case<arith::ShRSIOp, arith::ShRUIOp>([](auto) { return "`>>`"; })
@@ -32,6 +32,11 @@ std::string spell(Operation *op) {
 
 namespace {
 
+std::string lineOf(Operation *op) {
+  FileLineColLoc line = userLine(op->getLoc());
+  return line ? " (line " + std::to_string(line.getLine()) + ")" : "";
+}
+
 class Tracer {
 public:
   std::string ofScalar(Value value, unsigned axis) {
@@ -43,8 +48,8 @@ public:
                       map.getResultPosition(getAffineDimExpr(axis, map.getContext())));
     }
     Operation *op = value.getDefiningOp();
-    if (!isMemoryEffectFree(op))
-      return "values from " + (labelOf(op).empty() ? "memory" : labelOf(op).str()) + lineOf(op);
+    if (std::string label = labelOf(op->getLoc()); !isMemoryEffectFree(op))
+      return "values from " + (label.empty() ? "memory" : label) + lineOf(op);
     if (isa<tw::CombineOp>(op))
       return "a reduction or scan" + lineOf(op);
     if (auto extract = dyn_cast<tensor::ExtractOp>(op))

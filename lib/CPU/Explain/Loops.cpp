@@ -1,19 +1,23 @@
+// Describes the loops that fusion has made.
+
 #include "Analysis/Bodies.h"
 #include "Analysis/Origins.h"
 #include "Analysis/Places.h"
-#include "CPU/Explain/Notes.h"
+#include "CPU/Explain/Remarks.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
+#include "Transforms/Utils.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Iterators.h"
 
 using namespace mlir;
 
 namespace tilewright {
 
-bool isCopyOut(linalg::GenericOp op) {
+/// Whether `op` only copies a store's values out of scratch memory: see Memory/Overlap.h.
+static bool isCopyOut(linalg::GenericOp op) {
   return llvm::any_of(op.getBody()->getOps<tw::ReadOp>(),
-                      [](tw::ReadOp read) { return labelOf(read).starts_with("store"); });
+                      [](tw::ReadOp read) { return labelOf(read.getLoc()).starts_with("store"); });
 }
 
 /// The lines that compute what the loop stores or gives, as opposed to addresses and masks. They
@@ -80,14 +84,14 @@ static std::string describeKept(linalg::GenericOp op) {
   return "; keeps " + describeBytes(bytes) + (purposes.empty() ? "" : " for ") + listOf(purposes);
 }
 
-static void explainLoop(linalg::GenericOp op, Notes &notes) {
+static void explainLoop(linalg::GenericOp op) {
   SmallVector<std::string> steps;
   auto addStep = [&](const std::string &step) {
     if (!step.empty() && !llvm::is_contained(steps, step))
       steps.push_back(step);
   };
   for (tw::ReadOp read : op.getBody()->getOps<tw::ReadOp>())
-    addStep(labelOf(read).str());
+    addStep(labelOf(read.getLoc()));
   if (std::set<unsigned> lines = linesOfArithmetic(op); !lines.empty())
     addStep("arithmetic of " + describeLines(lines));
   if (auto combine = firstInBody<tw::CombineOp>(op)) {
@@ -96,7 +100,7 @@ static void explainLoop(linalg::GenericOp op, Notes &notes) {
     addStep(isScan ? "the scan" : "the reduction");
   }
   if (auto write = firstInBody<tw::WriteOp>(op))
-    addStep(labelOf(write).str());
+    addStep(labelOf(write.getLoc()));
   // A store alone, or a block that is only filled or copied, is not worth a remark.
   if (steps.empty() || (steps.size() == 1 && op.getNumResults() == 0))
     return;
@@ -105,22 +109,72 @@ static void explainLoop(linalg::GenericOp op, Notes &notes) {
   if (op.getNumReductionLoops() != 0)
     extents[reductionAxis(op)] *=
         std::max<int64_t>(1, llvm::range_size(op.getOps<tw::CombineOp>()));
-  notes.add(op.getLoc(), "loop",
-            describeShape(extents) + " lanes" + (isVectorizable(op) ? "" : ", one at a time") +
-                ": " + (steps.size() > 1 ? "fuses " : "") + listOf(steps) + describeKept(op));
+  explainTopic(op.getLoc(), "loop",
+               describeShape(extents) + " lanes" + (isVectorizable(op) ? "" : ", one at a time") +
+                   ": " + (steps.size() > 1 ? "fuses " : "") + listOf(steps) + describeKept(op));
 }
 
-void explainLoops(func::FuncOp kernel, Notes &notes) {
+/// Prefetches change no access, and the loads that compute their addresses are not in the source.
+static void dropPrefetches(func::FuncOp kernel) {
+  kernel.walk([](tw::ReadOp read) { read.getLookaheadMutable().clear(); });
+  kernel.walk([](tw::WriteOp write) { write.getLookaheadMutable().clear(); });
+  kernel.walk<WalkOrder::PostOrder, ReverseIterator>([](linalg::GenericOp op) {
+    eraseUnusedOperations(op);
+    for (OpOperand *input : op.getDpsInputOperands())
+      if (!op.payloadUsesValueFromOperand(input)) {
+        Emitter b(op);
+        input->set(emptyTensor(b, shapeOf(input->get()), getElementTypeOrSelf(input->get())));
+      }
+    if (isOpTriviallyDead(op))
+      op.erase();
+  });
+}
+
+/// The next loop, if it copies out the store of `op` whatever the addresses turn out to be.
+static linalg::GenericOp findCopyOut(linalg::GenericOp op) {
+  for (Operation *next = op->getNextNode(); next; next = next->getNextNode())
+    if (auto generic = dyn_cast<linalg::GenericOp>(next))
+      return isCopyOut(generic) ? generic : nullptr;
+  return nullptr;
+}
+
+/// The reasons are found now, while tensors still lead to their producers.
+static void markAccesses(linalg::GenericOp op, int64_t &count) {
+  Builder b(op);
+  for (Operation &inner : *op.getBody()) {
+    if (!isa<tw::ReadOp, tw::WriteOp>(inner) || labelOf(inner.getLoc()).empty())
+      continue;
+    Operation *access = &inner;
+    if (linalg::GenericOp copy = isa<tw::WriteOp>(inner) ? findCopyOut(op) : nullptr) {
+      access = firstInBody<tw::WriteOp>(copy);
+      access->setAttr(kIsStaged, b.getUnitAttr());
+    }
+    auto write = dyn_cast<tw::WriteOp>(access);
+    Value address = write ? write.getAddress() : cast<tw::ReadOp>(access).getAddress();
+    SmallVector<Attribute> reasons;
+    for (unsigned axis = 0; axis < op.getNumLoops(); ++axis)
+      reasons.push_back(b.getStringAttr(whyIrregular(address, axis)));
+    access->setAttr(kWhyIrregular, b.getArrayAttr(reasons));
+    access->setAttr(kAccessNumber, b.getI64IntegerAttr(count++));
+  }
+}
+
+void explainLoops(func::FuncOp kernel) {
+  dropPrefetches(kernel);
+  int64_t accesses = 0;
   kernel.walk([&](Operation *op) {
-    if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && !isCopyOut(generic))
-      explainLoop(generic, notes);
+    if (auto generic = dyn_cast<linalg::GenericOp>(op); generic && !isCopyOut(generic)) {
+      explainLoop(generic);
+      if (generic.getNumLoops() != 0)
+        markAccesses(generic, accesses);
+    }
     auto transpose = dyn_cast<linalg::TransposeOp>(op);
     if (transpose && llvm::all_of(op->getUsers(), llvm::IsaPred<linalg::ContractOp>))
-      notes.add(op->getLoc(), "transpose", "the right factor is laid out in pairs of rows");
+      explainTopic(op->getLoc(), "transpose", "the right operand is laid out in pairs of rows");
     else if (transpose)
-      notes.add(op->getLoc(), "transpose",
-                "a block of " + describeShape(shapeOf(transpose.getInput())) +
-                    " lies across the way that it is read here, so it is turned in registers");
+      explainTopic(op->getLoc(), "transpose",
+                   "a block of " + describeShape(shapeOf(transpose.getInput())) +
+                       " lies across the way that it is read here, so it is turned in registers");
   });
 }
 

@@ -1,5 +1,6 @@
 #include "Analysis/Bodies.h"
 #include "Analysis/Stride.h"
+#include "CPU/Explain/Remarks.h"
 #include "CPU/Fusion/Transforms.h"
 #include "Dialect/Generics.h"
 #include "ToLinalg/AtomicRef.h"
@@ -72,6 +73,7 @@ void group(linalg::GenericOp op, const Target &target) {
       term.stride.value_or(bytes) != bytes)
     return;
 
+  explain(op.getLoc(), "lane by lane", "adjacent lanes share a compare-and-swap");
   Emitter b(op);
   auto branch = dyn_cast<scf::IfOp>(update->getParentOp());
   Value mask = branch && op->isProperAncestor(branch) ? branch.getCondition() : b.boolean(true);
@@ -98,12 +100,6 @@ void group(linalg::GenericOp op, const Target &target) {
 }
 
 } // namespace
-
-bool isSharedSwap(Operation *op) {
-  auto swap = dyn_cast<LLVM::AtomicCmpXchgOp>(op);
-  auto bits = swap ? swap.getVal().getDefiningOp<LLVM::BitcastOp>() : nullptr;
-  return bits && isa<VectorType>(bits.getArg().getType());
-}
 
 void groupAtomics(func::FuncOp kernel, const Target &target) {
   kernel.walk([&](linalg::GenericOp op) { group(op, target); });

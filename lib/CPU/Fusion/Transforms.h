@@ -17,7 +17,4 @@ void orderLoops(mlir::func::FuncOp kernel);
 void fuseGenerics(mlir::func::FuncOp kernel, const Target &target);
 void specializeInteriors(mlir::func::FuncOp kernel);
 
-/// Whether `op` is a compare-and-swap that `groupAtomics` has made several lanes share.
-bool isSharedSwap(mlir::Operation *op);
-
 } // namespace tilewright

@@ -1,5 +1,6 @@
-#include "CPU/Grid/Polls.h"
+#include "CPU/Grid/Transforms.h"
 
+#include "Dialect/Programs.h"
 #include "Dialect/TW/Ops.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -13,7 +14,8 @@ namespace tilewright {
 /// Work is counted in operations on one lane. This much of it takes a few milliseconds.
 static constexpr double kWorkPerPoll = 1 << 24;
 static constexpr double kLongestPeriod = 1024;
-/// The runtime listens between chunks of programs, which is soon enough for programs below this.
+/// The runtime checks for interrupts between chunks of programs, which is soon enough for programs
+/// that do less work than this.
 static constexpr double kLongProgram = kWorkPerPoll / 64;
 
 static void pollIn(Operation *op, double work) {
@@ -22,7 +24,7 @@ static void pollIn(Operation *op, double work) {
   tw::PollOp::create(b, op->getLoc(), llvm::bit_floor(static_cast<uint64_t>(period)));
 }
 
-/// Gives the work of `op`. A loop that polls answers for its own trips, and counts as one.
+/// Inserts the polls within `op`, and gives its work. A loop that polls counts as one iteration.
 static double pollWithin(Operation *op) {
   double work = 1;
   for (Region &region : op->getRegions())
@@ -34,7 +36,8 @@ static double pollWithin(Operation *op) {
 
   // A loop that retries a compare-and-swap is one of our own atomics, or has a `tw.spin`.
   auto loop = dyn_cast<LoopLikeOpInterface>(op);
-  if (!loop || (isa<scf::WhileOp>(op) && !op->getRegion(0).getOps<LLVM::AtomicCmpXchgOp>().empty()))
+  if (!loop || isProgramLoop(op) ||
+      (isa<scf::WhileOp>(op) && !op->getRegion(0).getOps<LLVM::AtomicCmpXchgOp>().empty()))
     return work;
   std::optional<APInt> known = loop.getStaticTripCount();
   double trips = known ? known->roundToDouble() : HUGE_VAL;
@@ -45,8 +48,11 @@ static double pollWithin(Operation *op) {
 }
 
 void insertPolls(func::FuncOp kernel) {
-  if (double work = pollWithin(kernel); work > kLongProgram)
-    pollIn(kernel, work);
+  if (kernel.isExternal())
+    return;
+  Operation *program = programOf(kernel).getParentOp();
+  if (double work = pollWithin(program); work > kLongProgram)
+    pollIn(program, work);
 }
 
 } // namespace tilewright

@@ -1,10 +1,12 @@
 #include "CPU/Grid/Waits.h"
 
+#include "Analysis/Origins.h"
 #include "CPU/Memory/Scratch.h"
 #include "Dialect/TW/Ops.h"
 #include "Dialect/TW/PipeOps.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 
@@ -22,42 +24,27 @@ SmallVector<Value> controlsOf(Operation *op) {
 
 /// The values that `value` is computed or copied from.
 SmallVector<Value> dependenciesOf(Value value) {
-  auto argument = dyn_cast<BlockArgument>(value);
-  Operation *op = argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
-  unsigned index = argument ? argument.getArgNumber() : cast<OpResult>(value).getResultNumber();
-  SmallVector<Value> sources = controlsOf(op);
-  if (auto loop = dyn_cast<scf::WhileOp>(op)) {
-    if (value.getParentBlock() == loop.getBeforeBody())
-      return {loop.getInits()[index], loop.getYieldOp().getOperand(index)};
-    Value passed = loop.getConditionOp().getArgs()[index];
-    return argument ? SmallVector<Value>{passed} : SmallVector<Value>{passed, sources.front()};
-  }
-  if (auto loop = dyn_cast<scf::ForOp>(op)) {
-    if (value != loop.getInductionVar()) {
-      index -= argument ? 1 : 0;
-      sources.append({loop.getInitArgs()[index], loop.getYieldedValues()[index]});
-    }
-  } else if (auto choice = dyn_cast<scf::IfOp>(op)) {
-    sources.append({choice.thenYield().getOperand(index), choice.elseYield().getOperand(index)});
-  } else {
-    op->walk([&](Operation *inner) {
-      for (Value operand : inner->getOperands())
-        if (!op->isAncestor(operand.getParentRegion()->getParentOp()))
-          sources.push_back(operand);
-    });
-  }
-  return sources;
+  Operation *op =
+      isa<OpResult>(value) ? value.getDefiningOp() : value.getParentBlock()->getParentOp();
+  // What one iteration of a `while` passes to the next does not depend on its condition.
+  if (isa<scf::WhileOp>(op) && isa<BlockArgument>(value))
+    return forwardedFrom(value);
+  SetVector<Value> sources(llvm::from_range, controlsOf(op));
+  if (isa<scf::WhileOp, scf::ForOp, scf::IfOp>(op))
+    sources.insert_range(forwardedFrom(value));
+  else
+    getUsedValuesDefinedAbove(op->getRegions(), sources);
+  return SmallVector<Value>(sources.getArrayRef());
 }
 
-/// The backward slice of `roots` within `loop`, through all of its trips.
+/// The backward slice of `roots` within `loop`, through all of its iterations.
 SetVector<Value> sliceWithin(scf::WhileOp loop, ValueRange roots) {
-  SetVector<Value> slice;
-  for (SmallVector<Value> pending = roots; !pending.empty();) {
-    Value value = pending.pop_back_val();
-    if (loop->isAncestor(value.getParentRegion()->getParentOp()) && slice.insert(value))
-      llvm::append_range(pending, dependenciesOf(value));
-  }
-  return slice;
+  auto inside = [&](ValueRange values) {
+    return llvm::filter_to_vector(values, [&](Value value) {
+      return loop->isAncestor(value.getParentRegion()->getParentOp());
+    });
+  };
+  return coneOf(inside(roots), [&](Value value) { return inside(dependenciesOf(value)); });
 }
 
 bool isCarriedBy(scf::WhileOp loop, Value value) {
@@ -80,7 +67,8 @@ bool isInCombiner(Operation *op) {
   return !isa<tt::FuncOp>(op);
 }
 
-/// Plain loads count only where nothing else could end the loop, which spares a binary search.
+/// A plain load counts only if nothing else could end the loop. So a binary search is not taken for
+/// a wait.
 bool mayWaitIn(scf::WhileOp loop) {
   SetVector<Value> slice = sliceWithin(loop, controlsOf(loop));
   auto isFresh = [](Value value) {
@@ -94,9 +82,11 @@ bool mayWaitIn(scf::WhileOp loop) {
           (llvm::any_of(slice, isReadFromMemory) && llvm::none_of(slice, evolves)));
 }
 
-/// A write that the steering values decide is the same in every cycle, so whatever it changes shows
-/// in the loops that read it. Any other write may be the one that lets a program go on.
-void findSteering(scf::WhileOp loop, SetVector<Value> &steering, SetVector<Operation *> &advances) {
+/// A write that depends only on the controlling values repeats with them, so any effect that it has
+/// shows in the loops that read it. Any other write may be the one that lets a program go on, and
+/// counts as progress.
+void findControlling(scf::WhileOp loop, SetVector<Value> &controlling,
+                     SetVector<Operation *> &advances) {
   SmallVector<Value> roots = controlsOf(loop);
   SmallVector<Operation *> writes;
   loop.walk([&](Operation *op) {
@@ -108,7 +98,7 @@ void findSteering(scf::WhileOp loop, SetVector<Value> &steering, SetVector<Opera
   });
   auto isInput = [&](Value value) { return isCarriedBy(loop, value) || isReadFromMemory(value); };
   SetVector<Value> slice = sliceWithin(loop, roots);
-  steering.insert_range(llvm::make_filter_range(slice, isInput));
+  controlling.insert_range(llvm::make_filter_range(slice, isInput));
   for (Operation *write : writes)
     if (llvm::any_of(sliceWithin(loop, write->getOperands()),
                      [&](Value value) { return isInput(value) && !slice.contains(value); }))
@@ -143,9 +133,9 @@ void markWaits(tt::FuncOp kernel) {
   });
   if (loops.empty())
     return;
-  SetVector<Value> steering;
+  SetVector<Value> controlling;
   for (Operation *loop : loops) {
-    findSteering(cast<scf::WhileOp>(loop), steering, advances);
+    findControlling(cast<scf::WhileOp>(loop), controlling, advances);
     // Taking a lock in each trip of a waiting loop is no progress in itself.
     if (!loops.contains(loop->getParentOfType<LoopLikeOpInterface>()))
       advances.insert(loop);
@@ -158,7 +148,7 @@ void markWaits(tt::FuncOp kernel) {
 
   Scratch scratch(kernel);
   Emitter b(kernel);
-  for (Value value : steering)
+  for (Value value : controlling)
     observe(b, scratch, value);
   for (Operation *op : advances) {
     b.setInsertionPointAfter(op);

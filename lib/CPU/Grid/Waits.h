@@ -6,10 +6,10 @@
 //       spins += 1                                 spin
 //                                                  advance
 //
-// The carried values and the reads that the condition depends on *steer* the loop: `i` and `ready`,
-// but not `spins`. A trip that is steered like an earlier one has got nowhere, and only another
-// program can end such a cycle. The runtime sees the steering values, and so tells a program that
-// waits from one that works: see runtime/Scheduler.h.
+// The carried values and the reads that the condition depends on control the loop: here `i` and
+// `ready`, but not `spins`. An iteration that has the same controlling values as an earlier one has
+// made no progress, and only another program can end such a cycle. The runtime observes these
+// values, and so can tell a program that waits from one that works: see runtime/Scheduler.h.
 
 #pragma once
 

@@ -1,7 +1,5 @@
 #include "CPU/JIT/Archive.h"
 
-#include "CPU/JIT/LaunchFunction.h"
-
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ObjCopy/CommonConfig.h"
 #include "llvm/ObjCopy/ELF/ELFConfig.h"
@@ -20,20 +18,6 @@ extern const char kRuntimeEnd[] asm("_binary_runtime_o_end");
 namespace tilewright {
 
 using Object = object::ELF64LEObjectFile;
-
-/// The names that `file` offers to other object files.
-static Expected<SmallVector<StringRef>> exportsOf(const Object &file) {
-  SmallVector<StringRef> names;
-  for (const object::ELFSymbolRef &symbol : file.symbols()) {
-    Expected<uint32_t> flags = symbol.getFlags();
-    Expected<StringRef> name = flags ? symbol.getName() : flags.takeError();
-    if (!name)
-      return name.takeError();
-    if ((*flags & object::SymbolRef::SF_Global) && !(*flags & object::SymbolRef::SF_Undefined))
-      names.push_back(*name);
-  }
-  return names;
-}
 
 /// `contents` carries the member's name.
 static Error addMember(std::vector<NewArchiveMember> &members, const MemoryBuffer &contents,
@@ -57,16 +41,17 @@ Expected<std::string> makeArchive(StringRef object, StringRef name) {
   std::string prefix = "tilewright_" + utohexstr(xxh3_64bits(runtimeBytes), true, 16);
   auto runtime = MemoryBuffer::getMemBufferCopy(runtimeBytes, prefix + ".o");
   auto kernel = MemoryBuffer::getMemBufferCopy(object, name + ".o");
-  Expected<Object> runtimeFile = Object::create(*runtime);
-  auto exports = runtimeFile ? exportsOf(*runtimeFile) : runtimeFile.takeError();
-  if (!exports)
-    return exports.takeError();
+  Object runtimeFile = cantFail(Object::create(*runtime));
 
   BumpPtrAllocator memory;
   StringSaver strings(memory);
   objcopy::CommonConfig runtimeEdits, kernelEdits;
   runtimeEdits.Weaken = true;
-  for (StringRef symbol : *exports) {
+  for (const object::ELFSymbolRef &entry : runtimeFile.symbols()) {
+    uint32_t flags = cantFail(entry.getFlags());
+    if (!(flags & object::SymbolRef::SF_Global) || (flags & object::SymbolRef::SF_Undefined))
+      continue;
+    StringRef symbol = cantFail(entry.getName());
     StringRef renamed = strings.save(prefix + "_" + symbol);
     runtimeEdits.SymbolsToRename[symbol] = kernelEdits.SymbolsToRename[symbol] = renamed;
     if (symbol.consume_front("tw_runtime_")) // see Builtins.h

@@ -6,12 +6,20 @@
 
 #pragma once
 
-#include "llvm/ADT/StringRef.h"
+#include "llvm/IR/Module.h"
 #include "llvm/Support/Error.h"
 
-#include <string>
-
 namespace tilewright {
+
+inline constexpr char kLaunchSymbol[] = "tw.launch";
+
+/// Adds the function of LaunchFunction.cpp, as `kLaunchSymbol`, to a module that `optimizeLlvm` has
+/// prepared. Its messages start with `name`. `parameters` is a list such as
+/// "x:ptr:16,n:i32,step:i64:1". A type is ptr, i1 to i64, f16, bf16, f32 or f64; the 16-bit floats
+/// arrive as a C float. The hint 16 demands a multiple of 16. The hint 1 demands a 1, for which the
+/// kernel itself has no parameter.
+llvm::Error addLaunchFunction(llvm::Module &module, llvm::StringRef name,
+                              llvm::StringRef parameters);
 
 /// `object` must define `kLaunchSymbol`. It becomes `<name>_launch`, the one symbol that the
 /// archive exports. The same input always gives the same bytes.

@@ -32,7 +32,7 @@ struct DebuggerList {
 
 namespace tilewright {
 
-/// A child must not inherit it from a thread that it does not have.
+/// The lock is held across `fork`, so that a child never inherits it from a thread that it lacks.
 static std::mutex &listLock() {
   static std::mutex lock;
   auto unlock = [] { lock.unlock(); };

@@ -4,20 +4,9 @@
 
 #include "CPU/Target/Target.h"
 
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/IR/Module.h"
 #include "llvm/Support/Error.h"
-
-#include <memory>
-#include <string>
-
-namespace llvm {
-class LLVMContext;
-class Module;
-} // namespace llvm
-
-namespace mlir {
-class DialectRegistry;
-class ModuleOp;
-} // namespace mlir
 
 namespace tilewright {
 
@@ -27,9 +16,6 @@ inline constexpr char kMayWaitSymbol[] = "tw_programs_may_wait";
 
 /// It defines this `uint32_t`, the `Target::features` that its code needs.
 inline constexpr char kFeaturesSymbol[] = "tw_processor_features";
-
-/// Adds what `translateToLlvm` needs.
-void registerLlvmTranslation(mlir::DialectRegistry &registry);
 
 /// Gives null, after a diagnostic, if `module` holds anything but the LLVM dialect.
 std::unique_ptr<llvm::Module> translateToLlvm(mlir::ModuleOp module, llvm::LLVMContext &context,

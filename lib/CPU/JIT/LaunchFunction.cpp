@@ -1,4 +1,11 @@
-#include "CPU/JIT/LaunchFunction.h"
+// The C function through which a program runs a kernel that was compiled ahead of time:
+//
+//   const char *launch(int32_t x, int32_t y, int32_t z, <the kernel's parameters>);
+//
+// It refuses a processor that is too old and arguments that break their hints, and then hands the
+// grid to `runtime/Standalone.cpp`. It is itself compiled for the baseline.
+
+#include "CPU/JIT/Archive.h"
 
 #include "CPU/JIT/Emit.h"
 #include "KernelAbi.h"
@@ -6,7 +13,6 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/Module.h"
 
 using namespace llvm;
 

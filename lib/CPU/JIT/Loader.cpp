@@ -1,16 +1,46 @@
 #include "CPU/JIT/Loader.h"
 
-#include "CPU/JIT/DebugRegistration.h"
+#include "Builtins.h"
 #include "CPU/JIT/Emit.h"
-#include "CPU/JIT/Symbols.h"
+#include "Check/CheckAbi.h"
 
-#include "llvm/ExecutionEngine/RuntimeDyld.h"
-#include "llvm/ExecutionEngine/SectionMemoryManager.h"
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/MemoryBuffer.h"
 
+#include <dlfcn.h>
+
 namespace tilewright {
 namespace {
+
+/// The address of a function that a kernel may call, or null.
+void *findKernelSymbol(const std::string &name) {
+  static const llvm::StringMap<void *> own = {
+      {"tw_check_begin", reinterpret_cast<void *>(tw_check_begin)},
+      {"tw_check_block", reinterpret_cast<void *>(tw_check_block)},
+      {"tw_check_quotient", reinterpret_cast<void *>(tw_check_quotient)},
+      {"tw_check_scalar", reinterpret_cast<void *>(tw_check_scalar)},
+      {"tw_runtime_advance", reinterpret_cast<void *>(tw_runtime_advance)},
+      {"tw_runtime_fail", reinterpret_cast<void *>(tw_runtime_fail)},
+      {"tw_runtime_fail_with", reinterpret_cast<void *>(tw_runtime_fail_with)},
+      {"tw_runtime_observe", reinterpret_cast<void *>(tw_runtime_observe)},
+      {"tw_runtime_poll", reinterpret_cast<void *>(tw_runtime_poll)},
+      {"tw_runtime_print", reinterpret_cast<void *>(tw_runtime_print)},
+      {"tw_runtime_spin", reinterpret_cast<void *>(tw_runtime_spin)},
+      {"__extendhfsf2", reinterpret_cast<void *>(tw_runtime_extendhfsf2)},
+      {"__extendhfdf2", reinterpret_cast<void *>(tw_runtime_extendhfdf2)},
+      {"__truncsfhf2", reinterpret_cast<void *>(tw_runtime_truncsfhf2)},
+      {"__truncdfhf2", reinterpret_cast<void *>(tw_runtime_truncdfhf2)},
+      {"__truncsfbf2", reinterpret_cast<void *>(tw_runtime_truncsfbf2)},
+      {"__truncdfbf2", reinterpret_cast<void *>(tw_runtime_truncdfbf2)},
+      {"__powisf2", reinterpret_cast<void *>(tw_runtime_powisf2)},
+      {"__powidf2", reinterpret_cast<void *>(tw_runtime_powidf2)},
+  };
+  if (void *function = own.lookup(name))
+    return function;
+  // A lookup in libm continues in libc, which it depends on.
+  static void *const libm = dlopen("libm.so.6", RTLD_LAZY);
+  return libm ? dlsym(libm, name.c_str()) : nullptr;
+}
 
 class KernelMemory : public llvm::SectionMemoryManager {
 public:
@@ -63,7 +93,6 @@ llvm::Expected<llvm::StringRef> inspectSymbols(const llvm::object::ObjectFile &f
 } // namespace
 
 LoadedKernel::LoadedKernel() : memory(std::make_unique<KernelMemory>()) {}
-LoadedKernel::~LoadedKernel() = default;
 
 llvm::Expected<std::unique_ptr<LoadedKernel>> LoadedKernel::load(llvm::StringRef object) {
   // The copy is aligned, as the ELF reader requires.

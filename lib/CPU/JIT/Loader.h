@@ -1,19 +1,11 @@
 #pragma once
 
+#include "CPU/JIT/DebugRegistration.h"
 #include "Launch.h"
 
-#include "llvm/ADT/StringRef.h"
-#include "llvm/Support/Error.h"
-
-#include <memory>
-
-namespace llvm {
-class SectionMemoryManager;
-}
+#include "llvm/ExecutionEngine/SectionMemoryManager.h"
 
 namespace tilewright {
-
-class DebugRegistration;
 
 /// A kernel's object file, linked into this process for as long as this value lives.
 class LoadedKernel {
@@ -22,7 +14,6 @@ public:
   /// `object` is no object file, defines no kernel, or needs any other symbol or a better
   /// processor.
   static llvm::Expected<std::unique_ptr<LoadedKernel>> load(llvm::StringRef object);
-  ~LoadedKernel();
 
   runtime::Kernel kernel;
 

@@ -1,8 +1,5 @@
 #include "CPU/Math/Conversions.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/IR/TypeUtilities.h"
-
 #include <cmath>
 
 using namespace mlir;

@@ -2,7 +2,7 @@
 // arithmetic freely across a change. So the change and its one operation get a function of their
 // own, in which volatile accesses pin the operation between setting the mode and restoring it.
 
-#include "CPU/Math/DirectedRounding.h"
+#include "CPU/Math/Functions.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -12,31 +12,12 @@ using namespace mlir;
 namespace tilewright {
 namespace {
 
-Value emit(MathEmitter &b, Rounded operation, ValueRange x, Type result) {
-  switch (operation) {
-  case Rounded::Add:
-    return LLVM::FAddOp::create(b, x[0], x[1]);
-  case Rounded::Sub:
-    return LLVM::FSubOp::create(b, x[0], x[1]);
-  case Rounded::Mul:
-    return LLVM::FMulOp::create(b, x[0], x[1]);
-  case Rounded::Div:
-    return LLVM::FDivOp::create(b, x[0], x[1]);
-  case Rounded::Sqrt:
-    return LLVM::SqrtOp::create(b, x[0]);
-  case Rounded::Fma:
-    return LLVM::FMAOp::create(b, x[0], x[1], x[2]);
-  case Rounded::Narrow:
-    return LLVM::FPTruncOp::create(b, result, x[0]);
-  case Rounded::FromSigned:
-    return LLVM::SIToFPOp::create(b, result, x[0]);
-  case Rounded::FromUnsigned:
-    return LLVM::UIToFPOp::create(b, result, x[0]);
-  }
-  llvm_unreachable("unknown operation");
+Value emit(MathEmitter &b, StringRef operation, ValueRange x, Type result) {
+  return b.OpBuilder::create(b.getLoc(), b.getStringAttr("llvm." + operation), x, result)
+      ->getResult(0);
 }
 
-void defineRounded(MathEmitter &b, StringRef name, Rounded operation, LLVM::LLVMFunctionType type,
+void defineRounded(MathEmitter &b, StringRef name, StringRef operation, LLVM::LLVMFunctionType type,
                    llvm::RoundingMode mode) {
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(b.module.getBody());
@@ -67,7 +48,7 @@ void defineRounded(MathEmitter &b, StringRef name, Rounded operation, LLVM::LLVM
 
 } // namespace
 
-Lanes applyRounded(Rounded operation, ArrayRef<Lanes> arguments, Type result,
+Lanes applyRounded(StringRef operation, ArrayRef<Lanes> arguments, Type result,
                    llvm::RoundingMode mode) {
   Lanes first = arguments.front();
   MathEmitter &b = first.emitter();
@@ -77,14 +58,14 @@ Lanes applyRounded(Rounded operation, ArrayRef<Lanes> arguments, Type result,
   }
 
   std::string name = llvm::formatv("tilewright.rounded.{0}.{1}.{2}.{3}", llvm::spell(mode),
-                                   static_cast<int>(operation), first.element(), result);
+                                   operation, first.element(), result);
   if (!b.module.lookupSymbol(name)) {
     SmallVector<Type> inputs(arguments.size(), first.element());
     defineRounded(b, name, operation, LLVM::LLVMFunctionType::get(result, inputs), mode);
   }
   Lanes rounded = callPerLane(name, arguments, result);
   // Converting an unsigned zero subtracts equal numbers, which rounds downward to -0.
-  return operation == Rounded::FromUnsigned ? abs(rounded) : rounded;
+  return operation == "uitofp" ? abs(rounded) : rounded;
 }
 
 } // namespace tilewright

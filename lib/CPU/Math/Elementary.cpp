@@ -2,8 +2,6 @@
 
 #include "CPU/Math/Functions.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-
 #include <cmath>
 #include <numbers>
 
@@ -12,7 +10,7 @@ using namespace mlir;
 namespace tilewright::elementary {
 namespace {
 
-/// A sum with this number is rounded to an integer, which appears in the sum's low bits.
+/// Adding this number rounds to an integer, which appears in the low bits of the sum.
 constexpr double kRounder = 0x1.8p23;
 
 /// A constant in two parts. The product of `high` with an exponent is exact.
@@ -28,12 +26,12 @@ Lanes subtractLn2(Lanes x, Lanes n) {
   return mulAdd(n, -ln2.low, mulAdd(n, -ln2.high, x));
 }
 
-/// The rounder whose sum `exponential` takes.
+/// The constant that `exponential` expects its argument to be rounded with.
 constexpr double kScaleRounder = kRounder + 254;
 
-/// An exponential's `value * 2^n`, where `reduce` gives `value` and `n + kScaleRounder` for an
-/// argument in [`lowest`, `highest`], and n is then in [-151, 128]. Whatever underflows entirely,
-/// as -inf does, costs no slow subnormal arithmetic.
+/// Computes an exponential as `value * 2^n`. For an argument in [`lowest`, `highest`], `reduce`
+/// gives `value` and `n + kScaleRounder`, with n in [-151, 128]. An argument that underflows
+/// entirely, as -inf does, causes no slow subnormal arithmetic.
 Lanes exponential(Lanes x, double lowest, double highest,
                   function_ref<std::pair<Lanes, Lanes>(Lanes)> reduce) {
   if (canScale(x)) {

@@ -1,13 +1,11 @@
 #include "CPU/Math/ExpandMath.h"
 
 #include "CPU/Math/Conversions.h"
+#include "CPU/Math/Functions.h"
 #include "CPU/Math/Integers.h"
-#include "CPU/Math/Libdevice.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

@@ -1,8 +1,9 @@
-// The transcendental functions, in three families. docs/math.md states their accuracy.
+// NVIDIA's libdevice, and the functions that it is built from. docs/math.md states their accuracy.
 
 #pragma once
 
 #include "CPU/Math/Lanes.h"
+#include "Dialect/TW/Ops.h"
 
 namespace tilewright {
 
@@ -29,5 +30,16 @@ Lanes atan2(Lanes y, Lanes x);
 namespace special {
 llvm::ArrayRef<NamedFunction> functions();
 } // namespace special
+
+/// Applies an operation of the LLVM dialect, such as "fadd", rounding to the type `result` as
+/// `mode` says. Any mode but the nearest costs a call per lane.
+Lanes applyRounded(llvm::StringRef operation, llvm::ArrayRef<Lanes> arguments, mlir::Type result,
+                   llvm::RoundingMode mode);
+
+/// Reports an error unless `op` names a known function and has its types.
+mlir::LogicalResult checkLibdeviceCall(tw::MathOp op);
+
+/// Emits the function `symbol`, such as `__nv_tanhf`, whose call passed the check.
+Lanes expandLibdeviceCall(llvm::StringRef symbol, llvm::ArrayRef<Lanes> arguments);
 
 } // namespace tilewright

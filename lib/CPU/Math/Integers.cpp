@@ -1,6 +1,7 @@
 #include "CPU/Math/Integers.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "Dialect/Programs.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
@@ -12,8 +13,8 @@ using namespace mlir;
 namespace tilewright {
 namespace {
 
-/// The scalar that all lanes hold, if it is at hand, or else the lanes. What is computed from a
-/// scalar alone is cheap, and leaves the loop if the scalar does.
+/// The scalar that all lanes hold, if `x` is a broadcast, and otherwise `x`. Arithmetic on the
+/// scalar is cheap, and can be hoisted out of a loop.
 Value uniformSource(Value x) {
   auto broadcast = x.getDefiningOp<vector::BroadcastOp>();
   return broadcast && !isa<VectorType>(broadcast.getSourceType()) ? broadcast.getSource() : x;
@@ -94,8 +95,10 @@ bool shouldExpandDivision(Operation *division) {
     return false;
   if (auto type = dyn_cast<VectorType>(divisor.getType()))
     return type.getElementType().isInteger() && type.getElementTypeBitWidth() > 1;
-  return divisor.getType().isInteger(32) && division->getParentOfType<LoopLikeOpInterface>() &&
-         isa<FunctionOpInterface>(divisor.getParentBlock()->getParentOp());
+  auto loop = division->getParentOfType<LoopLikeOpInterface>();
+  Operation *scope = divisor.getParentBlock()->getParentOp();
+  return divisor.getType().isInteger(32) && loop && !isProgramLoop(loop) &&
+         (isProgramLoop(scope) || isa<FunctionOpInterface>(scope));
 }
 
 Lanes divide(Lanes dividend, Lanes divisor, DivisionKind division) {

@@ -11,8 +11,8 @@ struct DivisionKind {
   bool wantsRemainder;
 };
 
-/// Whether `divide` beats what LLVM does for `division`. Its divisor is then no constant, and is a
-/// vector, or a 32-bit scalar that a loop divides by and that the function computes once.
+/// Whether `divide` beats what LLVM does for `division`. The divisor must not be a constant. It may
+/// be a vector, or a 32-bit scalar that each program computes once and then divides by in a loop.
 bool shouldExpandDivision(mlir::Operation *division);
 
 /// Divides exactly, rounding toward zero. Dividing by zero divides by one, and the overflowing

@@ -1,39 +1,19 @@
 #include "CPU/Math/Lanes.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 
 namespace tilewright {
 
-Type Lanes::element() const { return getElementTypeOrSelf(value); }
-
-bool Lanes::isFloat() const { return isa<FloatType>(element()); }
-
 Type Lanes::typeWith(Type element) const {
   auto vector = dyn_cast<VectorType>(type());
   return vector ? Type(vector.clone(element)) : element;
 }
-
-Lanes Lanes::bits() const { return as(builder->getIntegerType(width())); }
-
-Lanes Lanes::as(Type to) const { return cast<arith::BitcastOp>(to); }
-
-Lanes Lanes::resize(unsigned newWidth, bool isSigned) const {
-  Type to = builder->getIntegerType(newWidth);
-  if (newWidth < width())
-    return cast<arith::TruncIOp>(to);
-  return isSigned ? cast<arith::ExtSIOp>(to) : cast<arith::ExtUIOp>(to);
-}
-
-Lanes Lanes::toF32() const { return cast<arith::TruncFOp>(builder->getF32Type()); }
-
-Lanes Lanes::toF64() const { return cast<arith::ExtFOp>(builder->getF64Type()); }
 
 Lanes Term::like(Lanes model) const {
   if (const Lanes *own = lanes())
@@ -167,12 +147,9 @@ static LLVM::LLVMFuncOp declare(MathEmitter &b, StringRef name, ArrayRef<Lanes> 
                                 Type result) {
   if (auto known = b.module.lookupSymbol<LLVM::LLVMFuncOp>(name))
     return known;
-  OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPointToStart(b.module.getBody());
   auto inputs = llvm::map_to_vector(arguments, [](Lanes lanes) { return lanes.element(); });
-  auto function = LLVM::LLVMFuncOp::create(b, b.getUnknownLoc(), name,
-                                           LLVM::LLVMFunctionType::get(result, inputs));
-  // Nobody reads errno, so that LLVM may hoist or drop a call.
+  LLVM::LLVMFuncOp function = *LLVM::lookupOrCreateFn(b, b.module, name, inputs, result);
+  // Nothing reads errno, so LLVM may hoist or drop a call.
   auto untouched = LLVM::ModRefInfo::NoModRef;
   function.setMemoryEffectsAttr(b.getAttr<LLVM::MemoryEffectsAttr>(
       untouched, untouched, untouched, untouched, untouched, untouched));

@@ -7,6 +7,7 @@
 #include "Dialect/Emitter.h"
 
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/TypeUtilities.h"
 
 #include <concepts>
 #include <variant>
@@ -32,9 +33,9 @@ public:
   operator mlir::Value() const { return value; }
   MathEmitter &emitter() const { return *builder; }
   mlir::Type type() const { return value.getType(); }
-  mlir::Type element() const;
+  mlir::Type element() const { return mlir::getElementTypeOrSelf(value); }
   unsigned width() const { return element().getIntOrFloatBitWidth(); }
-  bool isFloat() const;
+  bool isFloat() const { return llvm::isa<mlir::FloatType>(element()); }
   /// This shape, with another element type.
   mlir::Type typeWith(mlir::Type element) const;
 
@@ -50,13 +51,15 @@ public:
   }
 
   /// The same bits as an integer, or as `to`.
-  Lanes bits() const;
-  Lanes as(mlir::Type to) const;
+  Lanes bits() const { return as(builder->getIntegerType(width())); }
+  Lanes as(mlir::Type to) const { return cast<mlir::arith::BitcastOp>(to); }
   /// Truncates or extends an integer.
-  Lanes resize(unsigned width, bool isSigned = false) const;
+  Lanes resize(unsigned width, bool isSigned = false) const {
+    return {*builder, builder->resize(value, typeWith(builder->getIntegerType(width)), isSigned)};
+  }
   /// Converts between f32 and f64.
-  Lanes toF32() const;
-  Lanes toF64() const;
+  Lanes toF32() const { return cast<mlir::arith::TruncFOp>(builder->getF32Type()); }
+  Lanes toF64() const { return cast<mlir::arith::ExtFOp>(builder->getF64Type()); }
 
 private:
   MathEmitter *builder;

@@ -1,14 +1,10 @@
-#include "CPU/Math/Libdevice.h"
 
 #include "CPU/Math/Conversions.h"
-#include "CPU/Math/DirectedRounding.h"
 #include "CPU/Math/Functions.h"
 #include "CPU/Math/Integers.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/StringMap.h"
 
 #include <cmath>
@@ -251,35 +247,32 @@ private:
   }
 
   void addRounded(StringRef suffix, RoundingMode mode) {
-    auto arithmetic = [=](Rounded operation) -> Body {
+    auto arithmetic = [=](StringRef operation) -> Body {
       return [=](Arguments x) { return applyRounded(operation, x, x[0].element(), mode); };
     };
     auto addArithmetic = [&](StringRef name, std::string signature, const Body &body) {
       addPair("f" + name + suffix, "d" + name + suffix, std::move(signature), body);
     };
-    addArithmetic("add", "rrr", arithmetic(Rounded::Add));
-    addArithmetic("sub", "rrr", arithmetic(Rounded::Sub));
-    addArithmetic("mul", "rrr", arithmetic(Rounded::Mul));
-    addArithmetic("div", "rrr", arithmetic(Rounded::Div));
-    addArithmetic("sqrt", "rr", arithmetic(Rounded::Sqrt));
-    addArithmetic("rcp", "rr", [=](Arguments x) {
-      return arithmetic(Rounded::Div)({Term(1).like(x[0]), x[0]});
-    });
-    addPair("fmaf" + suffix, "fma" + suffix, "rrrr", arithmetic(Rounded::Fma));
+    for (StringRef operation : {"fadd", "fsub", "fmul", "fdiv"})
+      addArithmetic(operation.drop_front(), "rrr", arithmetic(operation));
+    addArithmetic("sqrt", "rr", arithmetic("intr.sqrt"));
+    addArithmetic("rcp", "rr",
+                  [=](Arguments x) { return arithmetic("fdiv")({Term(1).like(x[0]), x[0]}); });
+    addPair("fmaf" + suffix, "fma" + suffix, "rrrr", arithmetic("intr.fma"));
 
-    auto conversion = [=](Rounded operation, char to) -> Body {
+    auto conversion = [=](StringRef operation, char to) -> Body {
       return [=](Arguments x) {
         return applyRounded(operation, x, typeOfLetter(to, x[0].emitter().getContext()), mode);
       };
     };
-    add("double2float" + suffix, "df", conversion(Rounded::Narrow, 'f'));
+    add("double2float" + suffix, "df", conversion("fptrunc", 'f'));
     for (StringRef real : {"float", "double"}) {
       for (StringRef integer : {"int", "uint", "ll", "ull"}) {
         bool isSigned = !integer.starts_with("u");
         bool isLong = integer.ends_with("ll");
         char letter = isLong ? 'l' : 'i';
         add(integer + "2" + real + suffix, {letter, real.front()},
-            conversion(isSigned ? Rounded::FromSigned : Rounded::FromUnsigned, real.front()));
+            conversion(isSigned ? "sitofp" : "uitofp", real.front()));
         add(real + "2" + integer + suffix, {real.front(), letter}, [=](Arguments x) {
           return floatToInteger(roundToWhole(x[0], mode), isLong ? 64 : 32, isSigned);
         });

@@ -1,8 +1,7 @@
-// At this precision, plain Taylor series are short enough.
+// At this precision plain Taylor series are short enough, so no coefficient here is fitted.
 
 #include "CPU/Math/Functions.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
@@ -54,7 +53,8 @@ Lanes wideLog2(Lanes a) {
   return select(a == 0, -HUGE_VAL, select(a < HUGE_VAL, log2, a));
 }
 
-/// Exact only within the range of f32, which it leaves on the right side.
+/// This is accurate only within the range of f32. Beyond it, the result still rounds to 0 or to
+/// infinity as it should.
 Lanes wideExp2(Lanes x) {
   constexpr double kWideRounder = 0x1.8p52 + 1023;
   Lanes t = atMost(atLeast(x, -200), 200);

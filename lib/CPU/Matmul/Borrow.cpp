@@ -1,4 +1,5 @@
 #include "Analysis/Bodies.h"
+#include "CPU/Explain/Remarks.h"
 #include "CPU/Fusion/Interior.h"
 #include "CPU/Matmul/Matmul.h"
 #include "Dialect/Generics.h"
@@ -101,6 +102,8 @@ static LogicalResult borrow(linalg::GenericOp load) {
       isInside, load.getResultTypes(), [&] { return SmallVector<Value>(load.getOutputs()); },
       [&] { return SmallVector<Value>(b.clone(*load)->getResults()); })[0];
   b.setLoc(read.getLoc());
+  explain(read.getLoc(), "in place",
+          "the matmul reads tiles that lie inside the tensor, and only the others are copied");
   replaceOperation(load, emitBorrow(b, copied, isInside, address, pitch));
   return success();
 }

@@ -1,3 +1,4 @@
+#include "CPU/Explain/Remarks.h"
 #include "CPU/Matmul/Matmul.h"
 #include "CPU/Vectorize/Tiles.h"
 #include "Dialect/Generics.h"
@@ -87,6 +88,11 @@ LogicalResult tileMatmul(linalg::LinalgOp op, Value liveRows, const Target &targ
 
   for (Band band : splitIntoBands(rewriter, op, block.rows)) {
     SmallVector<int64_t> extents = band.op.getStaticLoopRanges();
+    if (band.firstRow == 0)
+      explain(band.op.getLoc(), "",
+              "sums blocks of " +
+                  describeShape({band.height, std::min(block.columns, extents[n])}) +
+                  " in registers");
     SmallVector<std::pair<unsigned, int64_t>> sizes{
         {m, band.height}, {n, block.columns}, {k, extents[k]}};
     if (isa<linalg::ContractOp>(band.op))

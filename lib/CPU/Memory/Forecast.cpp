@@ -3,6 +3,7 @@
 #include "Analysis/Bodies.h"
 #include "Analysis/Induction.h"
 #include "Dialect/Generics.h"
+#include "Dialect/Programs.h"
 #include "Dialect/TW/Ops.h"
 #include "ToLinalg/TritonToLinalg.h"
 
@@ -48,6 +49,8 @@ public:
       auto loop = dyn_cast<scf::ForOp>(op);
       if (!loop)
         return;
+      if (isProgramLoop(loop) && loop.getNumRegionIterArgs() != 0)
+        return count(loop.getRegionIterArg(0), b.integer(b.getI32Type(), 1));
       if (std::optional<APInt> trips = loop.getStaticTripCount(); trips && trips->ule(kFewTrips))
         continue;
       count(loop.getInductionVar(), loop.getStep());

@@ -1,5 +1,6 @@
 #include "Analysis/Bodies.h"
 #include "CPU/Memory/Transforms.h"
+#include "Dialect/Programs.h"
 #include "Dialect/TW/Attributes.h"
 #include "Dialect/TW/Ops.h"
 #include "ToLinalg/TritonToLinalg.h"
@@ -37,7 +38,7 @@ void streamStores(func::FuncOp kernel, const Target &target) {
   if (kernel.getNumArguments() < kGridArguments)
     return;
   // Only a program's last stores qualify, and none in a loop, which may write one place again.
-  for (Operation &op : llvm::reverse(kernel.front())) {
+  for (Operation &op : llvm::reverse(programOf(kernel))) {
     auto generic = dyn_cast<linalg::GenericOp>(op);
     if (auto write = generic ? firstInBody<tw::WriteOp>(generic) : nullptr)
       streamIfLarge(kernel, generic, write, target.tuning);

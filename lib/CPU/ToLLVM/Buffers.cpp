@@ -1,6 +1,5 @@
 #include "CPU/Memory/Strides.h"
-#include "CPU/ToLLVM/Steps.h"
-#include "Dialect/Emitter.h"
+#include "CPU/ToLLVM/LowerToLlvm.h"
 #include "Dialect/TW/Ops.h"
 #include "Transforms/Utils.h"
 

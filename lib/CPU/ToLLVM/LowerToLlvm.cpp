@@ -1,7 +1,6 @@
 #include "CPU/ToLLVM/LowerToLlvm.h"
 
-#include "CPU/ToLLVM/Steps.h"
-#include "ToLinalg/TritonToLinalg.h"
+#include "CPU/Grid/Transforms.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -39,23 +38,21 @@ static LogicalResult lowerStructuredControlFlow(func::FuncOp entry) {
 }
 
 LogicalResult lowerToLlvm(ModuleOp module) {
-  SmallVector<StringAttr> parts;
-  for (auto kernel : module.getOps<func::FuncOp>()) {
-    auto arena = kernel.getNumArguments() > kGridArguments
-                     ? dyn_cast<MemRefType>(kernel.getArgumentTypes().back())
-                     : MemRefType();
+  for (auto kernel : llvm::to_vector(module.getOps<func::FuncOp>())) {
+    ArrayRef<Type> arguments = kernel.getArgumentTypes();
+    auto arena = dyn_cast_if_present<MemRefType>(arguments.empty() ? Type() : arguments.back());
     if (!arena || !arena.hasStaticShape() || !kernel.getBody().hasOneBlock())
       return kernel.emitError("a kernel must be vectorized before it is lowered");
-    replaceBuffersWithAddresses(kernel);
-    wrapInProgramLoop(kernel, arena.getNumElements());
-    for (func::FuncOp part : outlineParts(kernel)) {
-      parts.push_back(part.getSymNameAttr());
-      if (failed(lowerStructuredControlFlow(part)))
-        return failure();
-    }
-    if (failed(lowerStructuredControlFlow(kernel)))
+    if (failed(loopOverPrograms(kernel)))
       return failure();
-    lowerDebugging(kernel);
+    replaceBuffersWithAddresses(kernel);
+    adoptEntrySignature(kernel, arena.getNumElements());
+    outlineParts(kernel);
+  }
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (failed(lowerStructuredControlFlow(function)))
+      return failure();
+    lowerRuntimeOperations(function);
   }
 
   MLIRContext *context = module.getContext();
@@ -79,13 +76,6 @@ LogicalResult lowerToLlvm(ModuleOp module) {
   target.addLegalOp<ModuleOp>();
   if (failed(applyFullConversion(module, target, std::move(patterns), withoutRollback())))
     return failure();
-
-  SymbolTable symbols(module);
-  for (StringAttr name : parts) {
-    auto part = symbols.lookup<LLVM::LLVMFuncOp>(name);
-    part.setLinkage(LLVM::Linkage::Internal);
-    part.setNoInline(true);
-  }
 
   SmallVector<UnrealizedConversionCastOp> casts;
   module.walk([&](UnrealizedConversionCastOp cast) { casts.push_back(cast); });

@@ -2,7 +2,7 @@
 // `tl.static_range` has made long is therefore cut into parts, each of which is worth a call.
 
 #include "Analysis/Places.h"
-#include "CPU/ToLLVM/Steps.h"
+#include "CPU/ToLLVM/LowerToLlvm.h"
 #include "Dialect/TW/Ops.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -13,115 +13,117 @@ using namespace mlir;
 namespace tilewright {
 namespace {
 
-/// In regions, each of which is a loop or one side of a branch.
+/// Lengths count loops, assertions and the sides of branches.
 constexpr int64_t kLongestFunction = 1000, kLongestPart = 200, kShortestPart = 16;
 
 struct Contents {
-  int64_t regions = 0;
+  int64_t length = 0;
   bool needsEntry = false;
 
   explicit Contents(Operation *root) {
     root->walk([&](Operation *op) {
-      regions += op->getNumRegions();
-      needsEntry |= isa_and_present<tw::TWDialect>(op->getDialect()) || isa<LLVM::AllocaOp>(op);
+      length += isa<tw::AssertOp>(op) ? 1 : op->getNumRegions();
+      // A poll's counter and a stack slot must outlive a call, and waits are rare.
+      needsEntry |= isa<LLVM::AllocaOp>(op) || (isa_and_present<tw::TWDialect>(op->getDialect()) &&
+                                                !isa<tw::AssertOp, tw::PrintOp>(op));
     });
   }
 };
 
-using Stretch = SmallVector<Operation *>;
+using Sequence = SmallVector<Operation *>;
 
-void findStretches(Block &block, SmallVectorImpl<Stretch> &found) {
-  Stretch stretch;
-  int64_t regions = 0;
+void findSequences(Block &block, SmallVectorImpl<Sequence> &found) {
+  Sequence sequence;
+  int64_t length = 0;
   auto finish = [&] {
-    if (regions >= kShortestPart)
-      found.push_back(stretch);
-    stretch.clear();
-    regions = 0;
+    if (length >= kShortestPart)
+      found.push_back(sequence);
+    sequence.clear();
+    length = 0;
   };
   for (Operation &op : block.without_terminator()) {
     Contents contents(&op);
-    if (contents.needsEntry || contents.regions > kLongestFunction) {
+    if (contents.needsEntry || contents.length > kLongestFunction) {
       finish();
       for (Region &region : op.getRegions())
         for (Block &inner : region)
-          findStretches(inner, found);
+          findSequences(inner, found);
       continue;
     }
-    stretch.push_back(&op);
-    regions += contents.regions;
-    if (regions >= kLongestPart)
+    sequence.push_back(&op);
+    length += contents.length;
+    if (length >= kLongestPart)
       finish();
   }
   finish();
 }
 
-func::FuncOp outline(ArrayRef<Operation *> stretch, func::FuncOp entry, const Twine &name) {
-  OpBuilder b(entry);
+void outline(ArrayRef<Operation *> sequence, func::FuncOp entry, const Twine &name) {
   // LLVM insists on a line for a call between two functions that have line tables.
   Location loc = FileLineColLoc::get(entry.getContext(), "<unknown>", 1, 1);
   if (FileLineColLoc line = userLine(entry.getLoc()))
     loc = line;
-  auto part = func::FuncOp::create(b, loc, name.str(), b.getFunctionType({}, {}));
+  // The part begins inside `entry`, so that the values that it captures are defined above it.
+  Emitter b(loc, sequence.front());
+  auto part = func::FuncOp::create(b, name.str(), b.getFunctionType({}, {}));
   part.setPrivate();
+  part->setAttr("passthrough", b.getStrArrayAttr({"noinline"}));
+  part->setAttr("llvm.linkage", b.getAttr<LLVM::LinkageAttr>(LLVM::Linkage::Internal));
   Region &body = part.getBody();
   Block *block = part.addEntryBlock();
-  Operation *next = stretch.back()->getNextNode();
-  for (Operation *op : stretch)
+  Operation *next = sequence.back()->getNextNode();
+  for (Operation *op : sequence)
     op->moveBefore(block, block->end());
 
   // Constants are copied in both directions, so that they still fold.
   auto isOutside = [&](OpOperand &use) { return !part->isAncestor(use.getOwner()); };
   SmallVector<Value> results;
   b.setInsertionPoint(next);
-  for (Operation *op : stretch)
+  for (Operation *op : sequence)
     for (Value result : op->getResults()) {
       if (llvm::none_of(result.getUses(), isOutside))
         continue;
-      if (op->hasTrait<OpTrait::ConstantLike>())
+      if (matchPattern(result, m_Constant()))
         result.replaceUsesWithIf(b.clone(*op)->getResult(0), isOutside);
       else
         results.push_back(result);
     }
 
   SetVector<Value> captured;
-  body.walk([&](Operation *op) {
-    for (Value operand : op->getOperands())
-      if (!body.isAncestor(operand.getParentRegion()))
-        captured.insert(operand);
-  });
+  getUsedValuesDefinedAbove(body, captured);
+  part->moveBefore(entry);
   SmallVector<Value> arguments;
   b.setInsertionPointToStart(block);
   for (Value value : captured) {
-    Operation *source = value.getDefiningOp();
-    if (source && source->hasTrait<OpTrait::ConstantLike>()) {
-      replaceAllUsesInRegionWith(value, b.clone(*source)->getResult(0), body);
-    } else {
-      arguments.push_back(value);
-      replaceAllUsesInRegionWith(value, block->addArgument(value.getType(), loc), body);
-    }
+    Value inside = matchPattern(value, m_Constant())
+                       ? Value(b.clone(*value.getDefiningOp())->getResult(0))
+                       : block->addArgument(arguments.emplace_back(value).getType(), loc);
+    replaceAllUsesInRegionWith(value, inside, body);
   }
+  arguments.push_back(entry.getArguments().back());
+  block->addArgument(arguments.back().getType(), loc);
   b.setInsertionPointToEnd(block);
-  func::ReturnOp::create(b, loc, results);
-  part.setType(b.getFunctionType(block->getArgumentTypes(), ValueRange(results).getTypes()));
+  SmallVector<Value> returned{b.zero(b.getI32Type())};
+  llvm::append_range(returned, results);
+  func::ReturnOp::create(b, returned);
+  part.setType(b.getFunctionType(block->getArgumentTypes(), ValueRange(returned).getTypes()));
 
   b.setInsertionPoint(next);
-  auto call = func::CallOp::create(b, loc, part, arguments);
-  for (auto [inside, outside] : llvm::zip_equal(results, call.getResults()))
+  auto call = func::CallOp::create(b, part, arguments);
+  // The runtime keeps only the first message of a launch, which is the part's own.
+  tw::AssertOp::create(b, b.compare(Emitter::Predicate::eq, call.getResult(0), 0), "a part failed");
+  for (auto [inside, outside] : llvm::zip_equal(results, call.getResults().drop_front()))
     inside.replaceUsesWithIf(outside, isOutside);
-  return part;
 }
 
 } // namespace
 
-SmallVector<func::FuncOp> outlineParts(func::FuncOp entry) {
-  SmallVector<Stretch> stretches;
-  if (Contents(entry).regions > kLongestFunction)
-    findStretches(entry.front(), stretches);
-  SmallVector<func::FuncOp> parts;
-  for (const Stretch &stretch : stretches)
-    parts.push_back(outline(stretch, entry, entry.getName() + ".part" + Twine(parts.size())));
-  return parts;
+void outlineParts(func::FuncOp entry) {
+  SmallVector<Sequence> sequences;
+  if (Contents(entry).length > kLongestFunction)
+    findSequences(entry.front(), sequences);
+  for (auto [number, sequence] : llvm::enumerate(sequences))
+    outline(sequence, entry, entry.getName() + ".part" + Twine(number));
 }
 
 } // namespace tilewright

@@ -13,11 +13,14 @@ using Predicate = Emitter::Predicate;
 using Fullness = Access::Fullness;
 using Values = SmallVector<Value>;
 
+/// Unmasked loads whose lanes lie up to this many elements apart pick them from whole vectors.
+constexpr int64_t kWidestInterleaving = 4;
+
 class AccessEmitter {
 public:
   AccessEmitter(Emitter &b, MemoryEmitter &memory, const Access &access, Type type)
       : b(b), memory(memory), access(access), type(type), bytes(elementBytes(type)),
-        spacing(spacingOf(access.term, bytes)), isReversed(spacing == Spacing::Reversed) {}
+        isReversed(access.stride == -bytes) {}
 
   Value load(Value other) {
     auto adjacent = [&](Value mask) -> Values {
@@ -28,9 +31,10 @@ public:
     };
     return choose(type, adjacent, [&]() -> Values {
       if (!isEvenlySpaced())
-        return {access.offsets ? pickOrGather(other) : gather(other)};
-      if (spacing == Spacing::Close)
-        return {loadSpan(*access.term.stride / bytes)};
+        return {access.offsets ? permuteOrGather(other) : gather(other)};
+      int64_t step = access.stride.value_or(0) / bytes;
+      if (step > 1 && step <= kWidestInterleaving && step * bytes == access.stride)
+        return {deinterleave(step)};
       return {memory.loadLanes(type, spacedPointers())};
     })[0];
   }
@@ -62,16 +66,20 @@ public:
 private:
   Values choose(TypeRange results, function_ref<Values(Value)> adjacent, Emitter::Side scattered) {
     if (!access.ramp || !access.ramp->stride ||
-        !llvm::is_contained({Spacing::Unknown, Spacing::Adjacent, Spacing::Reversed}, spacing))
+        (access.stride.value_or(bytes) != bytes && !isReversed))
       return scattered();
     Value isAdjacent = access.rampHolds;
-    if (spacing == Spacing::Unknown)
+    if (!access.stride)
       isAdjacent = b.both(isAdjacent, b.compare(Predicate::eq, access.ramp->stride, bytes));
-    if (!access.mask || memory.canMask(type))
-      return b.branch(isAdjacent, results, [&] { return adjacent(access.mask); }, scattered);
-    if (access.fullness == Fullness::Unlikely)
-      return scattered();
-    return b.branch(b.both(isAdjacent, isFull()), results, [&] { return adjacent({}); }, scattered);
+    Value mask = access.mask;
+    if (mask && !memory.canMask(type)) {
+      if (access.fullness == Fullness::Unlikely)
+        return scattered();
+      isAdjacent = b.both(isAdjacent, isFull());
+      mask = {};
+    }
+    access.form = {.hasVectors = true, .hasMask = !!access.mask, .hasMaskedVectors = !!mask};
+    return b.branch(isAdjacent, results, [&] { return adjacent(mask); }, scattered);
   }
 
   void prefetchBeyond(Value at) {
@@ -91,7 +99,8 @@ private:
 
   /// Loads the vector that begins at the lowest live lane, if it holds all the others. It may reach
   /// past them, so it must stay within that lane's page.
-  Value pickOrGather(Value other) {
+  Value permuteOrGather(Value other) {
+    access.form.fallback = AccessForm::Fallback::Permute;
     auto [base, offsets, lowest] = access.offsets();
     Type lanes = offsets.getType();
     int64_t largest = llvm::maxIntN(elementBits(lanes));
@@ -102,7 +111,7 @@ private:
     Value indices = b.sub(offsets, splat(b, lowest, access.width));
     Value isNear = b.compare(Predicate::eq, b.both(indices, b.integer(lanes, -access.width)), 0);
     Value fits = all(access.mask ? b.either(isNear, b.negate(access.mask)) : isNear);
-    // Otherwise no lane is live, or the offsets wrap.
+    // The lowest offset is this large only if no lane is live, or if the offsets wrap.
     fits = b.both(fits, b.compare(Predicate::slt, lowest, largest - access.width));
 
     Value first = b.add(base, b.mul(b.resize(lowest, b.getI64Type()), bytes));
@@ -155,7 +164,8 @@ private:
 
   /// Picks every `step`th element from whole vectors. The gaps lie between live elements and are
   /// far smaller than a page, so they can be read; the last vector stops at the last lane.
-  Value loadSpan(int64_t step) {
+  Value deinterleave(int64_t step) {
+    access.form.fallback = AccessForm::Fallback::Deinterleave;
     int64_t width = access.width, span = (width - 1) * step + 1;
     Value first = elementAt(access.ramp->stride, 0), picked = b.zero(type);
     for (int64_t next = 0; next < span; next += width) {
@@ -205,24 +215,10 @@ private:
   const Access &access;
   Type type;
   int64_t bytes;
-  Spacing spacing;
   bool isReversed;
 };
 
 } // namespace
-
-Spacing spacingOf(LaneTerm term, int64_t bytes) {
-  constexpr int64_t kWidestCloseSpacing = 4;
-  if (term.isOpaque())
-    return Spacing::Irregular;
-  if (!term.stride)
-    return Spacing::Unknown;
-  int64_t elements = *term.stride / bytes;
-  if (*term.stride % bytes != 0 || elements < -1 || elements > kWidestCloseSpacing)
-    return Spacing::Wide;
-  constexpr Spacing kNearest[] = {Spacing::Reversed, Spacing::None, Spacing::Adjacent};
-  return elements > 1 ? Spacing::Close : kNearest[elements + 1];
-}
 
 Value emitLoad(Emitter &b, MemoryEmitter &memory, const Access &access, Value other) {
   return AccessEmitter(b, memory, access, other.getType()).load(other);

@@ -7,31 +7,32 @@
 
 namespace tilewright {
 
-/// How the lanes of a run lie in memory, which decides the form of an access.
-enum class Spacing : uint8_t {
-  Irregular,
-  /// All have one address.
-  None,
-  /// Only run time knows the stride.
-  Unknown,
-  Adjacent,
-  Reversed,
-  /// So close that unmasked loads pick them from whole vectors.
-  Close,
-  Wide,
-};
+/// An address of a strip's body as a sum: of parts that are the same in all lanes of a vector, and
+/// of offsets that count elements. Unlike addresses, those usually have 32 bits.
+struct SplitAddress {
+  llvm::SmallVector<mlir::Value> bases, offsets;
+  /// A guess that the first lane's address is the lowest.
+  bool ascends = true;
 
-/// For elements of `bytes` whose address follows `term`.
-Spacing spacingOf(LaneTerm term, int64_t bytes);
+  /// What a step knows about a value.
+  enum class Variation : uint8_t { Flat, Ramp, Unknown };
+
+  /// Empty unless `address` has that form, with elements of `bytes`.
+  static std::optional<SplitAddress> of(mlir::Value address, int64_t bytes,
+                                        llvm::function_ref<Variation(mlir::Value)> variationOf);
+};
 
 /// What is known about one vector's load or store. A value that does not apply is null.
 struct Access {
   /// The vector's first lane within the strip, and its size.
   mlir::Value lane;
   int64_t width;
+  /// Where the emitter records its choice.
+  AccessForm &form;
 
   std::optional<Ramp> ramp = {};
-  LaneTerm term = {};
+  /// The ramp's stride in bytes, if it is a constant.
+  std::optional<int64_t> stride = {};
   mlir::Value rampHolds = {};
   /// Emits the address of every lane, for when the ramp does not serve.
   std::function<mlir::Value()> addresses = {};

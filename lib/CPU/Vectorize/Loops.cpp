@@ -11,7 +11,7 @@
 // The code is the same size for any number of lanes. A strip that is one run by construction needs
 // only the innermost loop.
 
-#include "CPU/Vectorize/Loops.h"
+#include "CPU/Vectorize/Vectorize.h"
 
 #include "Analysis/Bodies.h"
 #include "CPU/Vectorize/Shuffles.h"
@@ -140,7 +140,7 @@ private:
     return identity && identity.getValue().isZero();
   }
 
-  /// Only a strip that does nothing else has a masked store.
+  /// A masked store is the only effect of its strip, so a run in which it is dead can be skipped.
   Value isStoreLive(const Run &run) {
     Value live = b.boolean(true);
     for (tw::WriteOp write : strip.body().getOps<tw::WriteOp>())
@@ -164,8 +164,8 @@ private:
     return b.negate(anyLive);
   }
 
-  /// Steps from `begin` to `end`, the last of which overlaps the one before. In case the strip
-  /// updates memory in place, each stores only when the next has loaded.
+  /// Emits steps from `begin` to `end`, the last of which overlaps the one before. The strip may
+  /// update memory in place, so each step stores only after the next one has loaded.
   void loopToExactEnd(const Run &run, Step::Kind kind, Value begin, Value end) {
     auto at = [&](Value lane) { return Step(b, target, strip, run, kind, lane, strip.width); };
     auto storeIf = [&](Value condition, Value lane, ValueRange loaded, Value phase) {
@@ -192,7 +192,8 @@ private:
       Values next = state;
       Value middle = begin;
       if (wide != strip.width) {
-        // A part of a vector is left together with the whole one that it overlaps.
+        // A partial last vector overlaps a whole one, so both are left to the loop of single
+        // vectors.
         Value isRagged = b.compare(Predicate::ne, b.both(length, b.i64(strip.width - 1)), 0);
         Value spare = b.select(isRagged, b.i64(strip.hasExactRuns ? strip.width : 0), b.i64(0));
         middle = b.add(begin, b.both(b.sub(length, spare), b.i64(-wide)));
@@ -219,20 +220,22 @@ private:
     return step.emit({});
   }
 
-  /// Finding a run is wasted if it is too short. So a periodic strip takes more boundary steps
-  /// after each such miss in a row, and takes one unasked if its last long run was followed by one.
-  struct Pace {
+  /// Finding a run is wasted work if the run is shorter than a vector. So a periodic strip backs
+  /// off: each such miss in a row adds one boundary step before it looks again. If a miss has
+  /// followed a long run before, every long run is followed by one boundary step without looking.
+  struct Backoff {
     Value misses, stepsAfterRun;
   };
 
-  Value boundarySteps(Value fits, Pace &pace) {
+  Value boundarySteps(Value fits, Backoff &backoff) {
     Value none = b.i64(0), one = b.i64(1);
     if (!strip.isPeriodic)
       return b.select(fits, none, one);
     Value steps =
-        b.select(fits, pace.stepsAfterRun, b.createOrFold<arith::MaxSIOp>(pace.misses, one));
-    Value isGap = b.both(b.negate(fits), b.compare(Predicate::eq, pace.misses, 0));
-    pace = {b.select(fits, none, b.add(pace.misses, 1)), b.select(isGap, one, pace.stepsAfterRun)};
+        b.select(fits, backoff.stepsAfterRun, b.createOrFold<arith::MaxSIOp>(backoff.misses, one));
+    Value isGap = b.both(b.negate(fits), b.compare(Predicate::eq, backoff.misses, 0));
+    backoff = {b.select(fits, none, b.add(backoff.misses, 1)),
+               b.select(isGap, one, backoff.stepsAfterRun)};
     return steps;
   }
 
@@ -240,18 +243,18 @@ private:
     size_t accumulators = state.size();
     state.append({b.i64(0), b.i64(1), b.i64(0)});
     Operation *loop = b.repeat(state, [&](Values &next) {
-      Pace pace{next[accumulators + 1], next[accumulators + 2]};
+      Backoff backoff{next[accumulators + 1], next[accumulators + 2]};
       Value lane = next[accumulators];
       next.truncate(accumulators);
-      lane = advance(lane, pace, next);
-      next.append({lane, pace.misses, pace.stepsAfterRun});
+      lane = advance(lane, backoff, next);
+      next.append({lane, backoff.misses, backoff.stepsAfterRun});
       return b.compare(Predicate::slt, lane, strip.lanes);
     });
     return loop->getResults().take_front(accumulators);
   }
 
   /// Does the run that begins at `lane`, and the boundary steps after it. Gives the next lane.
-  Value advance(Value lane, Pace &pace, Values &state) {
+  Value advance(Value lane, Backoff &backoff, Values &state) {
     Run run(whole, lane);
     Value length = strip.hasExactRuns ? run.length() : b.both(run.length(), b.i64(-strip.width));
     Value isLong = b.compare(Predicate::sge, length, strip.width);
@@ -264,7 +267,7 @@ private:
 
     lane = b.select(fits, b.add(lane, length), lane);
     Value end = b.createOrFold<arith::MinSIOp>(
-        b.add(lane, b.mul(boundarySteps(fits, pace), strip.width)), b.i64(strip.lanes));
+        b.add(lane, b.mul(boundarySteps(fits, backoff), strip.width)), b.i64(strip.lanes));
     state = b.loop(lane, end, strip.width, state,
                    [&](Value at, ValueRange sums) { return boundaryStep(at, sums); });
     return end;
@@ -283,7 +286,7 @@ private:
   Strip &strip;
   const Target &target;
   Run whole;
-  /// Of one vector's arithmetic.
+  /// The cost of the arithmetic on one vector.
   unsigned cost = 0;
   /// Lanes per wide step.
   int64_t wide;
@@ -317,14 +320,11 @@ void emitScalarLoop(Emitter &b, Strip &strip) {
 
 } // namespace
 
-void vectorizeStrip(linalg::GenericOp op, const Target &target) {
-  Strip strip(op, target);
-  Emitter b(op);
+void emitStrip(Emitter &b, Strip &strip, const Target &target) {
   if (strip.width == 1)
     emitScalarLoop(b, strip);
   else
     LoopEmitter(b, strip, target).emit();
-  op.erase();
 }
 
 } // namespace tilewright

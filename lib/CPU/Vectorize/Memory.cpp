@@ -15,9 +15,7 @@ namespace tilewright {
 static constexpr unsigned kAlignment = 1;
 
 static func::FuncOp enclosingKernel(OpBuilder &b) {
-  Operation *parent = b.getBlock()->getParentOp();
-  return isa<func::FuncOp>(parent) ? cast<func::FuncOp>(parent)
-                                   : parent->getParentOfType<func::FuncOp>();
+  return b.getBlock()->getParent()->getParentOfType<func::FuncOp>();
 }
 
 Value MemoryEmitter::advance(Value pointer, Value bytes) {

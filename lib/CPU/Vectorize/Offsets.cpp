@@ -1,4 +1,4 @@
-#include "CPU/Vectorize/Offsets.h"
+#include "CPU/Vectorize/Access.h"
 
 #include "Analysis/Origins.h"
 
@@ -9,32 +9,32 @@ using namespace mlir;
 
 namespace tilewright {
 
-using Motion = SplitAddress::Motion;
+using Variation = SplitAddress::Variation;
 
-/// Takes ramps and factors to be positive, as they nearly always are.
-static bool seemsToAscend(Value value, function_ref<Motion(Value)> motionOf) {
-  auto isKnown = [&](Value part) { return motionOf(part) != Motion::Unknown; };
+/// Assumes that strides and factors are positive, as they nearly always are.
+static bool seemsToAscend(Value value, function_ref<Variation(Value)> variationOf) {
+  auto isKnown = [&](Value part) { return variationOf(part) != Variation::Unknown; };
   auto keepsOrder = [&](Operation *op) {
     if (isKnown(op->getResult(0)))
       return false;
     return isa<arith::AddIOp, arith::MulIOp, arith::MinSIOp, arith::MaxSIOp, arith::ExtSIOp>(op) ||
            (isa<arith::SubIOp, arith::DivSIOp, arith::DivUIOp, arith::ShRSIOp>(op) &&
-            motionOf(op->getOperand(1)) == Motion::Flat);
+            variationOf(op->getOperand(1)) == Variation::Flat);
   };
   return llvm::all_of(originsOf(value, operandsIf(keepsOrder)), isKnown);
 }
 
 std::optional<SplitAddress> SplitAddress::of(Value address, int64_t bytes,
-                                             function_ref<Motion(Value)> motionOf) {
+                                             function_ref<Variation(Value)> variationOf) {
   SplitAddress split;
   // The pointer is on the left of each addition.
-  while (motionOf(address) != Motion::Flat) {
+  while (variationOf(address) != Variation::Flat) {
     auto sum = address.getDefiningOp<arith::AddIOp>();
     if (!sum)
       return std::nullopt;
     address = sum.getLhs();
     Value part = sum.getRhs();
-    if (motionOf(part) == Motion::Flat) {
+    if (variationOf(part) == Variation::Flat) {
       split.bases.push_back(part);
       continue;
     }
@@ -45,7 +45,7 @@ std::optional<SplitAddress> SplitAddress::of(Value address, int64_t bytes,
       part = scaled.getLhs();
     }
     split.offsets.push_back(part);
-    split.ascends &= seemsToAscend(part, motionOf);
+    split.ascends &= seemsToAscend(part, variationOf);
   }
   split.bases.push_back(address);
   if (split.offsets.empty())

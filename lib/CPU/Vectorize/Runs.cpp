@@ -9,7 +9,7 @@ namespace tilewright {
 using Holds = LaneTerm::Holds;
 using Predicate = Emitter::Predicate;
 
-/// Times the lanes of Triton's largest block, this is far from 2^31.
+/// A stride up to this, times the lanes of Triton's largest block, stays far below 2^31.
 static constexpr int64_t kLargestSmallStep = 64;
 
 static bool hasTrackedResults(Strip &strip, Operation &op) {
@@ -62,6 +62,8 @@ void Run::evaluate(Operation *op) {
     scalar = arith::RemUIOp::create(b, starts[0], starts[1]);
   else
     (scalar = b.clone(*op))->setOperands(starts);
+  if (isa<tw::ReadOp>(op))
+    strip.forms[op].first.isBroadcast = true;
   // After a failed assumption, the address may be one that no lane has.
   if (auto read = dyn_cast<tw::ReadOp>(scalar); read && !strip.termOf(op->getResult(0)).isUniform())
     read.getMaskMutable().assign(Emitter(read).both(read.getMask(), valid));
@@ -171,6 +173,7 @@ void Run::endAfter(Value distance, int64_t stride, Value applies) {
 
 /// Ends the run where `left < right` changes, or `left <= right` if not `isStrict`.
 void Run::endWhereOrderFlips(Operation *op, ValueRange starts, bool isSigned, bool isStrict) {
+  strip.runEnders.insert(op);
   for (auto [operand, start] : llvm::zip(op->getOperands(), starts))
     requireNoWrap(operand, start, isSigned);
   // `left <= right` changes where `right < left` does.
@@ -189,6 +192,7 @@ void Run::endWhereOrderFlips(Operation *op, ValueRange starts, bool isSigned, bo
 }
 
 void Run::endWhereQuotientChanges(Operation *op, Division division, ValueRange starts) {
+  strip.runEnders.insert(op);
   Value dividend = starts[0];
   Value divisor = division.divisor ? b.integer(dividend.getType(), *division.divisor) : starts[1];
   requireNoWrap(op->getOperand(0), dividend, division.isSigned);

@@ -1,7 +1,6 @@
 #include "CPU/Vectorize/Step.h"
 
 #include "Analysis/Bodies.h"
-#include "CPU/Vectorize/Offsets.h"
 #include "CPU/Vectorize/Shuffles.h"
 #include "Dialect/Generics.h"
 
@@ -115,7 +114,8 @@ Value Step::vectorOf(Value value) {
   return vectors.lookup(value);
 }
 
-/// For index arithmetic. This is ready long before a lane could be taken out of the vector.
+/// Recomputes the first lane of index arithmetic on scalars, which is much faster than extracting
+/// it from the vector.
 Value Step::firstLaneOf(Value value) {
   IRMapping scalars;
   return valueAtLane(b, value, {}, scalars, [&](Value part) {
@@ -143,12 +143,14 @@ Value Step::varyingMask(Value mask) {
   return all;
 }
 
-Access Step::accessTo(Value address, Type element, Value mask) {
-  Access access{.lane = lane, .width = width, .ramp = run.rampOf(address), .mask = mask};
+Access Step::accessTo(Operation *op, Value address, Type element, Value mask) {
+  AccessForm &form = kind == Kind::Boundary ? strip.forms[op].second : strip.forms[op].first;
+  Access access{
+      .lane = lane, .width = width, .form = form, .ramp = run.rampOf(address), .mask = mask};
   access.isShortRow = strip.lanes * elementBytes(element) <= kLongestRowOfFewLines;
-  access.term = strip.termOf(address);
+  access.stride = strip.termOf(address).stride;
   access.rampHolds = rampOf(address) ? b.boolean(true) : run.isValid();
-  // If no quotient ended the run, a mask did.
+  // Unless a quotient ended the run, a mask did, so the mask of this step is not all true.
   if (kind == Kind::Boundary)
     access.fullness = strip.isPeriodic ? Access::Fullness::Likely : Access::Fullness::Unlikely;
   access.addresses = [this, address] {
@@ -160,12 +162,12 @@ Access Step::accessTo(Value address, Type element, Value mask) {
 }
 
 std::function<Access::Offsets()> Step::offsetsOf(tw::ReadOp op, bool isMasked) {
-  using Motion = SplitAddress::Motion;
-  if (!strip.picksFromVector(op) || width != strip.width)
+  using Variation = SplitAddress::Variation;
+  if (!strip.triesPermute(op) || width != strip.width)
     return {};
   auto split = SplitAddress::of(op.getAddress(), elementBytes(op.getType()), [&](Value value) {
     std::optional<Ramp> ramp = rampOf(value);
-    return !ramp ? Motion::Unknown : ramp->stride ? Motion::Ramp : Motion::Flat;
+    return !ramp ? Variation::Unknown : ramp->stride ? Variation::Ramp : Variation::Flat;
   });
   if (!split)
     return {};
@@ -205,10 +207,11 @@ Value Step::read(tw::ReadOp op) {
   if (kind == Kind::Dead)
     return other;
   Value mask = varyingMask(op.getMask());
-  // In a lane that is done, an address or mask may come from a value that was updated in place.
+  // In a lane that an earlier step has done, the address or mask may come from a value that has
+  // since been updated in place.
   if (strip.termOf(op.getAddress()).isOpaque() || strip.termOf(op.getMask()).isOpaque())
     mask = amongNewLanes(mask);
-  Access access = accessTo(op.getAddress(), op.getType(), mask);
+  Access access = accessTo(op, op.getAddress(), op.getType(), mask);
   access.offsets = offsetsOf(op, mask != nullptr);
   b.setLoc(op.getLoc());
   if (kind == Kind::Boundary)
@@ -233,14 +236,15 @@ Value Step::read(tw::ReadOp op) {
 // The loop skips the runs in which a store is dead.
 void Step::write(tw::WriteOp op, Value phase) {
   Value value = vectorOf(op.getValue());
-  Access access = accessTo(op.getAddress(), op.getValue().getType(), varyingMask(op.getMask()));
+  Access access = accessTo(op, op.getAddress(), op.getValue().getType(), varyingMask(op.getMask()));
   access.phase = phase;
   access.lookahead = distanceOf(op.getLookahead());
   if (newLanes && strip.bufferAccesses.contains(op))
     value = b.select(newLanes, value, emitLoad(b, memory, access, value));
   else
     access.mask = amongNewLanes(access.mask);
-  // The steps around a short run store normally, and a line that gets both kinds is very slow.
+  // The steps around a short run store normally, and mixing normal and streaming stores in one
+  // cache line is very slow.
   if (kind == Kind::InRun && op.getStreams()) {
     int64_t enough =
         std::min(strip.lanes, tuning.streamedRunBytes / elementBytes(op.getValue().getType()));

@@ -52,7 +52,7 @@ private:
   void write(tw::WriteOp op, mlir::Value phase);
   mlir::Value amongNewLanes(mlir::Value mask);
   std::function<Access::Offsets()> offsetsOf(tw::ReadOp op, bool isMasked);
-  Access accessTo(mlir::Value address, mlir::Type element, mlir::Value mask);
+  Access accessTo(mlir::Operation *op, mlir::Value address, mlir::Type element, mlir::Value mask);
 
   Emitter &b;
   const Tuning &tuning;

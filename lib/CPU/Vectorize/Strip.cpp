@@ -12,13 +12,13 @@ using namespace mlir;
 namespace tilewright {
 
 static constexpr int64_t kMostVectorsOfShortRow = 4;
-/// Vectors divide by a smaller constant faster than its runs are found.
+/// For a constant divisor below this, dividing in vectors is faster than finding the runs.
 static constexpr int64_t kShortestPeriod = 32;
 /// With fewer lanes, picking costs more than runs and a gather at their ends do.
-static constexpr int64_t kFewestPickedBesideRuns = 16;
+static constexpr int64_t kFewestLanesToPermute = 16;
 
 /// Skips the casts and remainders that change no number below `lanes`.
-static Value skipHarmless(Value index, int64_t lanes) {
+static Value skipIdentities(Value index, int64_t lanes) {
   while (Operation *op = index.getDefiningOp()) {
     APInt modulus;
     bool isCast = isa<arith::IndexCastOp, arith::IndexCastUIOp>(op) &&
@@ -37,9 +37,9 @@ static Value skipHarmless(Value index, int64_t lanes) {
 static std::optional<int64_t> exchangedBits(memref::LoadOp load, int64_t lanes) {
   if (load.getIndices().size() != 1 || !llvm::isPowerOf2_64(lanes))
     return std::nullopt;
-  auto flip = skipHarmless(load.getIndices()[0], lanes).getDefiningOp<arith::XOrIOp>();
+  auto flip = skipIdentities(load.getIndices()[0], lanes).getDefiningOp<arith::XOrIOp>();
   APInt bits;
-  if (!flip || !skipHarmless(flip.getLhs(), lanes).getDefiningOp<linalg::IndexOp>() ||
+  if (!flip || !skipIdentities(flip.getLhs(), lanes).getDefiningOp<linalg::IndexOp>() ||
       !matchPattern(flip.getRhs(), m_ConstantInt(&bits)) || bits.uge(lanes))
     return std::nullopt;
   return bits.getZExtValue();
@@ -108,13 +108,13 @@ Strip::Strip(linalg::GenericOp op, const Target &target) : op(op), target(target
   }
   for (tw::ReadOp access : body().getOps<tw::ReadOp>()) {
     // A clamp would cut each row into three runs, two of them tiny.
-    if (picksFromVector(access) &&
+    if (triesPermute(access) &&
         termOf(access.getAddress()).stride == elementBytes(access.getType()))
       trackUpToClamps(access.getAddress());
     else
       track(access.getAddress());
     for (Value conjunct : conjunctsOf(access.getMask())) {
-      // A padded border, or part of a short row, is not worth a run where loads can be masked.
+      // Where loads can be masked, a padded border or part of a short row is not worth a run.
       if (memory.canMask(access.getType()) && !termOf(conjunct).isUniform() &&
           (lanes <= kMostVectorsOfShortRow * width || isComparisonOfRemainder(conjunct)))
         trackDivisions(conjunct);
@@ -127,36 +127,36 @@ Strip::Strip(linalg::GenericOp op, const Target &target) : op(op), target(target
   }
 }
 
-bool Strip::picksFromVector(tw::ReadOp read) {
+bool Strip::triesPermute(tw::ReadOp read) {
   if (!target.permute || elementBits(read.getType()) > 32 || width != target.lanes())
     return false;
   LaneTerm term = termOf(read.getAddress());
   bool isUnspaced = term.isFlat() || term.stride == elementBytes(read.getType());
   bool besideRuns =
-      term.holds == LaneTerm::Holds::InRuns && isUnspaced && width >= kFewestPickedBesideRuns;
+      term.holds == LaneTerm::Holds::InRuns && isUnspaced && width >= kFewestLanesToPermute;
   return (term.isOpaque() || besideRuns) && !bufferAccesses.contains(read) &&
          isIndexArithmetic(op, read.getAddress());
 }
 
 /// The operations that `value`, which is not opaque, gets its stride from.
-SmallVector<Operation *> Strip::movingSources(Value value) {
-  auto movingOperands = [&](Value moving) {
+SmallVector<Operation *> Strip::varyingSources(Value value) {
+  auto varyingOperands = [&](Value moving) {
     return llvm::filter_to_vector(moving.getDefiningOp()->getOperands(),
                                   [&](Value operand) { return !termOf(operand).isFlat(); });
   };
-  return llvm::map_to_vector(coneOf(value, movingOperands),
+  return llvm::map_to_vector(coneOf(value, varyingOperands),
                              [](Value moving) { return moving.getDefiningOp(); });
 }
 
 bool Strip::isComparisonOfRemainder(Value mask) {
   return mask.getDefiningOp<arith::CmpIOp>() && contains(mask) && !termOf(mask).isOpaque() &&
-         llvm::any_of(movingSources(mask), Division::match);
+         llvm::any_of(varyingSources(mask), Division::match);
 }
 
 bool Strip::hasClampedRemainder(Value value) {
-  return !termOf(value).isFlat() && llvm::any_of(movingSources(value), [&](Operation *source) {
+  return !termOf(value).isFlat() && llvm::any_of(varyingSources(value), [&](Operation *source) {
     return isa<arith::MinSIOp, arith::MaxSIOp>(source) &&
-           llvm::any_of(movingSources(source->getResult(0)), Division::match);
+           llvm::any_of(varyingSources(source->getResult(0)), Division::match);
   });
 }
 
@@ -181,8 +181,8 @@ void Strip::track(Value value) {
     track(operand);
 }
 
-/// An address that is gathered all the same is still spared its divisions, and the arithmetic on
-/// their quotients.
+/// Even for an address that is gathered, runs save its divisions and the arithmetic on their
+/// quotients.
 void Strip::trackDivisions(Value value) {
   Operation *source = value.getDefiningOp();
   if (!source || !contains(value) ||

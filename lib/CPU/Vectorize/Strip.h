@@ -6,7 +6,19 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
+#include <map>
+
 namespace tilewright {
+
+/// What has been emitted for an access. Where only run time can choose, there is both a path for
+/// whole vectors and a fallback.
+struct AccessForm {
+  bool isBroadcast = false, hasVectors = false;
+  /// Whether part of the mask varies within a vector, and whether the processor can apply that
+  /// part.
+  bool hasMask = false, hasMaskedVectors = false;
+  enum class Fallback : uint8_t { EachLane, Deinterleave, Permute } fallback = Fallback::EachLane;
+};
 
 /// A generic on buffers with one loop left, as the vectorizer sees it: its body reaches buffers
 /// through `tw.read` and `tw.write` like any other memory, so one mechanism serves both.
@@ -19,14 +31,16 @@ public:
   bool contains(mlir::Value value) { return value.getParentBlock() == &body(); }
   LaneTerm termOf(mlir::Value value) { return analysis.along(value, axis); }
 
-  /// Whether the loop needs the start and stride of `value`: all that are free, and those that
-  /// addresses and masks depend on. Other values are not worth ending a run for.
+  /// Whether the loop computes a start and a stride for `value`. It does if they hold for the whole
+  /// strip, or if an address or a mask depends on them. No other value is worth ending a run for.
   bool isTracked(mlir::Value value);
 
-  /// Whether `read` tries to pick its lanes from one vector before it gathers them. Indices that
-  /// come from memory are taken to lie too far apart.
-  bool picksFromVector(tw::ReadOp read);
+  /// Whether `read` first tests if its lanes lie within one vector, which it could load and
+  /// permute, and gathers only if they do not. Indices that come from memory are assumed to lie too
+  /// far apart.
+  bool triesPermute(tw::ReadOp read);
 
+  unsigned axis = 0;
   int64_t lanes = 1;
   /// Lanes per vector; 1 for a scalar loop.
   int64_t width = 1;
@@ -51,8 +65,13 @@ public:
   };
   llvm::DenseMap<mlir::Operation *, Exchange> exchanges;
 
+  /// The emitters record these for remarks: the forms of each access within runs and at their
+  /// boundaries, and the operations at which runs end.
+  std::map<mlir::Operation *, std::pair<AccessForm, AccessForm>> forms;
+  llvm::SmallPtrSet<mlir::Operation *, 8> runEnders;
+
 private:
-  llvm::SmallVector<mlir::Operation *> movingSources(mlir::Value value);
+  llvm::SmallVector<mlir::Operation *> varyingSources(mlir::Value value);
   bool isComparisonOfRemainder(mlir::Value mask);
   bool hasClampedRemainder(mlir::Value value);
   void trackUpToClamps(mlir::Value value);
@@ -61,7 +80,6 @@ private:
 
   mlir::linalg::GenericOp op;
   const Target &target;
-  unsigned axis = 0;
   StrideAnalysis analysis;
   llvm::DenseSet<mlir::Value> tracked, searched;
 };

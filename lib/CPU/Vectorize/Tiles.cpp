@@ -34,14 +34,14 @@ static LogicalResult tileGeneric(IRRewriter &rewriter, linalg::GenericOp op, con
   if (extents.empty())
     return success();
   unsigned axis = innermostAxis(extents);
-  // Full vectors of scattered elements beat pairs of adjacent ones.
+  // Full vectors of scattered elements are faster than vectors of two adjacent ones.
   auto *longest = llvm::max_element(extents);
   if (extents[axis] <= 2 && *longest >= target.lanes() && isVectorizable(op))
     axis = longest - extents.begin();
   return tileAxes(rewriter, op, {{axis, extents[axis]}});
 }
 
-Crossing::Crossing(linalg::TransposeOp op)
+TransposedAxes::TransposedAxes(linalg::TransposeOp op)
     : columns(innermostAxis(shapeOf(op.getInit()))), bytes(elementBytes(op.getInit().getType())) {
   while (op.getPermutation()[columns] == columns)
     bytes *= shapeOf(op.getInit())[columns--];
@@ -50,7 +50,7 @@ Crossing::Crossing(linalg::TransposeOp op)
 
 static LogicalResult tileTranspose(IRRewriter &rewriter, linalg::TransposeOp op,
                                    const Target &target) {
-  auto [rows, columns, bytes] = Crossing(op);
+  auto [rows, columns, bytes] = TransposedAxes(op);
   SmallVector<std::pair<unsigned, int64_t>> sizes{{rows, Target::kCacheLineBytes / bytes},
                                                   {columns, target.vectorBits / 8 / bytes}};
   for (unsigned axis : llvm::seq(columns + 1, op.getNumLoops()))

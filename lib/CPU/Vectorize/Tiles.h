@@ -16,8 +16,8 @@ tileAxes(mlir::RewriterBase &rewriter, mlir::linalg::LinalgOp op,
          llvm::ArrayRef<int64_t> interchange = {});
 
 /// The two axes that a transposition exchanges. Whole rows that it leaves alone count as elements.
-struct Crossing {
-  explicit Crossing(mlir::linalg::TransposeOp op);
+struct TransposedAxes {
+  explicit TransposedAxes(mlir::linalg::TransposeOp op);
 
   /// Elements are adjacent along `rows` in the input, and along `columns` in the output. Both
   /// number the axes of the output.
@@ -25,8 +25,7 @@ struct Crossing {
   int64_t bytes;
 };
 
-/// Tiles to the piece that the vectorizer handles at once: a generic to a strip along one axis, and
-/// a transposition to a few cache lines. Matrix products must be tiled already.
+/// See `--tw-tile-strips`.
 mlir::LogicalResult tileForTarget(mlir::func::FuncOp kernel, const Target &target);
 
 } // namespace tilewright

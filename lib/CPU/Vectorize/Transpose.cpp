@@ -1,7 +1,7 @@
 // Shuffles are quick only within a part of a register. So each register is loaded in groups from
 // different rows, and then all groups are transposed at once by rounds of interleaving.
 
-#include "CPU/Vectorize/Kernels.h"
+#include "CPU/Vectorize/Vectorize.h"
 
 #include "CPU/Memory/Strides.h"
 #include "CPU/Vectorize/Memory.h"
@@ -40,7 +40,7 @@ void vectorizeTranspose(linalg::TransposeOp op, const Target &target) {
   Emitter b(op);
   MemoryEmitter memory(b, target);
   Value input = op.getInput(), output = op.getInit();
-  auto [rows, columns, bytes] = Crossing(op);
+  auto [rows, columns, bytes] = TransposedAxes(op);
   int64_t height = shapeOf(output)[rows], width = shapeOf(output)[columns];
   Type element = b.getIntegerType(8 * bytes);
   auto at = [&](Value buffer, int64_t row, int64_t column) {

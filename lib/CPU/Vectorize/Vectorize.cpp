@@ -1,8 +1,6 @@
 #include "CPU/Vectorize/Vectorize.h"
 
 #include "Analysis/Bodies.h"
-#include "CPU/Vectorize/Kernels.h"
-#include "CPU/Vectorize/Loops.h"
 #include "CPU/Vectorize/Memory.h"
 #include "Dialect/TW/Ops.h"
 #include "Transforms/Utils.h"
@@ -38,6 +36,14 @@ static void lowerScalarAccess(Operation *op, const Target &target) {
   op->erase();
 }
 
+static void vectorizeStrip(linalg::GenericOp op, const Target &target, AccessRemarks &remarks) {
+  Strip strip(op, target);
+  Emitter b(op);
+  emitStrip(b, strip, target);
+  remarks.collect(strip);
+  op.erase();
+}
+
 static bool isStrip(linalg::GenericOp op) {
   return llvm::count_if(op.getStaticLoopRanges(), [](int64_t extent) { return extent != 1; }) <= 1;
 }
@@ -52,12 +58,14 @@ LogicalResult vectorize(func::FuncOp kernel, const Target &target) {
       return op->emitOpError("must be tiled for the CPU and bufferized before it is vectorized");
   }
 
+  AccessRemarks remarks;
   for (Operation *op : operations) {
     if (auto generic = dyn_cast<linalg::GenericOp>(op))
-      vectorizeStrip(generic, target);
+      vectorizeStrip(generic, target, remarks);
     else
       vectorizeTranspose(cast<linalg::TransposeOp>(op), target);
   }
+  remarks.emit();
   eraseUnusedOperations(kernel);
   kernel.walk([&](Operation *op) { lowerScalarAccess(op, target); });
   return success();

@@ -54,9 +54,13 @@ double ThreadCost::savingOf(Operation *access, const AxisInfo &better) const {
   return runsOf(access) * tuning.slotsPerAccess * (share(axes) - share(better));
 }
 
-std::string costText(double total, double saving) {
-  return " (cost " + std::to_string(std::llround(total)) + " -> " +
-         std::to_string(std::llround(total - saving)) + ')';
+std::string CostChange::text() const {
+  return llvm::formatv("cost {0} -> {1}", std::llround(before), std::llround(after));
+}
+
+Field CostChange::field() const {
+  return {"cost",
+          llvm::json::Object{{"before", std::llround(before)}, {"after", std::llround(after)}}};
 }
 
 } // namespace tilewright::nvidia

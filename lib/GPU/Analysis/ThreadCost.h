@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Dialect/Diagnostics.h"
 #include "GPU/Analysis/AxisInfo.h"
 #include "GPU/Target/Architecture.h"
 
@@ -29,7 +30,17 @@ private:
   const Tuning &tuning;
 };
 
-/// The end of a remark: " (cost A -> B)".
-std::string costText(double total, double saving);
+/// An estimate without a change and with it. In a remark it reads " (cost A -> B)".
+struct CostChange {
+  double before = 0, after = 0;
+
+  std::string text() const;
+  Field field() const;
+  friend mlir::Diagnostic &operator<<(mlir::Diagnostic &remark, const CostChange &cost) {
+    return remark << " (" + cost.text() + ")" << cost.field();
+  }
+};
+
+inline Field verdict(bool isChosen) { return {"verdict", isChosen ? "chosen" : "vetoed"}; }
 
 } // namespace tilewright::nvidia

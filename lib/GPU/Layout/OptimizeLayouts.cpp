@@ -1,11 +1,10 @@
 #include "GPU/Layout/OptimizeLayouts.h"
 
 #include "Dialect/TT/Ops.h"
+#include "GPU/Analysis/ThreadCost.h"
 #include "GPU/Layout/Ordering.h"
 #include "GPU/Layout/Retag.h"
 #include "GPU/Layout/Search.h"
-
-#include <cmath>
 
 using namespace mlir;
 
@@ -60,11 +59,15 @@ static void runPhases(Search &search, const LayoutOptions &options) {
     search.rematerializeWriteBacks();
 }
 
+static InFlightDiagnostic remarkOnLayouts(Operation *op, const std::string &text) {
+  return emitRemark(op->getLoc(), "layouts " + text)
+         << Field{"topic", "layouts"} << Field{"text", text};
+}
+
 static bool optimize(tt::FuncOp function, Encodings &encodings, unsigned warps,
                      const LayoutOptions &options) {
   if (hasOddTensor(function)) {
-    emitRemark(function.getLoc(),
-               "layouts kept: a tensor has a shape or encoding that we do not know");
+    remarkOnLayouts(function, "kept: a tensor has a shape or encoding that we do not know");
     return false;
   }
   Graph graph(function, encodings);
@@ -85,10 +88,11 @@ static bool optimize(tt::FuncOp function, Encodings &encodings, unsigned warps,
   }
 
   const Estimate &after = assignment.estimate();
-  emitRemark(function.getLoc()) << "layouts " << (changed ? "changed" : "kept") << " (cost "
-                                << std::llround(model.costOf(before.likely)) << " -> "
-                                << std::llround(model.costOf(after.likely)) << ", conversions "
-                                << before.conversions << " -> " << after.conversions << ')';
+  CostChange cost{model.costOf(before.likely), model.costOf(after.likely)};
+  remarkOnLayouts(function,
+                  llvm::formatv("{0} ({1}, conversions {2} -> {3})", changed ? "changed" : "kept",
+                                cost.text(), before.conversions, after.conversions))
+      << cost.field();
   if (changed)
     retag(graph, assignment);
   return changed;
@@ -97,7 +101,7 @@ static bool optimize(tt::FuncOp function, Encodings &encodings, unsigned warps,
 void optimizeLayouts(ModuleOp module, const LayoutOptions &options) {
   StringRef reason = whyUnsupported(module);
   if (!reason.empty())
-    emitRemark(module.getLoc(), "layouts kept: ") << reason;
+    remarkOnLayouts(module, "kept: " + reason.str());
   Encodings encodings(module.getContext());
   // A function that is not the kernel may be called by a partition with other warps.
   for (auto function : module.getOps<tt::FuncOp>()) {

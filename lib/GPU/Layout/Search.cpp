@@ -1,8 +1,8 @@
 #include "GPU/Layout/Search.h"
 
-#include "llvm/ADT/SetVector.h"
+#include "GPU/Analysis/ThreadCost.h"
 
-#include <cmath>
+#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 
@@ -147,12 +147,15 @@ void Search::decide(StringRef phase, Rules rules, MutableArrayRef<Choice> choice
     return;
   const Node *subject = shown.choice->subject;
   const Encoding *layout = shown.choice->proposal.lookup(subject);
-  emitRemark(subject->op->getLoc())
-      << phase << ": " << (layout ? layout->describe() : "repeating the load") << ' '
-      << (best.choice ? "is chosen" : shown.refusal) << " (cost "
-      << std::llround(model.costOf(old.likely)) << " -> "
-      << std::llround(model.costOf(shown.estimate.likely)) << ", conversions " << old.conversions
-      << " -> " << shown.estimate.conversions << ')';
+  std::string proposal = layout ? layout->describe() : "repeating the load";
+  std::string outcome = best.choice ? "" : (" " + shown.refusal).str();
+  CostChange cost{model.costOf(old.likely), model.costOf(shown.estimate.likely)};
+  std::string figures = llvm::formatv("{0}, conversions {1} -> {2})", cost.text(), old.conversions,
+                                      shown.estimate.conversions);
+  emitRemark(subject->op->getLoc(),
+             phase + ": " + proposal + (best.choice ? " is chosen" : outcome) + " (" + figures)
+      << Field{"topic", "layout"} << verdict(best.choice != nullptr) << cost.field()
+      << Field{"text", (proposal + outcome + " (" + phase + "; " + figures).str()};
   if (best.choice) {
     apply(best.choice->proposal);
     ++commits;

@@ -5,6 +5,7 @@
 
 #include "Analysis/Origins.h"
 #include "Dialect/TT/Ops.h"
+#include "GPU/Analysis/ThreadCost.h"
 #include "GPU/Specialize/Alignment.h"
 #include "GPU/Target/Instructions.h"
 
@@ -105,12 +106,13 @@ void guardPipelining(Operation *kernel, const SpecializeOptions &options, GuardB
     guards.ask(guards.both(pays, loadsAreApart(loop, kernel, guards)), [=](unsigned answer) {
       if (answer == 0 || bytesWorthCopying(loop, AxisInfo(kernel), options) == 0) {
         emitRemark(loop->getLoc(), "pipelining: not in this launch, which has many programs, short "
-                                   "loops, narrow loads, or a store that may meet a load");
+                                   "loops, narrow loads, or a store that may meet a load")
+            << verdict(false);
         return;
       }
       loop->setAttr("tt.num_stages", Builder(kernel).getI32IntegerAttr(kStages));
       emitRemark(loop->getLoc(), "pipelining: for launches of few programs, ")
-          << bytes << " bytes are loaded " << kStages - 1 << " iterations ahead";
+          << bytes << " bytes are loaded " << kStages - 1 << " iterations ahead" << verdict(true);
     });
   });
 }

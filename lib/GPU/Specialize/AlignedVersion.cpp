@@ -102,7 +102,8 @@ void addAlignedVersion(Operation *kernel, const SpecializeOptions &options) {
     return llvm::equal(safeToTell(kernel, told, known, options, withheld).divisors, told.divisors);
   };
   if (!isSafe([](Operation *at, StringRef reason) {
-        emitRemark(at->getLoc(), "added no version for aligned sizes: ") << reason;
+        emitRemark(at->getLoc(), "added no version for aligned sizes: ")
+            << reason << verdict(false);
       }))
     return;
   for (Value size : sizes)
@@ -115,7 +116,8 @@ void addAlignedVersion(Operation *kernel, const SpecializeOptions &options) {
     saving += cost.savingOf(access, chosen);
   emitRemark(loads.front()->getLoc())
       << "added a version for when " << divisor << " divides " << known.divisors.size()
-      << " of the arguments" << costText(cost.totalOf(kernel) + saving, saving);
+      << " of the arguments" << CostChange{cost.totalOf(kernel) + saving, cost.totalOf(kernel)}
+      << verdict(true);
 
   Emitter builder(loads.front()->getLoc(), first);
   Value isAligned = builder.boolean(true);

@@ -72,7 +72,7 @@ void guardDivisibility(Operation *kernel, const SpecializeOptions &options, Guar
                                 });
   if (!pays && !options.force) {
     emitRemark(location, "alignment: wider accesses would save too little")
-        << costText(total, saving);
+        << CostChange{total, total - saving} << verdict(false);
     return;
   }
 
@@ -84,7 +84,7 @@ void guardDivisibility(Operation *kernel, const SpecializeOptions &options, Guar
     asked.insert_range(
         decisiveArguments(kernel, cost, arguments, widened, AxisInfo::Rules::Proven));
   for (BlockArgument argument : asked) {
-    facts.gains[argument] = {location, costText(total, saving)};
+    facts.gains[argument] = {location, CostChange{total, total - saving}};
     Term twos = guards.both(guards.constant(llvm::Log2_64(widest)),
                             guards.make(Step::Twos, guards.boundsOf(argument)));
     bool isWanted = llvm::is_contained(wanted, argument);

@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "GPU/Analysis/AxisInfo.h"
+#include "GPU/Analysis/ThreadCost.h"
 #include "GPU/Specialize/GuardBuilder.h"
 #include "GPU/Specialize/SpecializeIndices.h"
 
@@ -17,7 +17,7 @@ struct LaunchFacts {
   /// The part of it that would make the kernel faster if Triton knew it.
   Assumptions wanted;
   /// For the remark on each of those: where it pays, and how much.
-  llvm::DenseMap<mlir::Value, std::pair<mlir::LocationAttr, std::string>> gains;
+  llvm::DenseMap<mlir::Value, std::pair<mlir::LocationAttr, CostChange>> gains;
 };
 
 /// For each size that limits the width of an access: whether 2, 4 or 8 divides it.

@@ -106,16 +106,17 @@ void useLaunchFacts(Operation *kernel, const SpecializeOptions &options, const L
                                         Builder(kernel).getI32IntegerAttr(divisor));
     auto [location, costs] = facts.gains.lookup(size);
     emitRemark(location, "alignment: for launches in which ")
-        << divisor << " divides " << nameOf(argument) << costs;
+        << divisor << " divides " << nameOf(argument) << costs << verdict(true);
   }
   for (Value test : told.trueComparisons)
     emitRemark(test.getLoc(), "masks: for launches in which this holds in every lane")
-        << facts.gains.lookup(test).second;
+        << facts.gains.lookup(test).second << verdict(true);
   dropFromMasks(kernel, told.trueComparisons);
 
   if (!facts.known.naturalDivisions.empty() && !holdsFoldableSelect(kernel)) {
     emitRemark(facts.known.naturalDivisions.front()->getLoc(),
-               "signs: for launches in which no dividend is negative");
+               "signs: for launches in which no dividend is negative")
+        << verdict(true);
     llvm::for_each(facts.known.naturalDivisions, makeUnsigned);
   }
   if (!told.divisors.empty())

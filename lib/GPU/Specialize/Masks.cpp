@@ -40,7 +40,7 @@ void guardMasks(Operation *kernel, const SpecializeOptions &options, GuardBuilde
         (!options.force && saving < options.tuning.savingOfMask * total) ||
         llvm::any_of(backwardSliceOf(test), [&](Value source) { return options.isOpaque(source); }))
       continue;
-    facts.gains[test] = {test.getLoc(), costText(total, saving)};
+    facts.gains[test] = {test.getLoc(), CostChange{total, total - saving}};
     guards.learn(guards.boundsOf(test), [test, &facts](unsigned answer) {
       if (answer == 0)
         return;

@@ -63,7 +63,7 @@ private:
   Operation *kernel;
   const SpecializeOptions &options;
   /// For remarks.
-  std::string costs;
+  CostChange costs;
   LocationAttr location;
   /// Only while planning: other rewrites may replace them before ours runs.
   SmallVector<Operation *> divisions;
@@ -180,10 +180,10 @@ bool SmallVersion::isWorthwhile() {
     saving += cost.runsOf(division) * instructionsFor(division) * share;
   }
   double total = cost.totalOf(kernel);
-  costs = costText(total, saving);
+  costs = CostChange{total, total - saving};
   bool pays = options.force || saving > options.tuning.savingOfSmallIndices * total;
   if (!pays)
-    emitRemark(location, "added no version for small indices") << costs;
+    emitRemark(location, "added no version for small indices") << costs << verdict(false);
   return pays;
 }
 
@@ -238,7 +238,8 @@ bool SmallVersion::plan() {
     return false;
   location = divisions.front()->getLoc();
   if (holdsFoldableSelect(kernel)) {
-    emitRemark(location, "added no version for small indices, which might change a rounding");
+    emitRemark(location, "added no version for small indices, which might change a rounding")
+        << verdict(false);
     return false;
   }
   findParameters();
@@ -246,14 +247,15 @@ bool SmallVersion::plan() {
 }
 
 void SmallVersion::rewriteInPlace() {
-  emitRemark(location, "small indices: for launches that keep within 32 bits") << costs;
+  emitRemark(location, "small indices: for launches that keep within 32 bits")
+      << costs << verdict(true);
   IntervalAnalysis ranges = assumedRanges();
   for (Block &part : kernel->getRegion(0))
     narrow(part, ranges);
 }
 
 void SmallVersion::addBehindTest() {
-  emitRemark(location, "added a version for small indices") << costs;
+  emitRemark(location, "added a version for small indices") << costs << verdict(true);
   Operation *first = hoistParameters();
   Emitter builder(location, first);
   Value test = emitTest(builder);

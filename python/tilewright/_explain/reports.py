@@ -19,7 +19,6 @@ from tilewright import _compat, _drivers, _gpu, _gpu_launch, _native, _source
 from tilewright._triton.launches import Launch
 from tilewright.backend.driver import CpuDriver
 
-_ACCESSES = ("load", "store", "atomic")
 _LAUNCH_OPTIONS = (
     "num_warps",
     "num_stages",
@@ -33,10 +32,11 @@ _LAUNCH_OPTIONS = (
 
 @dataclasses.dataclass
 class Note:
-    file: str | None
-    line: int | None
-    topic: str
-    text: str
+    file: str | None = None
+    line: int | None = None
+    # The passes name a topic, except those that specialize a GPU's index arithmetic.
+    topic: str = "indices"
+    text: str = ""
     verdict: str | None = None
     # Those that an access on the CPU may touch.
     arguments: list[str] = dataclasses.field(default_factory=list)
@@ -64,31 +64,6 @@ def target_of(launch: Launch) -> str:
     if metadata.target.backend == "cuda":
         return f"sm_{metadata.target.arch}"
     return str(metadata.arch if metadata.target.backend == "cpu" else metadata.target.backend)
-
-
-def _parse(remark: str) -> Note:
-    place = re.match(r"(.*?):(\d+):\d+: ", remark)
-    file, line = (place[1], int(place[2])) if place else (None, None)
-    text = remark[place.end() :] if place else remark
-    cost = re.search(r"\(cost (\d+) -> (\d+)", text)
-    note = Note(file, line, "indices", text)
-    note.cost = {"before": int(cost[1]), "after": int(cost[2])} if cost else None
-    if access := re.match(rf"({'|'.join(_ACCESSES)})([^:]*): ([^:]*): ", text):
-        note.topic, note.verdict, note.text = access[1], access[3], text[access.end() :]
-        note.arguments = re.findall("`(.*?)`", access[2])
-    elif topic := re.match(r"(loop|dot|transpose): ", text):
-        note.topic, note.text = topic[1], text[topic.end() :]
-    elif re.match(r"(alignment|masks|pipelining|small indices): ", text):
-        note.verdict = "chosen" if ": for launches " in text else "vetoed"
-    elif version := re.match(r"added (a|no) version", text):
-        note.verdict = "chosen" if version[1] == "a" else "vetoed"
-    elif text.startswith("layouts "):
-        note.topic, note.text = "layouts", text.removeprefix("layouts ")
-    elif cost and re.match(r"[\w-]+: ", text):  # a phase's decision
-        note.topic, note.verdict = "layout", "chosen" if " is chosen " in text else "vetoed"
-        phase, _, proposal = text.replace(" is chosen", "").partition(": ")
-        note.text = proposal.replace("(cost", f"({phase}; cost")
-    return note
 
 
 def _bytes_moved(opcode: str, instruction: str) -> int:
@@ -152,7 +127,7 @@ def _compile(launch: Launch, driver: Any, **extra: int) -> Any:
 def _fill_for_cpu(report: Report, launch: Launch) -> None:
     ttir = _compile(launch, CpuDriver(), tilewright_checks=0).asm["ttir"]
     result = _native.translate("cpu-explain", _compat.generic_form(ttir), cpu=report.target)
-    report.notes = [_parse(remark) for remark in result.remarks.splitlines()]
+    report.notes = [Note(**fields) for fields in result.notes]
 
 
 def _fill_for_gpu(report: Report, launch: Launch) -> None:
@@ -167,19 +142,18 @@ def _fill_for_gpu(report: Report, launch: Launch) -> None:
     kernel = _compile(launch, driver)
     metadata = kernel.metadata
     report.options = {name: getattr(metadata, name) for name in ("num_warps", "num_stages")}
-    remarks = getattr(metadata, "tilewright_remarks", "")
     if not _gpu.is_enabled():
         report.stock = "TILEWRIGHT_GPU is 0"
     elif launch.kernel.src.language.name != "TRITON":
         report.stock = "the author of a Gluon kernel has chosen its layouts"
-    elif remarks.startswith("stock kernel kept: "):
-        report.stock, remarks = remarks.partition(": ")[2].strip(), ""
+    elif reason := getattr(metadata, "tilewright_fallback", None):
+        report.stock = reason.strip()
     elif not getattr(metadata, "tilewright_changed", False):
         report.stock = "no rewrite applies or would pay"
-    report.notes = [
-        *_instructions(kernel.asm["ptx"]),
-        *map(_parse, dict.fromkeys(remarks.splitlines())),
-    ]
+    report.notes = list(_instructions(kernel.asm["ptx"]))
+    for fields in getattr(metadata, "tilewright_notes", []):
+        if (note := Note(**fields)) not in report.notes:
+            report.notes.append(note)
 
 
 def _spell(constant: Any) -> str:

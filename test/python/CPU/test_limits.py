@@ -114,14 +114,13 @@ def unrolled_rows(x, y, total, n, trips, N: tl.constexpr):
 def test_a_long_kernel_is_cut_into_functions():
     """LLVM's time grows with the square of a function's length."""
     x, y, total = (torch.arange(4800.0) % 7).view(48, 100), torch.zeros(48, 100), torch.zeros(1)
-    options = {"debug": True, "sanitize_overflow": False}
-    llir = unrolled_rows[(1,)](x, y, total, 100, 2, 48, **options).asm["llir"]
+    llir = unrolled_rows[(1,)](x, y, total, 100, 2, 48, debug=True).asm["llir"]
     assert total.item() == 2 * x.sum()
     assert y.equal(x * 2 + x.sum() + x.sum(1, True).cumsum(0))
     lengths = [function.count("\n") for function in llir.split("\n}\n")[:-1]]
     assert max(lengths) < sum(lengths) / 5
     with pytest.raises(tilewright.KernelError, match="negative"):
-        unrolled_rows[(1,)](-x, y, total, 100, 2, 48, **options)
+        unrolled_rows[(1,)](-x, y, total, 100, 2, 48, debug=True)
 
 
 def test_compile_time_follows_the_number_of_unrolled_stores(tmp_path, monkeypatch):
@@ -140,6 +139,22 @@ def test_compile_time_follows_the_number_of_unrolled_stores(tmp_path, monkeypatc
 
     seconds(1)
     assert seconds(128) / seconds(16) < 12
+
+
+def test_a_long_kernel_prints_in_order_until_an_assertion_fails(capfd):
+    @triton.jit
+    def kernel(x, N: tl.constexpr):
+        for j in tl.static_range(N):
+            value = tl.load(x + j)
+            tl.device_assert(value >= 0, "negative")
+            tl.device_print("value", value)
+
+    x = torch.arange(1200, dtype=torch.int32)
+    x[700] = -1
+    assert kernel.warmup(x, 1200, grid=(1,), debug=True).asm["llir"].count("\ndefine ") > 4
+    with pytest.raises(tilewright.KernelError, match=r"test_limits.py:\d+: .*negative"):
+        kernel[(1,)](x, 1200, debug=True)
+    assert [int(line.split()[-1]) for line in capfd.readouterr().out.splitlines()] == [*range(700)]
 
 
 def aliases(count, body):

@@ -101,6 +101,13 @@ def test_json_with_a_warm_cache_and_a_copied_file(explain):
         assert all(note["file"].endswith(name) for note in lookup["notes"])
 
 
+def test_a_file_name_that_looks_like_a_remark(explain):
+    name = "a:1:2: load `x`: é.py"
+    lookup, _ = json.loads(explain("--json", "SCRIPT", name=name).out)["kernels"]
+    assert {note["line"] for note in notes(lookup, "load")} == {5, 11}
+    assert all(note["file"].endswith(name) for note in lookup["notes"])
+
+
 def test_a_gpu_that_is_not_here(explain, monkeypatch):
     def on_gpu():
         kernels = json.loads(explain("--json", "--target", "sm_90", "SCRIPT").out)["kernels"]
@@ -113,6 +120,8 @@ def test_a_gpu_that_is_not_here(explain, monkeypatch):
     vetoes = [note for note in notes(flip, "layout") if note["verdict"] == "vetoed"]
     assert any("would lose coalescing" in note["text"] for note in vetoes)
     assert all(note["cost"]["before"] > 0 and note["line"] in range(17, 21) for note in vetoes)
+    (summary,) = notes(flip, "layouts")
+    assert summary["text"].startswith(f"kept (cost {summary['cost']['before']} ->")
     assert flip["stock"] == "no rewrite applies or would pay"
 
     monkeypatch.setenv("TILEWRIGHT_GPU", "0")

@@ -1,71 +1,73 @@
 #include "Analysis/Places.h"
-#include "CPU/ToLLVM/RuntimeCalls.h"
-#include "CPU/ToLLVM/Steps.h"
+#include "CPU/ToLLVM/LowerToLlvm.h"
 #include "Dialect/TW/Ops.h"
 #include "Dialect/TW/PipeOps.h"
 #include "KernelAbi.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 
 using namespace mlir;
 
 namespace tilewright {
 namespace {
 
-class DebuggingLowering {
+class RuntimeLowering {
 public:
-  explicit DebuggingLowering(func::FuncOp entry)
-      : b(entry), entry(entry), pointer(LLVM::LLVMPointerType::get(entry.getContext())) {}
+  explicit RuntimeLowering(func::FuncOp function)
+      : b(function), function(function), launch(function.getArguments().back()),
+        pointer(LLVM::LLVMPointerType::get(function.getContext())) {}
 
   template <typename OpT>
   void lowerAll() {
     SmallVector<OpT> found;
-    entry.walk([&](OpT op) { found.push_back(op); });
-    for (OpT op : found)
+    function.walk([&](OpT op) { found.push_back(op); });
+    // Splitting a block takes time for each operation after the cut, so the last cut comes first.
+    for (OpT op : llvm::reverse(found)) {
+      b.setLoc(op.getLoc());
+      b.setInsertionPoint(op);
       lower(op);
+    }
   }
 
 private:
   void lower(tw::AssertOp op) {
-    b.setLoc(op.getLoc());
     Block *before = op->getBlock();
     Block *after = before->splitBlock(op);
     Block *failing = b.createBlock(after);
     std::string message = atLineOf(op, "assertion failed: " + op.getMessage());
-    callRuntime(b, "tw_runtime_fail", {entry.getArguments().back(), string(message)});
-    func::ReturnOp::create(b, b.integer(b.getI32Type(), 1));
+    callRuntime(b, "tw_runtime_fail", {launch, string(message)});
+    returnFailure();
     b.setInsertionPointToEnd(before);
     cf::CondBranchOp::create(b, op.getCondition(), after, failing);
     op.erase();
   }
 
   void lower(tw::FailOp op) {
-    b.setLoc(op.getLoc());
-    b.setInsertionPoint(op);
     std::string lines;
     for (StringRef line : op.getLines().getAsValueRange<StringAttr>())
       lines += line.str() + '\0';
-    callRuntime(b, "tw_runtime_fail_with",
-                {entry.getArguments().back(), string(lines), array(op.getNumbers())});
-    func::ReturnOp::create(b, b.integer(b.getI32Type(), 1));
+    callRuntime(b, "tw_runtime_fail_with", {launch, string(lines), array(op.getNumbers())});
+    returnFailure();
     // The rest of the block, which is at least its branch, is never reached.
-    for (Block *block = op->getBlock(); !isa<func::ReturnOp>(block->back());)
-      block->back().erase();
+    while (op->getNextNode())
+      op->getBlock()->back().erase();
+    op.erase();
   }
 
-  /// Each poll counts its own trips, so that none is always passed over.
+  /// Each poll has its own counter. With a shared one, some poll might never get its turn.
   void lower(tw::PollOp op) {
-    b.setLoc(op.getLoc());
     Type word = b.getI32Type();
-    b.setInsertionPointToStart(&entry.front());
+    b.setInsertionPointToStart(&function.front());
     Value counter = LLVM::AllocaOp::create(b, pointer, word, b.i64(1));
     LLVM::StoreOp::create(b, b.zero(word), counter);
 
     Block *before = op->getBlock();
     Block *after = before->splitBlock(op);
     Block *asking = b.createBlock(after);
-    endIf(callRuntime(b, "tw_runtime_poll", entry.getArguments().back(), word), after);
+    endIf(callRuntime(b, "tw_runtime_poll", launch, word), after);
 
     b.setInsertionPointToEnd(before);
     Value trips = b.add(LLVM::LoadOp::create(b, word, counter), 1);
@@ -77,7 +79,6 @@ private:
   }
 
   void lower(tw::SpinOp op) {
-    b.setLoc(op.getLoc());
     Block *before = op->getBlock();
     Block *after = before->splitBlock(op);
     b.setInsertionPointToEnd(before);
@@ -85,8 +86,7 @@ private:
         atLineOf(op, "deadlock: this loop waits for memory that nothing has changed for {} s") +
         '\0' + "The rest of the grid cannot start: {} programs may wait at once." + '\0' +
         "If another thread or process is to end the wait, raise TILEWRIGHT_WAIT_SECONDS." + '\0');
-    endIf(callRuntime(b, "tw_runtime_spin", {entry.getArguments().back(), message}, b.getI32Type()),
-          after);
+    endIf(callRuntime(b, "tw_runtime_spin", {launch, message}, b.getI32Type()), after);
     op.erase();
   }
 
@@ -94,25 +94,28 @@ private:
   void lower(tw::AdvanceOp op) { replaceWithCall(op, "tw_runtime_advance"); }
 
   void replaceWithCall(Operation *op, StringRef name) {
-    b.setLoc(op->getLoc());
-    b.setInsertionPoint(op);
-    SmallVector<Value> arguments = {entry.getArguments().back()};
+    SmallVector<Value> arguments = {launch};
     llvm::append_range(arguments, op->getOperands());
     callRuntime(b, name, arguments);
     op->erase();
   }
 
-  /// Closes the present block: the program ends if the runtime's `answer` is nonzero.
+  void returnFailure() {
+    SmallVector<Value> results{b.integer(b.getI32Type(), 1)};
+    for (Type type : function.getResultTypes().drop_front())
+      results.push_back(ub::PoisonOp::create(b, type));
+    func::ReturnOp::create(b, results);
+  }
+
+  /// Terminates the current block: the program ends if the runtime's `answer` is nonzero.
   void endIf(Value answer, Block *otherwise) {
     Block *asking = b.getBlock(), *ending = b.createBlock(otherwise);
-    func::ReturnOp::create(b, b.integer(b.getI32Type(), 1));
+    returnFailure();
     b.setInsertionPointToEnd(asking);
     cf::CondBranchOp::create(b, b.compare(Emitter::Predicate::ne, answer, 0), ending, otherwise);
   }
 
   void lower(tw::PrintOp op) {
-    b.setLoc(op.getLoc());
-    b.setInsertionPoint(op);
     auto [kind, bits] = describe(op);
     auto i32 = [&](auto number) { return b.integer(b.getI32Type(), static_cast<int64_t>(number)); };
     unsigned width = op.getValue() ? elementBits(op.getValue().getType()) : 0;
@@ -139,7 +142,7 @@ private:
     Value start;
     {
       OpBuilder::InsertionGuard guard(b);
-      b.setInsertionPointToStart(&entry.front());
+      b.setInsertionPointToStart(&function.front());
       start = LLVM::AllocaOp::create(b, pointer, b.getI32Type(),
                                      b.i64(static_cast<int64_t>(integers.size())));
     }
@@ -152,20 +155,21 @@ private:
   }
 
   Value string(StringRef text) {
-    std::string name = (entry.getName() + ".text." + Twine(strings++)).str();
+    std::string name = (function.getName() + ".text." + Twine(strings++)).str();
     return LLVM::createGlobalString(b.getLoc(), b, name, text.str() + '\0', LLVM::Linkage::Private);
   }
 
   Emitter b;
-  func::FuncOp entry;
+  func::FuncOp function;
+  Value launch;
   Type pointer;
   unsigned strings = 0;
 };
 
 } // namespace
 
-void lowerDebugging(func::FuncOp entry) {
-  DebuggingLowering lowering(entry);
+void lowerRuntimeOperations(func::FuncOp function) {
+  RuntimeLowering lowering(function);
   lowering.lowerAll<tw::AssertOp>();
   lowering.lowerAll<tw::PollOp>();
   lowering.lowerAll<tw::SpinOp>();
@@ -173,6 +177,15 @@ void lowerDebugging(func::FuncOp entry) {
   lowering.lowerAll<tw::AdvanceOp>();
   lowering.lowerAll<tw::FailOp>();
   lowering.lowerAll<tw::PrintOp>();
+}
+
+Value callRuntime(Emitter &b, StringRef name, ValueRange arguments, Type result) {
+  auto module = b.getBlock()->getParent()->getParentOfType<ModuleOp>();
+  auto function = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
+  if (!function)
+    function = *LLVM::lookupOrCreateFn(b, module, name, llvm::to_vector(arguments.getTypes()),
+                                       result ? result : b.getType<LLVM::LLVMVoidType>());
+  return LLVM::CallOp::create(b, function, arguments).getResult();
 }
 
 } // namespace tilewright
