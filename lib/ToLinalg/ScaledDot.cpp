@@ -16,13 +16,13 @@ namespace {
 
 RankedTensorType typeOf(Value tensor) { return cast<RankedTensorType>(tensor.getType()); }
 
-/// One side of the product.
-struct Factor {
+/// One side of the matmul.
+struct DotOperand {
   Value elements;
   /// Null, or one scale for each run of elements along K. On either side, K is its last axis.
   Value scales;
   tt::ScaleDotElemType format;
-  /// The axis of `elements` that the product sums over.
+  /// The axis of `elements` that the matmul sums over.
   int64_t kAxis;
   /// The axis along which a byte holds two 4-bit elements.
   int64_t packedAxis;
@@ -34,7 +34,7 @@ struct Factor {
   }
 };
 
-std::array<Factor, 2> factorsOf(tt::DotScaledOp op) {
+std::array<DotOperand, 2> operandsOf(tt::DotScaledOp op) {
   int64_t columns = typeOf(op.getA()).getRank() - 1;
   int64_t rows = columns - 1;
   return {
@@ -42,20 +42,20 @@ std::array<Factor, 2> factorsOf(tt::DotScaledOp op) {
        {op.getB(), op.getBScale(), op.getBElemType(), rows, op.getRhsKPack() ? rows : columns}}};
 }
 
-LogicalResult check(Location loc, const Factor &factor) {
-  Type element = typeOf(factor.elements).getElementType();
-  if (factor.isPacked() ? !element.isInteger(8) : !isa<FloatType>(element))
-    return emitError(loc) << "dot_scaled cannot read " << stringifyEnum(factor.format)
+LogicalResult check(Location loc, const DotOperand &operand) {
+  Type element = typeOf(operand.elements).getElementType();
+  if (operand.isPacked() ? !element.isInteger(8) : !isa<FloatType>(element))
+    return emitError(loc) << "dot_scaled cannot read " << stringifyEnum(operand.format)
                           << " elements from " << element;
-  if (!factor.scales)
+  if (!operand.scales)
     return success();
-  RankedTensorType scales = typeOf(factor.scales);
+  RankedTensorType scales = typeOf(operand.scales);
   if (!scales.getElementType().isInteger(8) && !isa<FloatType>(scales.getElementType()))
     return emitError(loc) << "the scales of dot_scaled must be bytes or floats";
-  SmallVector<int64_t> lines(typeOf(factor.elements).getShape().drop_back(2));
-  lines.push_back(factor.size(factor.otherAxis()));
+  SmallVector<int64_t> lines(typeOf(operand.elements).getShape().drop_back(2));
+  lines.push_back(operand.size(operand.otherAxis()));
   if (scales.getShape().drop_back() != ArrayRef(lines) ||
-      factor.size(factor.kAxis) % scales.getShape().back() != 0)
+      operand.size(operand.kAxis) % scales.getShape().back() != 0)
     return emitError(loc) << "the scales of dot_scaled, " << scales << ", do not fit its operand";
   return success();
 }
@@ -64,17 +64,17 @@ class Decoder {
 public:
   explicit Decoder(ImplicitLocOpBuilder &builder) : b(builder) {}
 
-  Value decode(const Factor &factor) {
+  Value decode(const DotOperand &operand) {
     Value elements =
-        factor.isPacked() ? unpack(factor.elements, factor.packedAxis) : widen(factor.elements);
-    if (!factor.scales)
+        operand.isPacked() ? unpack(operand.elements, operand.packedAxis) : widen(operand.elements);
+    if (!operand.scales)
       return elements;
-    Value scales = typeOf(factor.scales).getElementType().isInteger() ? decodeE8M0(factor.scales)
-                                                                      : widen(factor.scales);
-    if (factor.kAxis < factor.otherAxis())
+    Value scales = typeOf(operand.scales).getElementType().isInteger() ? decodeE8M0(operand.scales)
+                                                                       : widen(operand.scales);
+    if (operand.kAxis < operand.otherAxis())
       scales = swapLastAxes(scales);
     return arith::MulFOp::create(b, elements,
-                                 repeat(scales, factor.kAxis, factor.size(factor.kAxis)));
+                                 repeat(scales, operand.kAxis, operand.size(operand.kAxis)));
   }
 
 private:
@@ -83,7 +83,7 @@ private:
     return x.getType() == type ? x : tt::FpToFpOp::create(b, type, x, nullptr);
   }
 
-  Value words(Value bytes) {
+  Value extendToI32(Value bytes) {
     return arith::ExtUIOp::create(b, typeOf(bytes).clone(b.getI32Type()), bytes);
   }
 
@@ -107,7 +107,7 @@ private:
   /// 2^(code - 127), where 255 is NaN.
   Value decodeE8M0(Value bytes) {
     constexpr int32_t kTopOfFraction = 1 << 22;
-    Value code = words(bytes);
+    Value code = extendToI32(bytes);
     Value bits = with<arith::ShLIOp>(code, 23);
     // That bit turns f32's zero into the subnormal 2^-127, and its infinity into NaN.
     Value extreme = arith::OrIOp::create(b, equals(code, 0), equals(code, 255));
@@ -129,7 +129,7 @@ private:
 
   /// Decodes both halves of each byte, the low one first along `axis`.
   Value unpack(Value bytes, int64_t axis) {
-    Value code = words(bytes);
+    Value code = extendToI32(bytes);
     Value low = decodeE2M1(code);
     Value high = decodeE2M1(with<arith::ShRUIOp>(code, 4));
     SmallVector<int64_t> shape(typeOf(low).getShape());
@@ -172,13 +172,13 @@ LogicalResult expandScaledDots(Operation *root) {
   SmallVector<tt::DotScaledOp> dots;
   root->walk([&](tt::DotScaledOp op) { dots.push_back(op); });
   for (tt::DotScaledOp op : dots)
-    for (const Factor &factor : factorsOf(op))
-      if (failed(check(op.getLoc(), factor)))
+    for (const DotOperand &operand : operandsOf(op))
+      if (failed(check(op.getLoc(), operand)))
         return failure();
 
   for (tt::DotScaledOp op : dots) {
     ImplicitLocOpBuilder builder(op.getLoc(), op);
-    auto [lhs, rhs] = factorsOf(op);
+    auto [lhs, rhs] = operandsOf(op);
     Value a = Decoder(builder).decode(lhs);
     Value b = Decoder(builder).decode(rhs);
     replaceOperation(op, tt::DotOp::create(builder, op.getType(), a, b, op.getC()).getResult());

@@ -4,7 +4,7 @@
 //   %block = memref.alloc, filled with `other`
 //   linalg.copy %view to the box of %block
 //
-// The copy keeps a load a snapshot: a tensor made of user memory would change under a later store.
+// The copy is needed because a later store would change a tensor that was a view of user memory.
 
 #include "Analysis/Bodies.h"
 #include "Analysis/Stride.h"
