@@ -94,9 +94,4 @@ DenseSet<Value> backwardSliceOf(ArrayRef<Value> roots, function_ref<bool(Value)>
   return {llvm::from_range, cone};
 }
 
-Value soleOrigin(Value value) {
-  SmallVector<Value> origins = originsOf(value, forwardedFrom);
-  return origins.size() == 1 ? origins.front() : Value();
-}
-
 } // namespace tilewright

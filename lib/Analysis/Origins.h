@@ -24,9 +24,6 @@ llvm::SmallVector<mlir::Value> valuesDefinedBy(mlir::Operation *op);
 /// The values that control flow may pass on as `value`; none if `value` is computed.
 llvm::SmallVector<mlir::Value> forwardedFrom(mlir::Value value);
 
-/// The one value that `value` always is, looking through control flow; null if there are several.
-mlir::Value soleOrigin(mlir::Value value);
-
 /// One step back from a value. Giving nothing ends the search there.
 using Sources = llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::Value)>;
 

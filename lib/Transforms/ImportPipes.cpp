@@ -54,10 +54,10 @@ static SmallVector<OpOperand *> handlesOf(Operation *op) {
 
 static LogicalResult resolveHandles(Operation *op) {
   for (OpOperand *handle : handlesOf(op)) {
-    Value origin = soleOrigin(handle->get());
-    if (!origin)
+    SmallVector<Value> origins = originsOf(handle->get(), forwardedFrom);
+    if (origins.size() != 1)
       return op->emitError("which buffer or pipe this is must be known at compile time");
-    handle->set(origin);
+    handle->set(origins.front());
   }
   if (leaksBuffer(op))
     return op->emitError("pointers from local_ptr serve only to load and store");

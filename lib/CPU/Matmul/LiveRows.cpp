@@ -4,7 +4,6 @@
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/IRMapping.h"

@@ -11,6 +11,7 @@
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace tilewright {
 
