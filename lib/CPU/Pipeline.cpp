@@ -1,4 +1,4 @@
-// The CPU pipeline, from TTIR to the LLVM dialect. Read this file from top to bottom.
+// The CPU pipeline, from TTIR to the LLVM dialect.
 
 #include "CPU/Pipeline.h"
 
@@ -14,9 +14,34 @@ using namespace mlir;
 
 namespace tilewright {
 
-static void addFlattening(OpPassManager &passes) {
+/// From TTIR to loops over vectors. A pipeline that `explains` also emits remarks on its way.
+static void addLowering(OpPassManager &passes, const std::string &cpu, unsigned checks,
+                        bool explains) {
   passes.addPass(createImportPipes());
   passes.addPass(createFlattenKernel());
+  if (checks != 0)
+    passes.addPass(createInsertChecksPass({checks}));
+  passes.addPass(explains ? createLabelOperationsPass() : createMarkWaitsPass());
+  passes.addPass(createCarryCursors());
+  passes.addPass(createPipesToCoroutinesPass());
+  passes.addPass(createFlattenHypercubes());
+  passes.addPass(createDecouplePointers());
+  passes.addPass(createTritonToLinalgPass({.laneWise = true}));
+  passes.addPass(createCSEPass());
+  passes.addNestedPass<func::FuncOp>(createLoopOverProgramsPass());
+  addFuseSteps(passes.nest<func::FuncOp>(), cpu);
+  passes.addPass(createCSEPass());
+  if (explains)
+    passes.addNestedPass<func::FuncOp>(createExplainLoopsPass());
+  addTileSteps(passes.nest<func::FuncOp>(), cpu);
+  addVectorizeSteps(passes, cpu);
+}
+
+void buildCpuPipeline(OpPassManager &passes, const Target &target, unsigned checks) {
+  addLowering(passes, target.name.str(), checks, /*explains=*/false);
+  passes.addPass(createExpandMathPass({target.name.str()}));
+  passes.addPass(createCSEPass());
+  passes.addPass(createLowerToLlvmPass());
 }
 
 void addFuseSteps(OpPassManager &kernel, const std::string &cpu) {
@@ -54,44 +79,9 @@ void addVectorizeSteps(OpPassManager &passes, const std::string &cpu) {
   passes.addPass(createVectorizeStripsPass({cpu}));
 }
 
-static void addFusion(OpPassManager &passes, const Target &target) {
-  passes.addPass(createCarryCursors());
-  passes.addPass(createPipesToCoroutinesPass());
-  passes.addPass(createFlattenHypercubes());
-  passes.addPass(createDecouplePointers());
-  passes.addPass(createTritonToLinalgPass({.laneWise = true}));
-  passes.addPass(createCSEPass());
-  OpPassManager &kernel = passes.nest<func::FuncOp>();
-  kernel.addPass(createLoopOverProgramsPass());
-  addFuseSteps(kernel, target.name.str());
-  passes.addPass(createCSEPass());
-}
-
-static void addTiling(OpPassManager &passes, const Target &target) {
-  addTileSteps(passes.nest<func::FuncOp>(), target.name.str());
-}
-
-void buildCpuPipeline(OpPassManager &passes, const Target &target, unsigned checks) {
-  addFlattening(passes);
-  if (checks != 0)
-    passes.addPass(createInsertChecksPass({checks}));
-  passes.addPass(createMarkWaitsPass());
-  addFusion(passes, target);
-  addTiling(passes, target);
-  addVectorizeSteps(passes, target.name.str());
-  passes.addPass(createExpandMathPass({target.name.str()}));
-  passes.addPass(createCSEPass());
-  passes.addPass(createLowerToLlvmPass());
-}
-
 LogicalResult explainForCpu(ModuleOp module, const Target &target) {
   PassManager passes(module.getContext());
-  addFlattening(passes);
-  passes.addPass(createLabelOperationsPass());
-  addFusion(passes, target);
-  passes.addNestedPass<func::FuncOp>(createExplainLoopsPass());
-  addTiling(passes, target);
-  addVectorizeSteps(passes, target.name.str());
+  addLowering(passes, target.name.str(), /*checks=*/0, /*explains=*/true);
 
   // Unrolling and inlining make many copies of an operation, with the same remarks.
   std::set<std::pair<const void *, std::string>> seen;
