@@ -1,0 +1,98 @@
+"""Import four libraries' Triton kernels and launch code, unmodified, without the rest of them.
+
+They are SGLang 1.0.1, torchao 0.18.0, LightLLM 1.0.1 (commit fc72ffab) and Mamba 2.3.2.post1
+(commit e9594ce1). Only the Python files that REAL names need to be on the path, with einops and
+packaging. The libraries' other modules become inert stand-ins.
+"""
+
+import importlib.abc
+import importlib.machinery
+import re
+import sys
+from types import ModuleType, SimpleNamespace
+from typing import Any
+from unittest.mock import MagicMock
+
+import torch
+
+PACKAGES = {"sglang", "torchao", "lightllm", "mamba_ssm", "frozendict"}
+REAL = re.compile(
+    r"sglang\.kernels\.ops\.(attention\.((extend|decode)_attention|score_mod"
+    r"|dsa\.triton_sparse_mla_prefill)|lora\.dense\.(sgemm_lora_a|gate_up_lora_b|kernel_utils)"
+    r"|moe\.fused_moe_triton_kernels)"
+    r"|sglang\.srt\.layers\.moe\.moe_runner\.triton_utils\.fused_moe_triton_config"
+    r"|torchao\.prototype\.blockwise_fp8_training\.kernels"
+    r"|lightllm\.models\.(llama|deepseek2)\.triton_kernel\.context_flashattention_nopad(_with_v)?"
+    r"|lightllm\.common\.(kernel_config|fused_moe\.(grouped_fused_moe|moe_kernel_configs)"
+    r"|quantization\.triton_quant\.fp8\.fp8act_quant_kernel)"
+    r"|mamba_ssm\.(ops\.triton\.(ssd_chunk_state|softplus)|utils\.determinism)"
+)
+
+
+class Hopper:
+    """SGLang's `current_arch()`, so that its launch code chooses what it would on an H100."""
+
+    cuda = SimpleNamespace(capability=(9, 0))
+    num_sms = 132
+
+    def is_sm(self, *version: int) -> bool:
+        return self.cuda.capability[: len(version)] == version
+
+    def is_sm_at_least(self, *version: int) -> bool:
+        return self.cuda.capability >= version
+
+
+class HashableDict(dict):
+    """What LightLLM needs of frozendict."""
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.items()))
+
+
+KNOWN: dict[str, Any] = {
+    "current_arch": Hopper,
+    "get_current_device_name": lambda: "NVIDIA H100 80GB HBM3",
+    "get_device_core_count": lambda *_: Hopper.num_sms,
+    "get_exec": lambda: SimpleNamespace(
+        deterministic=SimpleNamespace(enable_deterministic_inference=False)
+    ),
+    "get_moe_padding_size": lambda *_: 0,
+    "e4m3_dtype": torch.float8_e4m3fn,
+    "frozendict": HashableDict,
+    "HAS_SGL_KERNEL": False,
+    **dict.fromkeys(("is_cuda", "is_sm90_supported"), lambda: True),
+    **dict.fromkeys(
+        ("is_hip", "is_xpu", "is_tesla", "is_gfx95_supported", "is_gfx1250_supported"),
+        lambda: False,
+    ),
+}
+
+
+class StandIn(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return KNOWN[name] if name in KNOWN else MagicMock(name=f"{self.__name__}.{name}")
+
+
+class Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
+        if name.partition(".")[0] not in PACKAGES or REAL.fullmatch(name):
+            return None
+        found = importlib.machinery.PathFinder.find_spec(name, path)
+        spec = importlib.machinery.ModuleSpec(name, self, is_package=True)
+        spec.submodule_search_locations = list(found and found.submodule_search_locations or [])
+        return spec
+
+    def create_module(self, spec: Any) -> ModuleType:
+        return StandIn(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        pass
+
+
+def load(name: str) -> ModuleType:
+    """The module of that full name."""
+    if not any(isinstance(finder, Finder) for finder in sys.meta_path):
+        sys.meta_path.insert(0, Finder())
+    return importlib.import_module(name)
