@@ -33,7 +33,7 @@ export TRITON_CACHE_DIR ?= $(CURDIR)/build/triton-cache
 export TORCHINDUCTOR_CACHE_DIR ?= $(CURDIR)/build/inductor-cache
 
 .PHONY: bench demo wheel test test-unit test-lit test-python test-generated test-generated-gpu \
-  test-newest-triton test-tritons test-flaggems test-sanitizers test-races fuzz sanitized conformance \
+  test-generated-dots test-newest-triton test-tritons test-flaggems test-sanitizers test-races fuzz sanitized conformance \
   lint compile-alone format clean
 
 demo: .venv/installed
@@ -67,6 +67,10 @@ test-generated: .venv/installed .venv/test-requirements
 # Random kernels for a GPU, checked by their PTX. With ARGS=--gpu, they also run beside stock's.
 test-generated-gpu: .venv/installed .venv/test-requirements
 	cd test/python && $(BIN)/python -m gpu_generator $(or $(SEEDS),0 999) $(ARGS)
+
+# Random attention and matmul kernels, rescheduled for a GPU.
+test-generated-dots: .venv/installed .venv/test-requirements
+	cd test/python && $(BIN)/python -m dot_generator $(or $(SEEDS),0 299) $(ARGS)
 
 test-newest-triton: test-triton-$(lastword $(TRITONS))
 

@@ -17,13 +17,14 @@ static constexpr StringLiteral kModuleSeparator = "\n// -----\n";
 static FailureOr<GpuOptions> gpuOptions(Job &job) {
   GpuOptions options{job.flag("guard", true),
                      job.flag("cursors", true),
-                     {.narrow = job.flag("narrow", true),
+                     {.force = job.flag("force-indices"),
+                      .narrow = job.flag("narrow", true),
                       .reciprocals = job.flag("reciprocals", true),
                       .align = job.flag("align", true),
                       .masks = job.flag("masks", true),
                       .pipelining = job.flag("pipelining", true),
-                      .opaque = {},
-                      .force = job.flag("force-indices")},
+                      .schedule = job.flag("schedule", true),
+                      .opaque = {}},
                      {job.flag("conflicts", true), job.flag("backward", true),
                       job.flag("components", true), job.flag("write-backs", true),
                       job.flag("joint", true), job.flag("layouts", true)}};
@@ -38,7 +39,7 @@ static FailureOr<GpuOptions> gpuOptions(Job &job) {
     if (!number.empty() && number.getAsInteger(10, specialize.opaque.emplace_back()))
       return job.fail("the option 'opaque' must be numbers between commas");
   if (!read("answers", specialize.answers) || !read("capability", specialize.capability) ||
-      !read("force", options.layouts.force))
+      !read("stages", specialize.stages) || !read("force", options.layouts.force))
     return failure();
   return options;
 }

@@ -8,6 +8,7 @@
 #include "GPU/Layout/OptimizeLayouts.h"
 #include "GPU/Pipes/Partitions.h"
 #include "GPU/Pipes/Steps.h"
+#include "GPU/Schedule/Schedule.h"
 #include "GPU/Specialize/GuardMaskedDivisors.h"
 #include "GPU/Variant.h"
 #include "Transforms/PassOf.h"
@@ -21,6 +22,11 @@ using namespace mlir;
 namespace tilewright {
 
 #define GEN_PASS_DEF_CARRYGPUCURSORS
+#define GEN_PASS_DEF_CHOOSESTAGES
+#define GEN_PASS_DEF_MERGEPROGRAMS
+#define GEN_PASS_DEF_SCALARIZEUNIFORMLOADS
+#define GEN_PASS_DEF_SPLITLOOPS
+#define GEN_PASS_DEF_STARTLONGESTFIRST
 #define GEN_PASS_DEF_GUARDMASKEDDIVISORS
 #define GEN_PASS_DEF_JOINWORKERS
 #define GEN_PASS_DEF_LOWERGPUPIPES
@@ -31,13 +37,17 @@ namespace tilewright {
 #include "GPU/Passes.h.inc"
 
 nvidia::SpecializeOptions specializeOptions(const SpecializeIndicesOptions &given) {
-  return {nvidia::Architecture::of(given.capability).tuning,
+  const auto &gpu = nvidia::Architecture::of(given.capability);
+  return {gpu,
+          gpu.tuning,
           given.warps,
+          given.stages,
           given.narrow,
           given.reciprocals,
           given.align,
           given.masks,
           given.pipelining,
+          given.schedule && gpu.matmulRows > 0,
           given.force,
           given.opaque};
 }
@@ -51,8 +61,9 @@ struct SpecializeIndicesPass : impl::SpecializeIndicesBase<SpecializeIndicesPass
       emitError(getOperation().getLoc(), "the option 'warps' must be a positive number");
       return signalPassFailure();
     }
-    auto options = specializeOptions({warps, narrow, reciprocals, align, capability, answers, masks,
-                                      pipelining, llvm::to_vector(opaque), force});
+    auto options =
+        specializeOptions({capability, warps, stages, force, narrow, reciprocals, align, answers,
+                           masks, pipelining, schedule, llvm::to_vector(opaque)});
     if (answers < 0)
       nvidia::specializeIndices(getOperation(), options);
     else
@@ -80,6 +91,26 @@ struct OptimizeLayoutsPass : impl::OptimizeLayoutsBase<OptimizeLayoutsPass> {
 
 } // namespace
 
+template <template <typename> class Base, auto step>
+struct SchedulePass : Base<SchedulePass<Base, step>> {
+  using Base<SchedulePass>::Base;
+  void runOnOperation() override {
+    auto options = specializeOptions({.capability = this->capability,
+                                      .warps = std::max(1U, +this->warps),
+                                      .stages = this->stages,
+                                      .force = this->force,
+                                      .opaque = {}});
+    tt::FuncOp kernel = this->getOperation();
+    if (options.schedule && kernel.isPublic() && !kernel.isExternal())
+      step(kernel, options);
+  }
+};
+
+template struct SchedulePass<impl::ScalarizeUniformLoadsBase, nvidia::scalarizeUniformLoads>;
+template struct SchedulePass<impl::MergeProgramsBase, nvidia::mergeSmallPrograms>;
+template struct SchedulePass<impl::SplitLoopsBase, nvidia::splitMaskedLoops>;
+template struct SchedulePass<impl::ChooseStagesBase, nvidia::chooseStages>;
+template struct SchedulePass<impl::StartLongestFirstBase, nvidia::startLongestFirst>;
 template struct PassOf<impl::GuardMaskedDivisorsBase, nvidia::guardMaskedDivisors>;
 template struct PassOf<impl::SelectSharedAccessesBase, nvidia::selectAccesses>;
 template struct PassOf<impl::SplitWorkersBase, nvidia::splitWorkers>;

@@ -1,5 +1,53 @@
 include "mlir/Pass/PassBase.td"
 
+defvar Launch = [
+  Option<"capability", "capability", "unsigned", "90", "The GPU's compute capability">,
+  Option<"warps", "warps", "unsigned", "4", "The kernel's num_warps">,
+  Option<"stages", "stages", "unsigned", "3", "The kernel's num_stages">,
+  Option<"force", "force", "bool", "false", "For calibration: do all that is permitted">,
+];
+
+class SchedulePass<string name> : Pass<name, "::tilewright::tt::FuncOp"> {
+  let options = Launch;
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::ub::UBDialect"];
+}
+
+def ScalarizeUniformLoads : SchedulePass<"tw-scalarize-uniform-loads"> {
+  let summary = "In a loop around dot, load once what is the same in every lane";
+}
+
+def MergePrograms : SchedulePass<"tw-merge-programs"> {
+  let summary = "Run neighbouring programs with small blocks as one, if they share operands";
+  let description = [{
+    Takes a TTIR kernel that loads, loops around `dot`s with too few rows for the tensor cores, and
+    then stores. The first of each run of neighbours along one axis of the grid does the work of
+    all, on their rows stacked, and the others return. The grid stays. The module gets `tw.warps`,
+    the number of warps that it must be compiled for.
+  }];
+}
+
+def SplitLoops : SchedulePass<"tw-split-loops"> {
+  let summary = "Give a loop around dot a main part in which its masks are known";
+  let description = [{
+    Takes TTIR. Scalar code finds the iterations in which a comparison with the loop's counter has
+    one value in every lane. They run without it, and the others in copies of the loop:
+
+    ```mlir
+    %a = scf.for %n = %lower to %split step %c64 iter_args(%acc = %zero) { ...no select... }
+    %b = scf.for %n = %split to %upper step %c64 iter_args(%acc = %a) { ...the original... }
+    ```
+  }];
+}
+
+def ChooseStages : SchedulePass<"tw-choose-stages"> {
+  let summary = "Set tt.num_stages on a loop around dot, if more stages cost no occupancy";
+}
+
+def StartLongestFirst : SchedulePass<"tw-start-longest-first"> {
+  let summary = "Reverse the program ids along an axis along which a loop around dot grows";
+}
+
 def OptimizeLayouts : Pass<"tw-optimize-layouts", "::mlir::ModuleOp"> {
   let summary = "Choose the layouts of TTGIR by estimated time";
   let description = [{
@@ -40,17 +88,15 @@ def SpecializeIndices : Pass<"tw-specialize-indices", "::mlir::ModuleOp"> {
     scf.if %small { ...the body in 32 bits... } else { ...the body... }
     ```
   }];
-  let options = [
-    Option<"warps", "warps", "unsigned", "4", "The kernel's num_warps">,
+  let options = Launch # [
     Option<"narrow", "narrow", "bool", "true", "Consider a version for small indices">,
     Option<"reciprocals", "reciprocals", "bool", "true", "In that version, divide by multiplying">,
     Option<"align", "align", "bool", "true", "Consider a version for aligned sizes">,
-    Option<"capability", "capability", "unsigned", "90", "The GPU's compute capability">,
     Option<"answers", "answers", "int64_t", "-1", "Specialize for launches whose guards give these">,
     Option<"masks", "masks", "bool", "true", "With answers, drop masks that are all true">,
     Option<"pipelining", "pipelining", "bool", "true", "With answers, issue loads ahead">,
+    Option<"schedule", "schedule", "bool", "true", "With answers, serve the loops around dot">,
     ListOption<"opaque", "opaque", "unsigned", "With answers, the arguments that have no guard">,
-    Option<"force", "force", "bool", "false", "For calibration: do all that is permitted">,
   ];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
 }

@@ -16,6 +16,18 @@ void addTtirPreparation(OpPassManager &passes, const GpuOptions &options) {
 void buildTtirPipeline(OpPassManager &passes, const GpuOptions &options) {
   addTtirPreparation(passes, options);
   passes.addPass(createSpecializeIndices(options.specialize));
+  if (const SpecializeIndicesOptions &given = options.specialize; given.schedule) {
+    OpPassManager &kernel = passes.nest<tt::FuncOp>();
+    auto add = [&]<typename Options>(std::unique_ptr<Pass> (*create)(Options)) {
+      kernel.addPass(create({given.capability, given.warps, given.stages, given.force}));
+    };
+    add(createScalarizeUniformLoads);
+    // This splits the loops that it merges.
+    add(createMergePrograms);
+    add(createSplitLoops);
+    add(createChooseStages);
+    add(createStartLongestFirst);
+  }
   // Last, because the range of a remainder is easier to see than that of a cursor.
   if (options.carriesCursors)
     passes.addPass(createCarryGpuCursors());

@@ -2,6 +2,7 @@
 
 #include "Dialect/TT/Ops.h"
 #include "GPU/Schedule/Pipelining.h"
+#include "GPU/Schedule/Schedule.h"
 
 using namespace mlir;
 
@@ -23,12 +24,19 @@ static GuardBuilder guardsOf(ModuleOp module, const SpecializeOptions &options,
   // Beside a `dot`, signs matter only to the proofs of other rewrites.
   if (guards.hasGuards() || (options.narrow && !hasDot(kernel)))
     guardSigns(kernel, guards, facts);
+  if (options.schedule)
+    guardUniformLoads(kernel, options, guards);
   guards.ask({}, [=, &facts](unsigned) { useLaunchFacts(kernel, options, facts); });
   if (options.pipelining)
     guardPipelining(kernel, options, guards);
   // Last, because its rewrite replaces operations.
   if (options.narrow && !hasDot(kernel))
     guardSmallIndices(kernel, options, guards);
+  if (options.schedule) {
+    guardStages(kernel, options, guards);
+    if (!guardMerging(kernel, options, guards))
+      guardWarps(kernel, options, guards);
+  }
   // By itself, this would save no more than a barrier.
   if (guards.hasGuards())
     guardAliases(kernel, guards, facts);

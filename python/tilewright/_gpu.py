@@ -31,7 +31,11 @@ def architecture(capability: int) -> dict[str, int]:
 
 def launch_options(settings: Any) -> Options:
     """What our passes must know of Triton's options for a kernel, or of its metadata."""
-    return {"warps": settings.num_warps, "capability": settings.arch.removeprefix("sm")}
+    return {
+        "capability": settings.arch.removeprefix("sm"),
+        "warps": settings.num_warps,
+        "stages": max(0, settings.num_stages),
+    }
 
 
 def current_options() -> Options | None:
@@ -101,8 +105,11 @@ def _exceeds_shared_memory(metadata: Metadata) -> bool:
 class _Compilation:
     """The stages of one kernel, with what it takes to start again as stock Triton."""
 
-    def __init__(self, stages: dict[str, Stage], options: Options) -> None:
+    def __init__(
+        self, stages: dict[str, Stage], stock_ttgir: Callable[..., Stage], options: Options
+    ) -> None:
         self.stock = dict(stages)
+        self.stock_ttgir = stock_ttgir
         self.options = options
         # The first module that we replaced: the stage that it feeds, itself, and its metadata.
         self.replaced: tuple[str, Any, Metadata] | None = None
@@ -121,7 +128,9 @@ class _Compilation:
                 return result
             self.stop_at_guards(module)
             module = self.rewrite("nvidia-ttir", "ttgir", module, metadata)
-            module = self.stock["ttgir"](module, metadata)
+            warps = module.get_int_attr("tw.warps")
+            lay_out = self.stock_ttgir(num_warps=warps) if warps else self.stock["ttgir"]
+            module = lay_out(module, metadata)
             return self.rewrite("nvidia-ttgir", "llir", module, metadata)
         except Exception as error:
             if not self.replaced:
@@ -170,18 +179,18 @@ def add_stages(stock: Any, stages: dict[str, Stage], settings: Any, language: An
     # The author of a Gluon kernel has chosen its layouts.
     if (options := current_options()) is None or language.name != "TRITON":
         return
-    compilation = _Compilation(stages, options | launch_options(settings))
-    names = list(stages)
-    for name in names[names.index("ttgir") :]:
-        stages[name] = functools.partial(compilation.run, name)
-    stages["ttir"] = compilation.make_ttir
-    plain_ttgir = stages["ttgir"]
 
     def stock_ttgir(**changes: int) -> Stage:
         changed: dict[str, Stage] = {}
         stock(changed, dataclasses.replace(settings, **changes), language)
         return changed["ttgir"]
 
+    compilation = _Compilation(stages, stock_ttgir, options | launch_options(settings))
+    names = list(stages)
+    for name in names[names.index("ttgir") :]:
+        stages[name] = functools.partial(compilation.run, name)
+    stages["ttir"] = compilation.make_ttir
+    plain_ttgir = stages["ttgir"]
     stages["ttgir"] = lambda module, metadata: (
         _gpu_pipes.make_ttgir(module, metadata, stock_ttgir, options)
         if _gpu_pipes.uses_pipes(module)

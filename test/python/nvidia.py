@@ -13,7 +13,7 @@ from triton._C.libtriton import ir
 from triton.backends.compiler import GPUTarget
 
 import tilewright
-from tilewright import _compat, _gpu
+from tilewright import _compat, _gpu, _native
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 STOCK, OURS = None, {}
@@ -66,6 +66,30 @@ def on_gpu(kernel, options):
     kernel.device_caches.clear()
     with _gpu.compiling_with(options):
         yield
+
+
+class _Rewritten(BaseException):
+    """Ends a compilation, which has no handler for it."""
+
+
+def rewritten_ttir(kernel, grid, arguments, options=OURS):
+    """The TTIR that this launch gives Triton on an H100, as the CPU can run it, and the remarks."""
+
+    def translate(pipeline, *given, stock=_native.translate, **more):
+        result = stock(pipeline, *given, **more, **{"always-export": 1})
+        if pipeline == "nvidia-ttir":
+            raise _Rewritten(result.output.decode(), result.remarks)
+        return result
+
+    with (
+        pretended_gpu(options=options),
+        mock.patch.object(_native, "translate", translate),
+        pytest.raises(_Rewritten) as stopped,
+    ):
+        triton.jit(kernel.fn)[grid](**arguments)
+    text, remarks = stopped.value.args
+    rounded = r'"tt.elementwise_inline_asm"(\(.*?\)) <\{asm_string = "mul.rn.f32.*?\}>'
+    return re.sub(rounded, r'"arith.mulf"\1', text), remarks
 
 
 def generic_form(text, folder):

@@ -101,8 +101,7 @@ void guardPipelining(Operation *kernel, const SpecializeOptions &options, GuardB
                             guards.constant(options.tuning.enoughBytesInFlight / bytes));
     Term pays = guards.less(guards.constant(options.tuning.leastTripsToCopy - 1), trips);
     if (!options.force)
-      pays = guards.both(
-          pays, guards.less(guards.programs(), guards.make(Step::Add, room, guards.constant(1))));
+      pays = guards.both(pays, guards.atMost(guards.programs(), room));
     guards.ask(guards.both(pays, loadsAreApart(loop, kernel, guards)), [=](unsigned answer) {
       if (answer == 0 || bytesWorthCopying(loop, AxisInfo(kernel), options) == 0) {
         emitRemark(loop->getLoc(), "pipelining: not in this launch, which has many programs, short "

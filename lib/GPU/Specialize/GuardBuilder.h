@@ -31,11 +31,18 @@ public:
 
   Term constant(int64_t value) { return add({Step::Constant, 64, value}); }
   Term programs();
+  Term programsAlong(int axis) { return add({Step::Grid, 32, axis}); }
   Term multiprocessors() { return add({Step::Multiprocessors, 32}); }
   Term make(Step::Kind kind, Term a, Term b = 0, Term c = 0, int32_t bits = 64);
   Term less(Term a, Term b) { return make(Step::Less, a, b); }
+  Term atMost(Term a, Term b) { return make(Step::Subtract, constant(1), less(b, a)); }
   Term both(Term a, Term b) { return make(Step::Minimum, a, b); }
   Term apart(Term a, Term b) { return make(Step::Maximum, less(a, b), less(b, a)); }
+  /// Whether a signed division has no negative operand.
+  Term isNatural(mlir::Operation *division) {
+    return both(less(constant(-1), boundsOf(division->getOperand(0))),
+                less(constant(0), boundsOf(division->getOperand(1))));
+  }
 
   /// If no launch can tell, `rewrite` gets 0.
   void ask(Term answer, Rewrite rewrite);

@@ -19,10 +19,7 @@ void guardSigns(Operation *kernel, GuardBuilder &guards, LaunchFacts &facts) {
   SmallVector<Operation *> divisions;
   Term all = guards.constant(1);
   for (Operation *op : doubtfulDivisions(kernel, AxisInfo(kernel, multiplesOf(2, sizes)))) {
-    Term isNatural =
-        guards.both(guards.less(guards.constant(-1), guards.boundsOf(op->getOperand(0))),
-                    guards.less(guards.constant(0), guards.boundsOf(op->getOperand(1))));
-    if (isNatural) {
+    if (Term isNatural = guards.isNatural(op)) {
       divisions.push_back(op);
       all = guards.both(all, isNatural);
     }

@@ -7,8 +7,9 @@
 namespace tilewright::nvidia {
 
 struct SpecializeOptions {
+  const Architecture &gpu;
   const Tuning &tuning;
-  unsigned warps = 4;
+  unsigned warps = 4, stages = 3;
   /// Small sizes and offsets, for kernels that spend their time dividing.
   bool narrow = true;
   /// With those, divide by multiplying.
@@ -18,6 +19,8 @@ struct SpecializeOptions {
   /// Only in variants for launches: masks that are all true, and loads issued iterations ahead.
   bool masks = true;
   bool pipelining = true;
+  /// Loops around `dot` may be rescheduled.
+  bool schedule = true;
   /// For calibration: do all that is permitted, whatever it saves.
   bool force = false;
   /// The numbers of the arguments whose values must not cause a new variant.

@@ -38,13 +38,21 @@ constexpr Tuning kH100{.prices = kH100Prices,
                        .leastTripsToCopy = 8,
                        .leastBytesToCopy = 8 << 10,
                        .enoughBytesInFlight = 32 << 10,
-                       .mostInstructionsPerByte = 5};
+                       .mostInstructionsPerByte = 5,
+                       .leastSelectsToSplit = 16,
+                       .mostScalarLoads = 4,
+                       .stages = 3,
+                       .leastRunWithTails = 48,
+                       .resultsPerThread = 32,
+                       .leastWarpsToFill = 16,
+                       .mostCarriedRegisters = 72,
+                       .spareRegisters = 64};
 
 // Only the H100 has been timed, so the others borrow its tuning.
-constexpr Architecture kArchitectures[] = {{70, 96 << 10, kH100},   {75, 64 << 10, kH100},
-                                           {80, 163 << 10, kH100},  {87, 163 << 10, kH100},
-                                           {90, 227 << 10, kH100},  {100, 227 << 10, kH100},
-                                           {103, 227 << 10, kH100}, {0, 99 << 10, kH100}};
+constexpr Architecture kArchitectures[] = {{70, 96 << 10, kH100},      {75, 64 << 10, kH100},
+                                           {80, 163 << 10, kH100},     {87, 163 << 10, kH100},
+                                           {90, 227 << 10, kH100, 64}, {100, 227 << 10, kH100},
+                                           {103, 227 << 10, kH100},    {0, 99 << 10, kH100}};
 
 const Architecture &Architecture::of(unsigned capability) {
   const Architecture *row = kArchitectures;

@@ -25,6 +25,20 @@ struct Tuning {
   /// way.
   int64_t leastTripsToCopy, leastBytesToCopy, enoughBytesInFlight;
   double mostInstructionsPerByte;
+  /// A loop around `dot` is split if that spares each thread this many selects in an iteration.
+  int64_t leastSelectsToSplit;
+  /// The most scalar loads that take the place of one load there.
+  int64_t mostScalarLoads;
+  /// The stages that such a loop should have if there is room.
+  int64_t stages;
+  /// The least neighbours to a run, for merging them to pay if the ends of their loops run apart.
+  int64_t leastRunWithTails;
+  /// The results of a `dot` that a thread should have, and the warps that keep a multiprocessor
+  /// busy.
+  int64_t resultsPerThread, leastWarpsToFill;
+  /// A thread's registers: the most that a merged loop may carry, and those that a loop needs
+  /// beside its blocks.
+  int64_t mostCarriedRegisters, spareRegisters;
 };
 
 struct Architecture {
@@ -33,12 +47,16 @@ struct Architecture {
   /// What one program may use.
   int64_t sharedBytes;
   const Tuning &tuning;
+  /// The rows of its largest matrix instruction. 0 if it has not been timed: its loops around `dot`
+  /// then keep their schedule.
+  int64_t matmulRows = 0;
   /// Of the commonest card, for explaining a launch without one.
   int64_t multiprocessors = 132;
 
   /// These are the same on all that Triton supports.
   static constexpr int64_t kSectorBytes = 32, kLineBytes = 128, kLeastCopyBytes = 4;
   static constexpr int64_t kMostWarps = 32, kWarpGroup = 4, kRegistersPerLane = 2048;
+  static constexpr int64_t kReservedSharedBytes = 1024, kMostRegisters = 255;
 
   /// A capability that is not listed gets the limits of the consumer cards.
   static const Architecture &of(unsigned capability);

@@ -132,7 +132,7 @@ def _fill_for_cpu(report: Report, launch: Launch) -> None:
 
 def _fill_for_gpu(report: Report, launch: Launch) -> None:
     target = GPUTarget("cuda", int(report.target.removeprefix("sm_")), 32)
-    # Only pipelining asks how large the GPU is.
+    # Some guards ask how large the GPU is.
     properties = {"multiprocessor_count": _gpu.architecture(target.arch)["multiprocessors"]}
     driver = types.SimpleNamespace(
         get_current_target=lambda: target,

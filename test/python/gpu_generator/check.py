@@ -4,7 +4,6 @@ import contextlib
 import importlib.util
 import random
 import tempfile
-import warnings
 from pathlib import Path
 from unittest import mock
 
@@ -15,9 +14,17 @@ from triton.backends.nvidia.compiler import CUDABackend
 
 from gpu_generator import kernels, model, ptx
 from nvidia import STOCK, pretended_gpu
-from tilewright import FallbackWarning, _gpu
+from seeds import AGREES, STOCK_IS_WRONG
+from tilewright import _gpu
 
-AGREES, STOCK_IS_WRONG = "agrees", "stock is wrong"
+REWRITES = {
+    "factors": " divides ",
+    "masks": "holds in every lane",
+    "small indices": "small indices: ",
+    "layouts": "layouts changed",
+    "barriers": "keep accesses in order",
+    "withheld": "withheld",
+}
 
 
 def case_for(seed):
@@ -90,10 +97,6 @@ def verdict(seed, on_gpu=False):
     return fault or AGREES, remarks
 
 
-def judge(seed, on_gpu):
-    """For a pool of workers: an exception is a fault too."""
-    warnings.simplefilter("error", FallbackWarning)
-    try:
-        return seed, *verdict(seed, on_gpu)
-    except Exception as error:
-        return seed, f"{type(error).__name__}: {str(error)[-300:]}", ""
+def describe(seed):
+    case = case_for(seed)[0]
+    return f"{case.source}\n{vars(case) | {'lines': ...}}"

@@ -1,0 +1,118 @@
+// Which loops are rescheduled, and when a GPU gains from splitting one.
+
+#include "GPU/Analysis/MemoryAccess.h"
+#include "GPU/Analysis/Overclaims.h"
+#include "GPU/Schedule/Footprint.h"
+#include "GPU/Schedule/Schedule.h"
+#include "Transforms/SplitLoop.h"
+#include "Transforms/Utils.h"
+
+using namespace mlir;
+
+namespace tilewright::nvidia {
+
+SmallVector<scf::ForOp> dotLoopsOf(Operation *kernel) {
+  if (containsOperation(kernel, [](Operation *op) {
+        return op->hasAttr("tt.warp_specialize") || op->hasAttr("tt.flatten");
+      }))
+    return {};
+  return findOperations<scf::ForOp>(kernel, [](Operation *loop) {
+    return containsOperation(loop, llvm::IsaPred<tt::DotOp>) &&
+           findOperations<LoopLikeOpInterface>(loop).size() == 1;
+  });
+}
+
+bool hasIndependentPrograms(Operation *kernel) {
+  // Assembly may read the hardware's own numbers of the program and the thread.
+  auto readsRegister = [](Operation *op) {
+    auto assembly = dyn_cast<tt::ElementwiseInlineAsmOp>(op);
+    return assembly && assembly.getAsmString().contains('%');
+  };
+  return !containsOperation(kernel, readsRegister) &&
+         llvm::none_of(memoryAccessesIn(kernel), [](const MemoryAccess &access) {
+           return access.synchronizes || isa<tt::AtomicRMWOp>(access.op);
+         });
+}
+
+bool mayChangeLayouts(Operation *kernel) {
+  AxisInfo claimed(kernel), proven = prove(kernel, {});
+  return !containsOperation(kernel,
+                            [&](Operation *op) { return isWidthOverclaimed(op, claimed, proven); });
+}
+
+bool mayFollowWrite(scf::ForOp loop) {
+  Operation *outermost = loop;
+  while (auto around = outermost->getParentOfType<LoopLikeOpInterface>())
+    outermost = around;
+  auto kernel = loop->getParentOfType<tt::FuncOp>();
+  bool found = false;
+  kernel.walk([&](Operation *op) {
+    std::optional<MemoryAccess> access = MemoryAccess::of(op);
+    bool isElsewhere = !outermost->isAncestor(op) && insideMutuallyExclusiveRegions(op, loop);
+    found |= access && access->writes && !isElsewhere;
+    return op == outermost ? WalkResult::interrupt() : WalkResult::advance();
+  });
+  return found;
+}
+
+static Assumptions withoutMask(Operation *access) {
+  Assumptions assumed;
+  assumed.trueComparisons.insert(tt::maskOf(access));
+  return assumed;
+}
+
+static bool isNarrowedByMask(Operation *access, const SpecializeOptions &options) {
+  auto kernel = access->getParentOfType<tt::FuncOp>();
+  AxisInfo masked(kernel);
+  return options.costOf(masked).savingOf(access, AxisInfo(kernel, withoutMask(access))) > 0;
+}
+
+bool mayLoseMask(Operation *access, const SpecializeOptions &options) {
+  if (!tt::isAccess(access) || !isNarrowedByMask(access, options))
+    return true;
+  auto kernel = access->getParentOfType<tt::FuncOp>();
+  Assumptions unmasked = withoutMask(access);
+  return !mayFollowWrite(access->getParentOfType<scf::ForOp>()) &&
+         !isWidthOverclaimed(access, AxisInfo(kernel, unmasked), prove(kernel, unmasked));
+}
+
+void roundMarkedProducts(Operation *kernel) {
+  kernel->walk([](arith::MulFOp product) {
+    if (!product->hasAttr(kRoundedAttr))
+      return;
+    Emitter b(product);
+    auto rounded = tt::ElementwiseInlineAsmOp::create(
+        b, product->getResultTypes(), "mul.rn.f32 $0, $1, $2;", "=f,f,f", /*pure=*/true,
+        /*packed_element=*/1, product->getOperands());
+    replaceOperation(product, rounded->getResults());
+  });
+}
+
+void splitMaskedLoops(tt::FuncOp kernel, const SpecializeOptions &options) {
+  for (scf::ForOp loop : dotLoopsOf(kernel)) {
+    if (!LoopSplit::isCounted(loop))
+      continue;
+    LoopSplit split(loop, [&](Operation *op) { return mayLoseMask(op, options); });
+    if (split.unmasked().empty())
+      continue;
+    int64_t selects = 0;
+    bool widens = false;
+    for (Operation *user : split.unmasked())
+      if (tt::isAccess(user))
+        widens |= isNarrowedByMask(user, options);
+      else if (auto type = dyn_cast<RankedTensorType>(user->getResult(0).getType()))
+        selects += type.getNumElements();
+    int64_t least = options.tuning.leastSelectsToSplit * Footprint(loop, options).threads;
+    if (!options.force && !widens && selects < least) {
+      remarkOnSchedule(loop.getLoc(), false)
+          << "split: not this loop, whose masks cost less than a second loop";
+      continue;
+    }
+    remarkOnSchedule(loop.getLoc(), true)
+        << "split: a main loop runs where " << split.unmasked().size() << " masks are known";
+    split.apply();
+  }
+  roundMarkedProducts(kernel);
+}
+
+} // namespace tilewright::nvidia

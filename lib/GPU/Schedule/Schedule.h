@@ -1,0 +1,56 @@
+// The steps that reschedule a TTIR kernel with loops around `dot`. Each says in a remark what it
+// did to a loop, or why it did not. Passes.td has their contracts.
+
+#pragma once
+
+#include "Dialect/TT/Ops.h"
+#include "GPU/Specialize/Guards.h"
+
+namespace tilewright::nvidia {
+
+inline mlir::InFlightDiagnostic remarkOnSchedule(mlir::Location location, bool isTaken) {
+  return mlir::emitRemark(location) << Field{"topic", "schedule"} << verdict(isTaken);
+}
+
+/// The loops that hold a `dot` and no other loop, unless their author has scheduled them.
+llvm::SmallVector<mlir::scf::ForOp> dotLoopsOf(mlir::Operation *kernel);
+
+/// Whether the only thing that orders the kernel's programs, or tells them apart, is their ids.
+bool hasIndependentPrograms(mlir::Operation *kernel);
+
+/// Whether the program may have written memory before or in an iteration of `loop`. If so, its
+/// loads must not start early, as wide ones and those with more stages do.
+bool mayFollowWrite(mlir::scf::ForOp loop);
+
+/// Whether no access is right only by the luck of its layout.
+bool mayChangeLayouts(mlir::Operation *kernel);
+
+/// Whether a select or an access in a loop may lose its mask, which may be all that keeps it
+/// narrow.
+bool mayLoseMask(mlir::Operation *access, const SpecializeOptions &options);
+
+/// Spells each product that a split has marked with its rounding, which keeps LLVM and ptxas from
+/// contracting it.
+void roundMarkedProducts(mlir::Operation *kernel);
+
+void mergeSmallPrograms(tt::FuncOp kernel, const SpecializeOptions &options);
+void splitMaskedLoops(tt::FuncOp kernel, const SpecializeOptions &options);
+void scalarizeUniformLoads(tt::FuncOp kernel, const SpecializeOptions &options);
+void chooseStages(tt::FuncOp kernel, const SpecializeOptions &options);
+void startLongestFirst(tt::FuncOp kernel, const SpecializeOptions &options);
+
+/// Whether the sizes of a launch make a load in a loop around `dot` the same in every lane.
+void guardUniformLoads(mlir::Operation *kernel, const SpecializeOptions &options,
+                       GuardBuilder &guards);
+
+/// Whether a launch would gain from merged programs. `mergeSmallPrograms` acts on the answer.
+/// Returns false if the kernel cannot be merged.
+bool guardMerging(mlir::Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards);
+
+/// Whether a launch has so many programs with tiny blocks that each should have fewer warps.
+void guardWarps(mlir::Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards);
+
+/// Whether a launch has so few programs that more stages take no room from others.
+void guardStages(mlir::Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards);
+
+} // namespace tilewright::nvidia

@@ -1,0 +1,145 @@
+"""Rescheduling loops around `dot`: which launches get which step, and that results stay."""
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+
+from dot_generator import check
+from nvidia import OURS, STOCK, launcher_on_cpu, needs_gpu, on_gpu, pretended_gpu, rewritten_ttir
+
+MERGED, SPLIT = check.REWRITES["merged"], check.REWRITES["split"]
+DEPTH = 32
+
+
+@triton.jit
+def attention(out, q, k, starts, sequences, counter, ROWS: tl.constexpr, COUNTS: tl.constexpr):
+    """Causal, over a ragged batch. The keys are the values too."""
+    left, right = 0, sequences
+    while left < right:
+        middle = (left + right) // 2
+        if tl.load(starts + middle) // ROWS + middle <= tl.program_id(0):
+            left = middle + 1
+        else:
+            right = middle
+    start, end = tl.load(starts + left - 1), tl.load(starts + left)
+    first = (tl.program_id(0) - start // ROWS - left + 1) * ROWS
+    if first >= end - start:
+        return
+    rows, d = first + tl.arange(0, ROWS), tl.arange(0, 32)
+    where = ((start + rows)[:, None] * tl.num_programs(1) + tl.program_id(1)) * 32 + d[None, :]
+    is_row = (rows < end - start)[:, None]
+    queries = tl.load(q + where, is_row, 0.0)
+    acc, total = tl.zeros([ROWS, 32], tl.float32), tl.zeros([ROWS], tl.float32)
+    last = tl.minimum(first + ROWS, end - start)
+    for n in range(0, last, 64):
+        columns = n + tl.arange(0, 64)
+        keys = tl.load(k + (start + columns)[:, None] * 32 + d, (columns < last)[:, None], 0.0)
+        scores = tl.where(columns[None, :] <= rows[:, None], tl.dot(queries, keys.T) * 0.1, -1e9)
+        weights = tl.exp(scores - 1.3)
+        total += tl.sum(weights, 1)
+        acc = tl.dot(weights.to(keys.dtype), keys, acc)
+    tl.store(out + where, acc / total[:, None], is_row)
+    if COUNTS:
+        tl.atomic_add(counter, 1)
+
+
+def batch(lengths, rows=16, heads=16, device="cpu", **changes):
+    """The first sequence is the same in every batch."""
+    torch.manual_seed(0)
+    q, k = (
+        torch.randn(4096, *shape).half()[: sum(lengths)] for shape in ((heads, DEPTH), (DEPTH,))
+    )
+    tensors = {
+        "out": torch.zeros(q.shape),
+        "q": q,
+        "k": k,
+        "starts": torch.tensor([0, *lengths]).cumsum(0).int(),
+        "counter": torch.zeros(1, dtype=torch.int32),
+    }
+    arguments = {name: tensor.to(device) for name, tensor in tensors.items()}
+    arguments |= {"sequences": len(lengths), "ROWS": rows, "COUNTS": False}
+    return (sum(lengths) // rows + len(lengths), heads), arguments | changes
+
+
+def remarks_on(grid, arguments):
+    return rewritten_ttir(attention, grid, arguments)[1]
+
+
+def test_long_sequences_are_merged_and_a_decode_step_is_not():
+    assert MERGED in remarks_on(*batch([1000, 999]))
+    assert "too few neighbours" in remarks_on(*batch([1] * 200))
+
+
+def test_a_merged_kernel_gives_attention(tmp_path):
+    grid, arguments = batch([1530, 1, 0, 1501], heads=8)
+    ttir, remarks = rewritten_ttir(attention, grid, arguments)
+    assert MERGED in remarks
+    launcher_on_cpu(attention, grid, ttir, tmp_path)(**arguments)
+    for rows in (slice(0, 1530), slice(1530, 1531), slice(1531, None)):
+        q, k = arguments["q"][rows].float().transpose(0, 1), arguments["k"][rows].float()[None]
+        want = torch.nn.functional.scaled_dot_product_attention(q, k, k, is_causal=True, scale=0.1)
+        torch.testing.assert_close(arguments["out"][rows], want.transpose(0, 1), atol=3e-3, rtol=0)
+
+
+def test_programs_with_atomics_keep_their_work_and_their_order():
+    remarks = remarks_on(*batch([1000, 999], COUNTS=True))
+    assert "programs may interact" in remarks and "order: " not in remarks
+
+
+def test_programs_are_not_merged_by_a_table_that_they_may_write():
+    grid, arguments = batch([1000, 999])
+    arguments["starts"] = arguments["out"].view(torch.int32).flatten()[:3]
+    assert "loaded from memory that it may write" in remarks_on(grid, arguments)
+
+
+def test_a_large_block_is_split_and_reaches_ptx_with_its_rounding():
+    grid, arguments = batch([1000, 999], rows=128, num_stages=1)
+    with pretended_gpu():
+        compiled = triton.jit(attention.fn)[grid](**arguments)
+    (binary,) = getattr(compiled, "variants", [compiled])
+    for step in (SPLIT, "stages: 3 in place of 1", "order: "):
+        assert step in binary.metadata.tilewright_remarks
+    assert "mul.rn.f32" in binary.asm["ptx"]
+
+
+def test_a_merged_kernel_uses_wgmma_with_any_warps():
+    grid, arguments = batch([1000, 999], num_warps=1)
+    with pretended_gpu() as launched:
+        (binary,) = triton.jit(attention.fn)[grid](**arguments).variants
+    assert "wgmma" in binary.asm["ptx"] and launched[0].num_warps == 4
+
+
+def test_an_architecture_that_was_not_timed_keeps_its_schedule():
+    grid, arguments = batch([1000, 999], rows=128, num_stages=1)
+    with pretended_gpu(80) as launched:
+        triton.jit(attention.fn)[grid](**arguments)
+    assert not any(step in launched[0].tilewright_remarks for step in (SPLIT, "stages", "order:"))
+
+
+@pytest.mark.parametrize("seed", range(1, 11))
+def test_generated_kernels_agree_on_the_cpu(seed):
+    assert check.verdict(seed)[0] == check.AGREES
+
+
+@needs_gpu
+@pytest.mark.parametrize("seed", range(1, 11))
+def test_generated_kernels_agree_on_the_gpu(seed):
+    assert check.verdict(seed, on_gpu=True)[0] == check.AGREES
+
+
+@needs_gpu
+def test_a_row_has_the_same_bits_in_any_batch():
+    def first_sequence(lengths, options):
+        grid, arguments = batch(lengths, device="cuda")
+        with on_gpu(attention, options):
+            compiled = attention[grid](**arguments)
+        is_merged = options == OURS and MERGED in compiled.variants[0].metadata.tilewright_remarks
+        return arguments["out"][:200], is_merged
+
+    (alone, was_merged), (together, is_merged) = (
+        first_sequence(lengths, OURS) for lengths in ([200, 1], [200, 3001])
+    )
+    assert is_merged and not was_merged
+    assert alone.equal(together)
+    torch.testing.assert_close(alone, first_sequence([200, 1], STOCK)[0])

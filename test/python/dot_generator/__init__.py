@@ -1,0 +1,1 @@
+"""Random attention and matmul kernels, for the passes that reschedule loops around `dot`."""
