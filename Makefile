@@ -34,7 +34,7 @@ export TORCHINDUCTOR_CACHE_DIR ?= $(CURDIR)/build/inductor-cache
 
 .PHONY: bench demo wheel test test-unit test-lit test-python test-generated test-generated-gpu \
   test-generated-dots test-newest-triton test-tritons test-flaggems test-sanitizers test-races fuzz sanitized conformance \
-  lint compile-alone format clean
+  lint compile-alone format docs clean
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -140,6 +140,10 @@ compile-alone: .venv/wheel
 format: .venv/lint-requirements
 	$(BIN)/ruff format
 	@clang-format-22 -i $(FORMATTED)
+
+# The parts of docs/ that come from the code. test/docs.test checks them.
+docs: .venv/wheel
+	PATH=$(BUILD)/bin:$${LLVM_TOOLS:-/usr/lib/llvm-22/bin}:$$PATH $(BIN)/python scripts/update-docs.py
 
 clean:
 	rm -rf .venv build dist
