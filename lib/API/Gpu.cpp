@@ -23,7 +23,7 @@ static FailureOr<GpuOptions> gpuOptions(Job &job) {
                       .align = job.flag("align", true),
                       .masks = job.flag("masks", true),
                       .pipelining = job.flag("pipelining", true),
-                      .schedule = job.flag("schedule", true),
+                      .schedule = job.flag("schedule", true) && job.option("blocks", "1") == "1",
                       .opaque = {}},
                      {job.flag("conflicts", true), job.flag("backward", true),
                       job.flag("components", true), job.flag("write-backs", true),

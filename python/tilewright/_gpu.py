@@ -35,6 +35,7 @@ def launch_options(settings: Any) -> Options:
         "capability": settings.arch.removeprefix("sm"),
         "warps": settings.num_warps,
         "stages": max(0, settings.num_stages),
+        "blocks": settings.num_ctas,
     }
 
 

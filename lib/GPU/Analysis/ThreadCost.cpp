@@ -47,6 +47,10 @@ int64_t ThreadCost::widthOf(Operation *access, const AxisInfo &facts) const {
   return std::clamp<int64_t>(type.getNumElements() / (int64_t{32} * warps), 1, width);
 }
 
+bool ThreadCost::canBeCopied(Operation *load, const AxisInfo &facts) const {
+  return widthOf(load, facts) * pointeeBytes(load->getOperand(0)) >= Architecture::kLeastCopyBytes;
+}
+
 double ThreadCost::savingOf(Operation *access, const AxisInfo &better) const {
   auto share = [&](const AxisInfo &facts) {
     return 1.0 / static_cast<double>(widthOf(access, facts));

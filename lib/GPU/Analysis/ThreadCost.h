@@ -21,6 +21,9 @@ public:
   /// How many neighbours one instruction of `access` moves, if `facts` hold. 1 for a scalar.
   int64_t widthOf(mlir::Operation *access, const AxisInfo &facts) const;
 
+  /// Whether `load` is wide enough for Triton to copy it to shared memory ahead of its use.
+  bool canBeCopied(mlir::Operation *load, const AxisInfo &facts) const;
+
   /// What `access` saves if `better` holds in place of what is known now.
   double savingOf(mlir::Operation *access, const AxisInfo &better) const;
 

@@ -28,9 +28,16 @@ bool hasIndependentPrograms(Operation *kernel) {
     auto assembly = dyn_cast<tt::ElementwiseInlineAsmOp>(op);
     return assembly && assembly.getAsmString().contains('%');
   };
+  SmallVector<MemoryAccess> accesses = memoryAccessesIn(kernel);
+  auto mayWait = [&](const MemoryAccess &poll) {
+    return poll.op->getParentOfType<scf::WhileOp>() &&
+           llvm::any_of(accesses, [&](const MemoryAccess &other) {
+             return poll.conflictsWith(other, /*areArgumentsDisjoint=*/true);
+           });
+  };
   return !containsOperation(kernel, readsRegister) &&
-         llvm::none_of(memoryAccessesIn(kernel), [](const MemoryAccess &access) {
-           return access.synchronizes || isa<tt::AtomicRMWOp>(access.op);
+         llvm::none_of(accesses, [&](const MemoryAccess &access) {
+           return access.synchronizes || isa<tt::AtomicRMWOp>(access.op) || mayWait(access);
          });
 }
 

@@ -50,13 +50,19 @@ struct StagePlan {
 static SmallVector<StagePlan, 2> stagePlansOf(Operation *kernel, const SpecializeOptions &options) {
   SmallVector<StagePlan, 2> plans;
   SmallVector<MemoryAccess> accesses = memoryAccessesIn(kernel);
+  AxisInfo axes(kernel);
   for (scf::ForOp loop : dotLoopsOf(kernel)) {
     bool onlyLoads = llvm::none_of(accesses, [&](const MemoryAccess &access) {
       return loop->isAncestor(access.op) && (access.synchronizes || !isa<tt::LoadOp>(access.op));
     });
     StagePlan plan(loop, options);
-    if (onlyLoads && !loop->hasAttr("tt.num_stages") && !plan.footprint.operandLoads.empty() &&
-        !mayFollowWrite(loop) && plan.given < options.tuning.stages)
+    // Narrower loads would wait for their iteration in registers.
+    bool canBeCopied = llvm::all_of(plan.footprint.operandLoads, [&](tt::LoadOp load) {
+      return options.costOf(axes).canBeCopied(load, axes);
+    });
+    if (onlyLoads && canBeCopied && !loop->hasAttr("tt.num_stages") &&
+        !plan.footprint.operandLoads.empty() && !mayFollowWrite(loop) &&
+        plan.given < options.tuning.stages)
       plans.push_back(plan);
   }
   return plans;

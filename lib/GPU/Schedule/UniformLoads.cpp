@@ -28,7 +28,8 @@ static SmallVector<Value> laneSourcesOf(Value tensor) {
     if (step && loop.isDefinedOutsideOfLoop(splat ? splat.getSrc() : step))
       return {loop.getTiedLoopInit(carried)->get(), step};
   } else if (isa<tt::BroadcastOp, tt::ExpandDimsOp, tt::AddPtrOp>(op) ||
-             (isa<arith::ArithDialect>(op->getDialect()) && !isa<arith::SelectOp>(op))) {
+             (isa<arith::ArithDialect>(op->getDialect()) && !isa<arith::SelectOp>(op) &&
+              op->getNumResults() == 1)) {
     return op->getOperands();
   }
   return {};

@@ -23,11 +23,6 @@ namespace tilewright::nvidia {
 /// What the version assumes. More would fit fewer sizes, and less would need more instructions.
 constexpr int64_t kAssumedBytes = 8;
 
-static bool canBeCopied(Operation *load, const ThreadCost &cost, const AxisInfo &facts) {
-  return cost.widthOf(load, facts) * pointeeBytes(load->getOperand(0)) >=
-         Architecture::kLeastCopyBytes;
-}
-
 /// The loads in loops that feed a `dot`, and are too narrow to be copied ahead.
 static SmallVector<Operation *> narrowOperandLoads(Operation *kernel, const ThreadCost &cost,
                                                    const AxisInfo &axes) {
@@ -37,7 +32,7 @@ static SmallVector<Operation *> narrowOperandLoads(Operation *kernel, const Thre
   SmallVector<Operation *> loads;
   kernel->walk([&](tt::LoadOp load) {
     if (sources.contains(load) && isa<RankedTensorType>(load.getPtr().getType()) &&
-        load->getParentOfType<scf::ForOp>() && !canBeCopied(load, cost, axes))
+        load->getParentOfType<scf::ForOp>() && !cost.canBeCopied(load, axes))
       loads.push_back(load);
   });
   return loads;
@@ -75,7 +70,7 @@ void addAlignedVersion(Operation *kernel, const SpecializeOptions &options) {
   auto sizes = unalignedArguments(kernel, declared, divisor);
   Assumptions told = multiplesOf(divisor, sizes), known = told;
   AxisInfo best(kernel, told);
-  llvm::erase_if(loads, [&](Operation *load) { return !canBeCopied(load, cost, best); });
+  llvm::erase_if(loads, [&](Operation *load) { return !cost.canBeCopied(load, best); });
   Block *block = loads.empty() ? nullptr : blockToVersion(loads);
   if (!block)
     return;
@@ -90,7 +85,7 @@ void addAlignedVersion(Operation *kernel, const SpecializeOptions &options) {
   for (Value size : sizes) {
     told.divisors.erase(size);
     AxisInfo without(kernel, told);
-    if (!llvm::all_of(loads, [&](Operation *load) { return canBeCopied(load, cost, without); }))
+    if (!llvm::all_of(loads, [&](Operation *load) { return cost.canBeCopied(load, without); }))
       told.divisors[size] = divisor;
   }
   DominanceInfo dominance;
