@@ -3,7 +3,6 @@
 #include "Analysis/Origins.h"
 #include "Transforms/Utils.h"
 
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 
@@ -12,10 +11,6 @@ using namespace mlir;
 namespace tilewright {
 
 static bool holdsDot(Operation *op) { return containsOperation(op, llvm::IsaPred<tt::DotOp>); }
-
-static bool isAssumption(Operation *op) {
-  return op->getName().getStringRef() == LLVM::AssumeOp::getOperationName();
-}
 
 /// The loop of the plan that carries or gives `value`, and its number there.
 static std::pair<scf::ForOp, unsigned> carrierOf(Value value, Block *block) {
@@ -117,7 +112,8 @@ DenseSet<Value> MergePlan::spread(tt::FuncOp kernel, bool stopsAtKeys) const {
 static bool isManyToOne(Operation *op, int64_t members) {
   if (isa<arith::DivSIOp, arith::DivUIOp>(op))
     return getConstantIntValue(op->getOperand(1)).value_or(0) >= members;
-  return isa<LoopLikeOpInterface>(op) && !holdsDot(op);
+  // A search of one step is left as a comparison.
+  return isa<LoopLikeOpInterface, arith::CmpIOp>(op) && !holdsDot(op);
 }
 
 /// Looks for values that make the right operand of each dot the same, if members agree on them.
@@ -136,7 +132,7 @@ bool MergePlan::findKeys(tt::FuncOp kernel) {
       return forwardedFrom(value);
     Operation *op = value.getDefiningOp();
     isShared &= !isa<tt::GetProgramIdOp>(op);
-    if (isa<TensorType>(value.getType()) || !isManyToOne(op, members) ||
+    if (!value.getType().isInteger() || !isManyToOne(op, members) ||
         !op->getBlock()->findAncestorOpInBlock(*loops.front().main) ||
         (op->getBlock() == block && !op->isBeforeInBlock(loops.front().main)))
       return inputsOf(op);
@@ -188,7 +184,8 @@ FailureOr<SmallVector<Stacking>> MergePlan::operandsFor(Operation *op, Stacking 
   }
   if (auto transpose = dyn_cast<tt::TransOp>(op))
     return all({transpose.getOrder()[axis]});
-  if (cast<TensorType>(op->getResult(0).getType()).getDimSize(axis) != rows)
+  if (!isa<tt::ReduceOp, tt::DotOp>(op) ||
+      cast<TensorType>(op->getResult(0).getType()).getDimSize(axis) != rows)
     return failure();
   if (auto reduce = dyn_cast<tt::ReduceOp>(op);
       reduce && inputsOf(op).size() <= op->getNumOperands())

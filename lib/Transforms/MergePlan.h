@@ -31,6 +31,10 @@ struct Stacking {
   bool operator==(const Stacking &) const = default;
 };
 
+inline bool isAssumption(mlir::Operation *op) {
+  return op->getName().getStringRef() == "llvm.intr.assume";
+}
+
 struct MergePlan {
   /// Splits the loops of `kernel`, which must have no branches but `scf.if`. That is right whether
   /// or not a plan comes of it. Gives the reason if none does.

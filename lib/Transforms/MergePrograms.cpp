@@ -316,13 +316,14 @@ void Merger::rebuild(scf::ForOp loop, Value lower, Value upper, Value step,
   current.reset();
   b.setInsertionPointAfter(merged);
 
-  for (auto [slot, result] : llvm::zip(carried, merged.getResults())) {
-    Value old = loop.getResult(slot.first);
-    if (!slot.second.isPlain())
-      outer.stacked[{old.getAsOpaquePointer(), slot.second.axis, slot.second.isNewAxis}] = result;
-    else if (!plan.varying.contains(old))
-      old.replaceAllUsesWith(result);
-  }
+  // What members share takes the old result's place, and so is the name of its stacked forms too.
+  SmallVector<Value> names(loop.getResults());
+  for (auto [slot, result] : llvm::zip(carried, merged.getResults()))
+    if (Value &name = names[slot.first]; slot.second.isPlain() && !plan.varying.contains(name))
+      std::exchange(name, result).replaceAllUsesWith(result);
+  for (auto [slot, result] : llvm::zip(carried, merged.getResults()))
+    if (auto [number, form] = slot; !form.isPlain())
+      outer.stacked[{names[number].getAsOpaquePointer(), form.axis, form.isNewAxis}] = result;
 }
 
 /// One loop takes the iterations of all members in turn.
@@ -402,15 +403,13 @@ SmallVector<scf::ForOp> Merger::run() {
     store.getMaskMutable().assign(made[2]);
   }
 
-  // Only assumptions still hold on to the old loops.
-  for (LoopSplit::Parts parts : plan.loops)
-    for (scf::ForOp loop : {parts.head, parts.main, parts.tail})
-      if (loop)
-        loop.getBody()->walk([](Operation *op) {
-          if (op->getNumResults() == 0 && !op->hasTrait<OpTrait::IsTerminator>())
-            op->erase();
-        });
+  // These would keep the old loops alive.
   auto kernel = id.getDefiningOp()->getParentOfType<tt::FuncOp>();
+  for (Operation *assumption : findOperations(kernel, isAssumption))
+    if (plan.block->findAncestorOpInBlock(*assumption) &&
+        (plan.varying.contains(assumption->getOperand(0)) ||
+         assumption->getParentOfType<scf::ForOp>()))
+      assumption->erase();
   eraseUnusedOperations(kernel);
   return findOperations<scf::ForOp>(kernel, [&](Operation *op) { return loopsApart.contains(op); });
 }

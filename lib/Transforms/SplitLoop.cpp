@@ -6,6 +6,7 @@
 #include "Dialect/TT/Ops.h"
 #include "Transforms/Utils.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -195,12 +196,17 @@ static std::optional<bool> conditionOfData(arith::SelectOp select) {
   int ifTrue = fillerOf(select.getTrueValue()), ifFalse = fillerOf(select.getFalseValue());
   if (ifTrue == ifFalse)
     return std::nullopt;
-  // A product that is passed on through other operations cannot be marked.
+  // Many functions end in a product, which would fuse with a sum once the select is gone. Only a
+  // plain one can be marked.
   Value data = ifTrue < ifFalse ? select.getTrueValue() : select.getFalseValue();
-  auto passesOn = [](Operation *op) { return tt::rearrangesLanes(op) || isa<arith::NegFOp>(op); };
-  Value origin = originsOf(data, operandsIf(passesOn)).pop_back_val();
-  if (origin.getDefiningOp<arith::MulFOp>() &&
-      (origin != data || elementBits(data.getType()) != 32))
+  auto passesOn = [](Operation *op) {
+    return tt::rearrangesLanes(op) || isa<arith::NegFOp, tt::SplatOp>(op);
+  };
+  Operation *origin = originsOf(data, operandsIf(passesOn)).front().getDefiningOp();
+  bool canBeMarked = data.getDefiningOp<arith::MulFOp>() && elementBits(data.getType()) == 32;
+  if (origin && !canBeMarked &&
+      !isa<arith::ConstantOp, arith::AddFOp, arith::SubFOp, arith::SelectOp, arith::ExtFOp,
+           arith::TruncFOp, math::ExpOp, math::Exp2Op, tt::DotOp, tt::LoadOp>(origin))
     return std::nullopt;
   return ifTrue < ifFalse;
 }

@@ -57,15 +57,17 @@ bool holdsFoldableSelect(Operation *root) {
   return root->walk(visit).wasInterrupted();
 }
 
-bool contractsByLayout(Operation *op) {
-  if (!isTensorSum(op))
-    return isFoldableSelect(op);
-  SmallVector<Value> left = productsBehind(op->getOperand(0));
-  SmallVector<Value> right = productsBehind(op->getOperand(1));
-  return !left.empty() && !right.empty() &&
-         llvm::any_of(llvm::concat<Value>(left, right), [&](Value product) {
-           return product.getType() != op->getResult(0).getType();
+bool addsBroadcastProduct(Operation *op) {
+  return isTensorSum(op) && llvm::any_of(op->getOperands(), [](Value side) {
+           return llvm::any_of(productsBehind(side),
+                               [&](Value product) { return product.getType() != side.getType(); });
          });
+}
+
+bool contractsByLayout(Operation *op) {
+  auto hasProduct = [](Value side) { return !productsBehind(side).empty(); };
+  return isFoldableSelect(op) ||
+         (addsBroadcastProduct(op) && llvm::all_of(op->getOperands(), hasProduct));
 }
 
 /// The axis along which Triton lays out the threads of a load.

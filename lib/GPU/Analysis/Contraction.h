@@ -18,6 +18,9 @@ bool holdsFoldableSelect(mlir::Operation *root);
 /// that has fewer uses in a thread.
 bool contractsByLayout(mlir::Operation *op);
 
+/// A sum with a product that is broadcast first, so that a layout may come between the two.
+bool addsBroadcastProduct(mlir::Operation *op);
+
 /// A sum in a TTIR kernel that Triton may part from its product by a conversion, or cease to, if it
 /// concludes `after` in place of `before`; or null.
 mlir::Operation *sumThatConversionsMayPart(mlir::Operation *kernel, const AxisInfo &before,

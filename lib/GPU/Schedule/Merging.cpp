@@ -6,6 +6,7 @@
 // tensor cores add in the same order for any block, and other sums are given a fixed order.
 
 #include "Dialect/Emitter.h"
+#include "GPU/Analysis/Contraction.h"
 #include "GPU/Analysis/MemoryAccess.h"
 #include "GPU/Schedule/Footprint.h"
 #include "GPU/Schedule/Schedule.h"
@@ -20,6 +21,9 @@ namespace tilewright::nvidia {
 
 /// From the guard to the pass: the axis to merge along, or -1 if only other launches are merged.
 constexpr StringLiteral kMergeAttr = "tw.merge";
+
+/// Code grows with each member.
+constexpr int64_t kMostMembers = 4;
 
 static Operation *combinerOf(tt::ReduceOp reduce) {
   Block &body = *reduce.getBody();
@@ -36,6 +40,10 @@ static void fixOrder(tt::ReduceOp sum) {
   Emitter b(sum);
   auto type = cast<RankedTensorType>(sum.getOperand(0).getType());
   int64_t axis = sum.getAxis(), bits = llvm::Log2_64(type.getDimSize(axis));
+  // A product would fuse with the first addition only where one thread has both its terms.
+  if (auto product = sum.getOperand(0).getDefiningOp<arith::MulFOp>();
+      product && type.getElementType().isF32())
+    product->setAttr(kRoundedAttr, b.getUnitAttr());
   if (bits < 2)
     return;
   SmallVector<int64_t> shape(type.getShape());
@@ -102,6 +110,8 @@ struct Trial {
             elementBits(dot.getType()) != 32)
           return "only dots of 16-bit floats and 8-bit integers into 32 bits are merged";
     }
+    if (containsOperation(copy, addsBroadcastProduct))
+      return "that might change the rounding of a multiply-add";
     bool commute = llvm::all_of(findOperations<tt::ReduceOp>(copy), [](tt::ReduceOp reduce) {
       Operation *combiner = combinerOf(reduce);
       return combiner && combiner->hasTrait<OpTrait::IsCommutative>();
@@ -116,7 +126,8 @@ struct Trial {
 static SmallVector<int> axesToTry(Operation *kernel, const SpecializeOptions &options) {
   SmallVector<scf::ForOp> loops = dotLoopsOf(kernel);
   auto isSmall = [&](tt::DotOp dot) {
-    return dot.getType().getDimSize(0) < options.gpu.matmulRows;
+    int64_t rows = dot.getType().getDimSize(0);
+    return rows < options.gpu.matmulRows && rows * kMostMembers >= options.gpu.matmulRows;
   };
   if (loops.empty() || llvm::none_of(findOperations<tt::DotOp>(loops.front()), isSmall))
     return {};
@@ -185,7 +196,6 @@ static StringRef merge(Trial &trial, tt::FuncOp kernel, const SpecializeOptions 
   if (!mayChangeLayouts(trial.copy))
     return "Triton might make an access wider than we can prove right";
   kernel.getBody().takeBody(trial.copy.getBody());
-  roundMarkedProducts(kernel);
   Builder b(kernel);
   kernel->setAttr(kWidenedAttr, b.getUnitAttr());
   kernel->getParentOp()->setAttr(kWarpsAttr, b.getI32IntegerAttr(Architecture::kWarpGroup));
@@ -199,11 +209,12 @@ static StringRef merge(Trial &trial, tt::FuncOp kernel, const SpecializeOptions 
 
 void mergeSmallPrograms(tt::FuncOp kernel, const SpecializeOptions &options) {
   auto chosen = dyn_cast_if_present<IntegerAttr>(kernel->removeAttr(kMergeAttr));
-  bool isMerged = false;
+  bool isMerged = false, mayBeMerged = false;
   llvm::MapVector<StringRef, std::string> refusals;
   for (int axis : axesToTry(kernel, options)) {
     Trial trial(kernel, axis, options);
     StringRef reason = trial.objection;
+    mayBeMerged |= reason.empty();
     if (reason.empty())
       reason = (chosen ? axis == chosen.getInt() : options.force) ? merge(trial, kernel, options)
                : chosen ? "this launch has too few neighbours"
@@ -220,10 +231,11 @@ void mergeSmallPrograms(tt::FuncOp kernel, const SpecializeOptions &options) {
     if (!isMerged)
       remarkOnSchedule(dotLoopsOf(kernel).front().getLoc(), false)
           << "merge: not along axis " << axes << ", since " << reason;
-  if (chosen || isMerged)
+  if (chosen || mayBeMerged)
     for (tt::ReduceOp reduce : findOperations<tt::ReduceOp>(kernel))
       if (isFloatSum(reduce))
         fixOrder(reduce);
+  roundMarkedProducts(kernel);
 }
 
 } // namespace tilewright::nvidia

@@ -17,7 +17,7 @@ static bool isIndifferentToWarps(Operation *kernel) {
   return hasIndependentPrograms(kernel) && mayChangeLayouts(kernel) &&
          !containsOperation(kernel, [](Operation *op) {
            return isa<tt::ReduceOp, tt::ScanOp, tt::CatOp>(op) || op->hasAttr("allow_reorder") ||
-                  contractsByLayout(op);
+                  contractsByLayout(op) || addsBroadcastProduct(op);
          });
 }
 

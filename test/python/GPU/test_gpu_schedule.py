@@ -117,6 +117,90 @@ def test_an_architecture_that_was_not_timed_keeps_its_schedule():
     assert not any(step in launched[0].tilewright_remarks for step in (SPLIT, "stages", "order:"))
 
 
+@triton.jit
+def unusual(out, q, k, table, FORM: tl.constexpr, ROWS: tl.constexpr):
+    program, d = tl.program_id(0), tl.arange(0, 32)
+    tile = tl.arange(0, ROWS)[:, None] * 32 + d
+    left, acc = tl.load(q + program * ROWS * 32 + tile), tl.zeros([ROWS, 32], tl.float32)
+    trips, shared, keys = 0, q + tile, k
+    if FORM == "search gives a pointer":
+        while tl.load(table + trips) < program:
+            trips, keys = trips + 1, keys + 32
+    if FORM == "loop gives a scalar and a block":
+        while trips < program % 3:
+            trips, acc = trips + 1, acc + 1
+    if FORM == "polls":
+        while tl.load(table + program, cache_modifier=".cg") < 0:
+            tl.debug_barrier()
+    for n in range(0, program * ROWS + ROWS, 32):
+        x = tl.dot(left, tl.load(keys + (n + d)[:, None] * 32 + d))
+        if FORM == "masked quotient":
+            x = tl.where(n + d[None, :] < program * ROWS, x / 3.0, 0.0)
+        if FORM == "carries shared rows":
+            x += tl.load(shared + program * 32)
+        acc, shared, trips = acc + x, shared + 32, trips + 1
+    if FORM == "assumes a result":
+        tl.assume(trips > 0)
+    if FORM == "adds a broadcast product":
+        acc += tl.load(table + program) * 0.3
+    tl.store(out + program * ROWS * 32 + tile, acc)
+    if FORM == "polls":
+        tl.store(table + program + 1, 0)
+
+
+def unusual_arguments(form, rows=16):
+    torch.manual_seed(0)
+    q, k = torch.randint(-3, 4, (2, 1024, 32)).half()
+    tensors = {"out": torch.zeros(7 * rows, 32), "q": q, "k": k.clone()}
+    return tensors | {"table": torch.arange(9).int() * 3, "FORM": form, "ROWS": rows}
+
+
+@pytest.mark.parametrize(
+    ("form", "is_merged"),
+    [
+        ("carries shared rows", True),
+        ("assumes a result", True),
+        ("search gives a pointer", False),
+        ("loop gives a scalar and a block", False),
+        ("adds a broadcast product", False),
+    ],
+)
+def test_unusual_kernels_are_merged_rightly_or_not_at_all(form, is_merged, tmp_path):
+    want, got = unusual_arguments(form), unusual_arguments(form)
+    ttir, remarks = rewritten_ttir(unusual, (7,), got, check.FORCED)
+    assert (MERGED in remarks) == is_merged
+    for text, arguments in ((None, want), (ttir, got)):
+        launcher_on_cpu(triton.jit(unusual.fn), (7,), text, tmp_path)(**arguments)
+    assert got["out"].equal(want["out"]) and want["out"].any()
+
+
+@pytest.mark.parametrize(
+    ("form", "rows", "options", "step"),
+    [
+        ("polls", 64, {}, "order: "),
+        ("masked quotient", 64, {}, SPLIT),
+        ("plain", 4, {}, MERGED),
+        ("plain", 32, {"num_ctas": 2}, MERGED),
+    ],
+)
+def test_a_step_that_would_do_harm_is_not_taken(form, rows, options, step):
+    arguments = unusual_arguments(form, rows) | options
+    assert step not in rewritten_ttir(unusual, (7,), arguments, check.FORCED)[1]
+
+
+def test_sums_have_one_order_in_every_binary():
+    def sums_in(lengths, launch):
+        grid, arguments = batch(lengths)
+        with pretended_gpu():
+            compiled = launch(triton.jit(attention.fn), grid, arguments)
+            binary = getattr(compiled, "variants", [compiled])[0]
+        return binary.asm["ttgir"].count('"tt.reduce"')
+
+    launched = sums_in([40], lambda kernel, grid, arguments: kernel[grid](**arguments))
+    general = sums_in([40, 1], lambda kernel, grid, given: kernel.warmup(**given, grid=grid))
+    assert launched == general == 6  # 64 columns, in pairs
+
+
 @pytest.mark.parametrize("seed", range(1, 11))
 def test_generated_kernels_agree_on_the_cpu(seed):
     assert check.verdict(seed)[0] == check.AGREES
