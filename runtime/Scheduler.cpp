@@ -100,14 +100,19 @@ void Scheduler::poll() {
     return launch.checkInterrupt();
   if (!launch.isInterruptCheckDue())
     return;
-  hasProgressed = hasMoved = true;
+  // This is neither a wait nor progress: the program only leaves its fiber for the check.
+  isPolling = true;
   static_cast<FiberProgram *>(running)->fiber->suspend();
 }
 
 void Scheduler::resume(FiberProgram &program) {
-  running = &program;
-  program.fiber->resume();
-  running = &own;
+  do {
+    running = &program;
+    program.fiber->resume();
+    running = &own;
+    launch.checkInterrupt();
+  } while (std::exchange(isPolling, false));
+  countQuiet();
   if (program.hasEnded) {
     program.earlier->later = program.later;
     program.later->earlier = program.earlier;
@@ -117,7 +122,6 @@ void Scheduler::resume(FiberProgram &program) {
     --grid.fibers;
     ++grid.endings;
   }
-  launch.checkInterrupt();
 }
 
 bool Scheduler::startAnother(int64_t wanted) {
@@ -157,10 +161,15 @@ bool Scheduler::startAnother(int64_t wanted) {
   return true;
 }
 
+/// A process that was stopped, or a slow signal handler, does not count as quiet.
+Clock::time_point Scheduler::countQuiet() {
+  Clock::time_point before = std::exchange(lastTurn, Clock::now());
+  quiet += std::min<std::chrono::nanoseconds>(lastTurn - before, 250ms);
+  return lastTurn;
+}
+
 void Scheduler::holdRound() {
-  // A process that was stopped, or a slow signal handler, does not count as quiet.
-  Clock::time_point before = std::exchange(lastRound, Clock::now());
-  quiet += std::min<std::chrono::nanoseconds>(lastRound - before, 250ms);
+  lastRound = countQuiet();
   if (firstRound == Clock::time_point())
     firstRound = lastRound;
 

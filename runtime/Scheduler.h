@@ -58,12 +58,14 @@ private:
   void resume(FiberProgram &program);
   bool startAnother(int64_t wanted);
   void rest();
+  Clock::time_point countQuiet();
   void vote();
   void cancelVotes();
 
   Launch &launch;
   Grid &grid;
   Program own, *running = &own;
+  bool isPolling = false;
   /// Programs that this thread has claimed and not started.
   Grid::Chunk claimed = {};
   /// Fibers whose programs have ended.
@@ -74,7 +76,7 @@ private:
   bool hasProgressed = true, hasMoved = true;
   int quota = 1;
   uint32_t rounds = 0, seenEndings = 0;
-  Clock::time_point firstRound = {}, lastRound = {}, lastEnding = {};
+  Clock::time_point firstRound = {}, lastRound = {}, lastTurn = {}, lastEnding = {};
 
   const char *deadlock = nullptr;
   uint32_t term = 0;
