@@ -67,19 +67,37 @@ bool isInCombiner(Operation *op) {
   return !isa<tt::FuncOp>(op);
 }
 
-/// A plain load counts only if nothing else could end the loop. So a binary search is not taken for
-/// a wait.
-bool mayWaitIn(scf::WhileOp loop) {
+/// The arguments of the kernel, or other first pointers, that the address of `access` comes from.
+SmallVector<Value> buffersOf(Operation *access) {
+  return originsOf(access->getOperand(0), [](Value value) {
+    if (isa<BlockArgument>(value) && isa<tt::FuncOp>(value.getParentBlock()->getParentOp()))
+      return SmallVector<Value>();
+    return llvm::filter_to_vector(dependenciesOf(value),
+                                  [](Value source) { return tt::holdsPointers(source.getType()); });
+  });
+}
+
+bool synchronizes(Operation *op) {
+  StringRef name = op->getName().getStringRef();
+  return readsAfresh(op) || name == "gpu.barrier" || name == "ttg.barrier";
+}
+
+/// A plain load counts only if its buffer is `written`, if the loop synchronizes, or if nothing
+/// else could end the loop. So a binary search is not taken for a wait.
+bool mayWaitIn(scf::WhileOp loop, const SetVector<Value> &written) {
   SetVector<Value> slice = sliceWithin(loop, controlsOf(loop));
-  auto isFresh = [](Value value) {
-    return value.getDefiningOp() && readsAfresh(value.getDefiningOp());
+  auto mayChange = [&](Value value) {
+    auto load = value.getDefiningOp<tt::LoadOp>();
+    return load &&
+           llvm::any_of(buffersOf(load), [&](Value buffer) { return written.contains(buffer); });
   };
   auto evolves = [&](Value value) {
     return isCarriedBy(loop, value) && sliceWithin(loop, dependenciesOf(value)).contains(value);
   };
-  return !isInCombiner(loop) &&
-         (llvm::any_of(slice, isFresh) ||
-          (llvm::any_of(slice, isReadFromMemory) && llvm::none_of(slice, evolves)));
+  return !isInCombiner(loop) && llvm::any_of(slice, isReadFromMemory) &&
+         (loop.walk([](Operation *op) { return WalkResult(failure(synchronizes(op))); })
+              .wasInterrupted() ||
+          llvm::any_of(slice, mayChange) || llvm::none_of(slice, evolves));
 }
 
 /// A write that depends only on the controlling values repeats with them, so any effect that it has
@@ -126,9 +144,16 @@ bool readsAfresh(Operation *op) {
 }
 
 void markWaits(tt::FuncOp kernel) {
+  if (!kernel.walk([](scf::WhileOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    return;
+  SetVector<Value> written;
+  kernel.walk([&](Operation *op) {
+    if (tt::isAccess(op) && !isa<tt::LoadOp>(op))
+      written.insert_range(buffersOf(op));
+  });
   SetVector<Operation *> loops, advances;
   kernel.walk([&](scf::WhileOp loop) {
-    if (mayWaitIn(loop))
+    if (mayWaitIn(loop, written))
       loops.insert(loop);
   });
   if (loops.empty())

@@ -58,10 +58,10 @@ tt.func public @produce(%stop: !tt.ptr<i32>, %out: !tt.ptr<i32>) {
 
 // -----
 
-// A search through plain loads waits for no one.
+// A search in a buffer that the kernel only reads waits for no one.
 // CHECK-LABEL: @search
 //   CHECK-NOT: {{tw\.|memref}}
-tt.func public @search(%x: !tt.ptr<i32>) {
+tt.func public @search(%x: !tt.ptr<i32>, %out: !tt.ptr<i32>) {
   %c0 = arith.constant 0 : i32
   %c1 = arith.constant 1 : i32
   %end = scf.while (%i = %c0) : (i32) -> i32 {
@@ -74,6 +74,6 @@ tt.func public @search(%x: !tt.ptr<i32>) {
     %next = arith.addi %i, %c1 : i32
     scf.yield %next : i32
   }
-  tt.store %x, %end : !tt.ptr<i32>
+  tt.store %out, %end : !tt.ptr<i32>
   tt.return
 }
