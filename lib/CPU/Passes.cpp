@@ -120,6 +120,18 @@ static void markAllWaits(ModuleOp module) {
   llvm::for_each(module.getOps<tt::FuncOp>(), markWaits);
 }
 
+/// Runs `step` only if the matmuls have the form that `--tw-triton-to-linalg` gives them.
+template <auto step, typename... Options>
+static LogicalResult onTensorMatmuls(func::FuncOp kernel, const Options &...options) {
+  for (linalg::LinalgOp matmul : matmulsOf(kernel))
+    if (!matmul.hasPureTensorSemantics() || matmul.hasDynamicShape())
+      return matmul->emitOpError("must work on tensors of static shape");
+  if constexpr (std::is_void_v<decltype(step(kernel, options...))>)
+    return step(kernel, options...), success();
+  else
+    return step(kernel, options...);
+}
+
 namespace {
 
 struct InsertChecksPass : impl::InsertChecksPassBase<InsertChecksPass> {
@@ -145,9 +157,9 @@ template struct PassOf<impl::IfToSelectPassBase, convertIfsToSelects>;
 template struct PassOf<impl::UnrollShortLoopsPassBase, unrollShortLoops>;
 template struct PassOf<impl::SpecializeSingleTripsPassBase, specializeSingleTrips>;
 template struct CpuPassOf<impl::GroupAtomicsPassBase, groupAtomics>;
-template struct CpuPassOf<impl::NarrowMatmulsPassBase, narrowMatmuls>;
+template struct CpuPassOf<impl::NarrowMatmulsPassBase, onTensorMatmuls<narrowMatmuls, Target>>;
 template struct PassOf<impl::OrderLoopsPassBase, orderLoops>;
-template struct CpuPassOf<impl::PackMatmulsPassBase, packMatmuls>;
+template struct CpuPassOf<impl::PackMatmulsPassBase, onTensorMatmuls<packMatmuls, Target>>;
 template struct PassOf<impl::HoistInvariantsPassBase, hoistInvariants>;
 template struct CpuPassOf<impl::PrefetchGathersPassBase, prefetchGathers>;
 template struct CpuPassOf<impl::FuseGenericsPassBase, fuseGenerics>;
@@ -159,8 +171,8 @@ template struct PipelineOf<impl::TileForCpuPassBase, addTileSteps>;
 template struct CpuPassOf<impl::MarkBorrowsPassBase, markBorrows>;
 template struct PassOf<impl::InsertPollsPassBase, insertPolls>;
 template struct PassOf<impl::AssignDestinationsPassBase, assignDestinations>;
-template struct PassOf<impl::PadMatmulsPassBase, padMatmuls>;
-template struct CpuPassOf<impl::TileMatmulsPassBase, tileMatmuls>;
+template struct PassOf<impl::PadMatmulsPassBase, onTensorMatmuls<padMatmuls>>;
+template struct CpuPassOf<impl::TileMatmulsPassBase, onTensorMatmuls<tileMatmuls, Target>>;
 template struct PassOf<impl::BorrowOperandsPassBase, borrowOperands>;
 template struct PassOf<impl::SpecializeInteriorsPassBase, specializeInteriors>;
 template struct CpuPassOf<impl::TileStripsPassBase, tileForTarget>;
