@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -105,6 +106,9 @@ def _cache() -> str:
 
 
 def _variables() -> str:
+    seconds = os.environ.get("TILEWRIGHT_WAIT_SECONDS")
+    if seconds and not re.fullmatch(r"\s*\+?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*", seconds, re.I):
+        raise _Fault(f"'{seconds}' is not a value of TILEWRIGHT_WAIT_SECONDS: use 0 or more")
     found = []
     for name in sorted(name for name in os.environ if name.startswith("TILEWRIGHT_")):
         likely = difflib.get_close_matches(name, _VARIABLES, n=1, cutoff=0.9)

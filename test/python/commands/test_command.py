@@ -81,6 +81,7 @@ def test_bad_input(command, words, status, message):
         ("TILEWRIGHT_CHECK", "all", 1, "checks      error: 'all' is not a value of"),
         ("TILEWRIGHT_CHECKS", "1", 0, "TILEWRIGHT_CHECKS means nothing: is it TILEWRIGHT_CHECK?"),
         ("TILEWRIGHT_WAIT_SECONDS", "9", 0, "variables   TILEWRIGHT_WAIT_SECONDS=9"),
+        ("TILEWRIGHT_WAIT_SECONDS", "forever", 1, "'forever' is not a value of TILEWRIGHT_WAIT"),
         ("TRITON_DEFAULT_BACKEND", "cpu", 0, "cpu, because TRITON_DEFAULT_BACKEND says so"),
         ("TRITON_DEFAULT_BACKEND", "tpu", 1, "names 'tpu', which Triton does not have"),
         ("TRITON_INTERPRET", "1", 0, "back end    Triton's interpreter"),
