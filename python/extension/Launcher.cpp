@@ -4,6 +4,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "FloatMode.h"
 #include "NarrowFloats.h"
 #include "ThreadSlot.h"
 #include "tilewright/tilewright.h"
@@ -190,6 +191,7 @@ PyObject *launch(PyObject *plan, PyObject *const *arguments, Py_ssize_t given) {
     if (codes[index] == 'x')
       continue;
     PyObject *argument = arguments[LeadingCount + index];
+    tilewright::runtime::FloatMode roundsToNearest;
     slots[used++] = pack(codes[index], argument);
     if (PyErr_Occurred())
       return rejectArgument(PyTuple_GetItem(plan, 1), index, argument);

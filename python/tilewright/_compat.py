@@ -90,6 +90,7 @@ def _lower_descriptors(module: Any, name: str, *later_passes: Any) -> Any:
     return _run_passes(module, name, rewrite, passes.common.add_canonicalizer, *later_passes)
 
 
+@_native.default_float_mode()
 def run_ttir_passes(module: Any) -> Any:
     """Triton's clean-up of its front end's output. Block pointers are left for us to lower."""
     common, ttir = passes.common, passes.ttir

@@ -1,9 +1,11 @@
 """libtilewright's C API. The library is loaded on first use, never by an import."""
 
+import contextlib
 import ctypes
 import functools
 import hashlib
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -62,6 +64,18 @@ def translate(pipeline: str, source: str, **options: str | int) -> Result:
         return Result(ctypes.string_at(output, size.value), remarks, diagnostics)
     finally:
         api.tw_result_free(result)
+
+
+@contextlib.contextmanager
+def default_float_mode() -> Iterator[None]:
+    """Triton folds constants with this thread's arithmetic, and the cache keeps the results."""
+    libm, callers = ctypes.CDLL("libm.so.6"), ctypes.create_string_buffer(64)
+    libm.fegetenv(callers)
+    try:
+        libm.fesetenv(ctypes.c_void_p(-1))  # FE_DFL_ENV
+        yield
+    finally:
+        libm.fesetenv(callers)
 
 
 def thread_count() -> int:

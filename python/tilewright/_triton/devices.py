@@ -1,5 +1,6 @@
 """Patches that let the CPU and a GPU share a process. Triton assumes one kind of device."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import triton
 
 from tilewright._drivers import in_thread, local
+from tilewright._native import default_float_mode
 from tilewright._triton.patching import patch
 from tilewright.backend.driver import CpuDriver
 from tilewright.backend.timing import Benchmarker
@@ -25,7 +27,8 @@ def cpu_driver(active: Any, stock_make_ir: Any, load: Any) -> Sequence[Any]:
 
     # `tl.target_info` asks the driver.
     def make_ir(source: Any, target: Any, *rest: Any, **named: Any) -> Any:
-        with driver_for(target):
+        float_mode = default_float_mode if target.backend == "cpu" else contextlib.nullcontext
+        with driver_for(target), float_mode():
             return stock_make_ir(source, target, *rest, **named)
 
     def init_handles(kernel: Any) -> None:

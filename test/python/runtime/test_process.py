@@ -261,6 +261,83 @@ def test_a_grid_that_cannot_finish_says_why(python):
     assert right == "True\n"
 
 
+def test_a_deadlock_is_found_however_slow_its_trips_are(python):
+    script = """
+        import signal
+
+        @triton.jit
+        def watch_all(flags):
+            while tl.min(tl.load(flags + tl.arange(0, 65536), volatile=True)) == 0:
+                pass
+
+        @triton.jit
+        def back_off(flags):
+            while tl.atomic_add(flags, 0) == 0:
+                for _ in range(100_000):
+                    tl.load(flags + 1, volatile=True)
+
+        for kernel in watch_all, back_off:
+            watch = tilewright.wrap(np.zeros(65536, np.int32))
+            kernel.warmup(watch, grid=(1,))
+            signal.alarm(20)
+            try:
+                kernel[(6,)](watch)
+            except tilewright.KernelError as error:
+                print("deadlock" in str(error))
+            signal.alarm(0)
+    """
+    settings = {"TILEWRIGHT_WAIT_SECONDS": "1", "TRITON_DEFAULT_BACKEND": "cpu"}
+    assert python(WITHOUT_TORCH, SQUARES, script, **settings) == "True\nTrue\n"
+
+
+def test_a_long_computation_between_waits_is_no_deadlock(python):
+    script = """
+        import threading
+
+        @triton.jit
+        def late(flag, stop):
+            if tl.program_id(0) == 1:
+                while tl.atomic_add(flag + 1, 0) == 0:
+                    pass
+                for _ in range(2**12):
+                    for _ in range(tl.where(tl.load(stop, volatile=True) == 0, 2**26, 0)):
+                        tl.load(stop, volatile=True)
+                tl.atomic_xchg(flag, 1)
+            tl.atomic_xchg(flag + 1, 1, mask=tl.program_id(0) == 3)
+            while tl.atomic_add(flag, 0) == 0:
+                pass
+
+        flag, stop = np.zeros(2, np.int32), np.zeros(1, np.int32)
+        with tilewright.cpu():
+            late.warmup(tilewright.wrap(flag), tilewright.wrap(stop), grid=(1,))
+            threading.Timer(2, stop.put, [0, 1]).start()
+            late[(4,)](tilewright.wrap(flag), tilewright.wrap(stop))
+        print(flag[0])
+    """
+    settings = {"TILEWRIGHT_WAIT_SECONDS": "1", "TILEWRIGHT_THREADS": "1"}
+    assert python(WITHOUT_TORCH, SQUARES, script, **settings) == "1\n"
+
+
+@pytest.mark.parametrize("fence", ["atomic", "barrier", None])
+def test_a_plain_load_may_steer_a_wait(fence):
+    @triton.jit
+    def follow(seen, flags, other, FENCE: tl.constexpr):
+        later = tl.program_id(0) + 1
+        while later < tl.num_programs(0):
+            if FENCE == "atomic":
+                tl.atomic_add(other, 0, sem="acquire")
+            elif FENCE == "barrier":
+                tl.debug_barrier()
+            later += tl.load((flags if FENCE is None else seen) + later)
+        tl.atomic_xchg(flags + tl.program_id(0), later - tl.num_programs(0) + 1)
+
+    flags, other = torch.zeros(2, 100, dtype=torch.int32)
+    follow.warmup(flags, flags, other, fence, grid=(1,))
+    with on_alarm(20, signal.default_int_handler):
+        follow[(100,)](flags, flags, other, fence)
+    assert flags.tolist() == [1] * 100
+
+
 def test_a_wait_for_a_program_that_computes_is_no_deadlock(python):
     script = """
         import threading
@@ -353,6 +430,24 @@ def test_subnormals_do_not_depend_on_the_thread():
         assert (tiny[:1] * 0.5).view(torch.int32).item() == 0  # the caller keeps its mode
     finally:
         torch.set_flush_denormal(False)
+
+
+def test_constants_and_arguments_do_not_depend_on_the_callers_mode(monkeypatch):
+    @triton.jit
+    def tiny(out, argument):
+        tl.store(out, argument)
+        tl.store(out + 1, tl.full((), 1e-39, tl.float32))
+        tl.store(out + 2, tl.exp(tl.full((), -90.0, tl.float32)))
+
+    monkeypatch.setattr(triton.knobs.compilation, "always_compile", True)
+    out = torch.zeros(3)
+    try:
+        torch.set_flush_denormal(True)
+        tiny[(1,)](out, 1e-39)
+        assert (out[:1] * 0.5).view(torch.int32).item() == 0  # the caller keeps its mode
+    finally:
+        torch.set_flush_denormal(False)
+    assert out.tolist() == pytest.approx([1e-39, 1e-39, 8.194e-40], rel=1e-3, abs=0)
 
 
 def test_threads_follow_the_limits_of_openmp_and_pytorch(python):
