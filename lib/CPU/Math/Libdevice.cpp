@@ -133,8 +133,10 @@ private:
     addReal("atan2", "rrr", [](Arguments x) { return precise::atan2(x[0], x[1]); });
     addReal("hypot", "rrr", [](Arguments x) { return precise::hypot(x[0], x[1]); });
     // Unlike C, CUDA has no negative orders, and its recurrence for `jn` divides by the argument.
+    // Its zero at -inf has no sign.
     addReal("jn", "irr", [](Arguments x) {
-      return select((x[0] < 0) | ((x[0] >= 2) & (x[1] == 0)), NAN, libm("jn", x));
+      return select((x[0] < 0) | ((x[0] >= 2) & (x[1] == 0)), NAN,
+                    select((x[0] >= 2) & (x[1] == -INFINITY), 0.0, libm("jn", x)));
     });
     addReal("yn", "irr", [](Arguments x) { return select(x[0] < 0, NAN, libm("yn", x)); });
 
