@@ -33,6 +33,7 @@ static GuardBuilder guardsOf(ModuleOp module, const SpecializeOptions &options,
   if (options.narrow && !hasDot(kernel))
     guardSmallIndices(kernel, options, guards);
   if (options.schedule) {
+    guardShortLoops(kernel, options, guards);
     guardStages(kernel, options, guards);
     if (!guardMerging(kernel, options, guards))
       guardWarps(kernel, options, guards);

@@ -194,7 +194,12 @@ static std::optional<bool> conditionOfData(arith::SelectOp select) {
     return matchPattern(side, m_ConstantFloat(&number)) ? 1 + number.isNonZero() : 0;
   };
   int ifTrue = fillerOf(select.getTrueValue()), ifFalse = fillerOf(select.getFalseValue());
-  if (ifTrue == ifFalse)
+  // LLVM moves arithmetic with a constant into the select, where it may fuse.
+  auto hasConstant = [&](Operation *user) {
+    return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp>(user) &&
+           llvm::any_of(user->getOperands(), fillerOf);
+  };
+  if (ifTrue == ifFalse || llvm::any_of(select->getUsers(), hasConstant))
     return std::nullopt;
   // Many functions end in a product, which would fuse with a sum once the select is gone. Only a
   // plain one can be marked.

@@ -95,22 +95,59 @@ void roundMarkedProducts(Operation *kernel) {
   });
 }
 
+/// From the guard to the pass: this loop has few iterations.
+constexpr StringLiteral kShortAttr = "tw.short";
+
+/// Whether the main loop would spare a thread many selects in each iteration.
+static bool sparesSelects(const LoopSplit &split, scf::ForOp loop,
+                          const SpecializeOptions &options) {
+  int64_t selects = 0;
+  for (Operation *user : split.unmasked())
+    if (auto type =
+            tt::isAccess(user) ? nullptr : dyn_cast<RankedTensorType>(user->getResult(0).getType()))
+      selects += type.getNumElements();
+  return selects >= options.tuning.leastSelectsToSplit * Footprint(loop, options).threads;
+}
+
+static LoopSplit splitOf(scf::ForOp loop, const SpecializeOptions &options) {
+  return {loop, [&](Operation *op) { return mayLoseMask(op, options); }};
+}
+
+/// A bound from above, which a minimum has even if one of its sides is loaded.
+static GuardBuilder::Term ceilingOf(Value value, GuardBuilder &guards) {
+  auto minimum = value.getDefiningOp<arith::MinSIOp>();
+  if (!minimum || guards.boundsOf(value))
+    return guards.boundsOf(value);
+  GuardBuilder::Term left = ceilingOf(minimum.getLhs(), guards);
+  return left ? left : ceilingOf(minimum.getRhs(), guards);
+}
+
+void guardShortLoops(Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards) {
+  for (scf::ForOp loop : dotLoopsOf(kernel)) {
+    if (!LoopSplit::isCounted(loop) || !sparesSelects(splitOf(loop, options), loop, options))
+      continue;
+    GuardBuilder::Term least = guards.make(Step::Multiply, guards.boundsOf(loop.getStep()),
+                                           guards.constant(options.tuning.leastTripsToSplit));
+    guards.ask(guards.less(ceilingOf(loop.getUpperBound(), guards), least),
+               [loop](unsigned answer) {
+                 if (answer)
+                   loop->setAttr(kShortAttr, UnitAttr::get(loop->getContext()));
+               });
+  }
+}
+
 void splitMaskedLoops(tt::FuncOp kernel, const SpecializeOptions &options) {
   for (scf::ForOp loop : dotLoopsOf(kernel)) {
+    bool isShort = loop->removeAttr(kShortAttr) != nullptr;
     if (!LoopSplit::isCounted(loop))
       continue;
-    LoopSplit split(loop, [&](Operation *op) { return mayLoseMask(op, options); });
+    LoopSplit split = splitOf(loop, options);
     if (split.unmasked().empty())
       continue;
-    int64_t selects = 0;
-    bool widens = false;
-    for (Operation *user : split.unmasked())
-      if (tt::isAccess(user))
-        widens |= isNarrowedByMask(user, options);
-      else if (auto type = dyn_cast<RankedTensorType>(user->getResult(0).getType()))
-        selects += type.getNumElements();
-    int64_t least = options.tuning.leastSelectsToSplit * Footprint(loop, options).threads;
-    if (!options.force && !widens && selects < least) {
+    bool widens = llvm::any_of(split.unmasked(), [&](Operation *user) {
+      return tt::isAccess(user) && isNarrowedByMask(user, options);
+    });
+    if (!options.force && !widens && (isShort || !sparesSelects(split, loop, options))) {
       remarkOnSchedule(loop.getLoc(), false)
           << "split: not this loop, whose masks cost less than a second loop";
       continue;

@@ -47,6 +47,10 @@ void guardUniformLoads(mlir::Operation *kernel, const SpecializeOptions &options
 /// Returns false if the kernel cannot be merged.
 bool guardMerging(mlir::Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards);
 
+/// Whether a loop that might be split has too few iterations in a launch for that to pay.
+void guardShortLoops(mlir::Operation *kernel, const SpecializeOptions &options,
+                     GuardBuilder &guards);
+
 /// Whether a launch has so many programs with tiny blocks that each should have fewer warps.
 void guardWarps(mlir::Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards);
 

@@ -25,8 +25,9 @@ struct Tuning {
   /// way.
   int64_t leastTripsToCopy, leastBytesToCopy, enoughBytesInFlight;
   double mostInstructionsPerByte;
-  /// A loop around `dot` is split if that spares each thread this many selects in an iteration.
-  int64_t leastSelectsToSplit;
+  /// A loop around `dot` is split if that spares each thread this many selects in an iteration,
+  /// unless it is known to have fewer than this many iterations.
+  int64_t leastSelectsToSplit, leastTripsToSplit;
   /// The most scalar loads that take the place of one load there.
   int64_t mostScalarLoads;
   /// The stages that such a loop should have if there is room.

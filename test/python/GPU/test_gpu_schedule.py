@@ -13,7 +13,17 @@ DEPTH = 32
 
 
 @triton.jit
-def attention(out, q, k, starts, sequences, counter, ROWS: tl.constexpr, COUNTS: tl.constexpr):
+def attention(
+    out,
+    q,
+    k,
+    starts,
+    sequences,
+    counter,
+    ROWS: tl.constexpr,
+    COUNTS: tl.constexpr,
+    SHIFTS_BY_CONSTANT: tl.constexpr,
+):
     """Causal, over a ragged batch. The keys are the values too."""
     left, right = 0, sequences
     while left < right:
@@ -32,11 +42,12 @@ def attention(out, q, k, starts, sequences, counter, ROWS: tl.constexpr, COUNTS:
     queries = tl.load(q + where, is_row, 0.0)
     acc, total = tl.zeros([ROWS, 32], tl.float32), tl.zeros([ROWS], tl.float32)
     last = tl.minimum(first + ROWS, end - start)
+    shift = 1.3 if SHIFTS_BY_CONSTANT else (tl.program_id(1) % 2).to(tl.float32)
     for n in range(0, last, 64):
         columns = n + tl.arange(0, 64)
         keys = tl.load(k + (start + columns)[:, None] * 32 + d, (columns < last)[:, None], 0.0)
         scores = tl.where(columns[None, :] <= rows[:, None], tl.dot(queries, keys.T) * 0.1, -1e9)
-        weights = tl.exp(scores - 1.3)
+        weights = tl.exp(scores - shift)
         total += tl.sum(weights, 1)
         acc = tl.dot(weights.to(keys.dtype), keys, acc)
     tl.store(out + where, acc / total[:, None], is_row)
@@ -58,7 +69,12 @@ def batch(lengths, rows=16, heads=16, device="cpu", **changes):
         "counter": torch.zeros(1, dtype=torch.int32),
     }
     arguments = {name: tensor.to(device) for name, tensor in tensors.items()}
-    arguments |= {"sequences": len(lengths), "ROWS": rows, "COUNTS": False}
+    arguments |= {
+        "sequences": len(lengths),
+        "ROWS": rows,
+        "COUNTS": False,
+        "SHIFTS_BY_CONSTANT": False,
+    }
     return (sum(lengths) // rows + len(lengths), heads), arguments | changes
 
 
@@ -136,6 +152,10 @@ def unusual(out, q, k, table, FORM: tl.constexpr, ROWS: tl.constexpr):
         x = tl.dot(left, tl.load(keys + (n + d)[:, None] * 32 + d))
         if FORM == "masked quotient":
             x = tl.where(n + d[None, :] < program * ROWS, x / 3.0, 0.0)
+        if FORM == "masked product":
+            x = tl.where(n + d[None, :] < program * ROWS, x * 3.0, 0.0)
+        if FORM == "masked product and constant":
+            x = tl.where(n + d[None, :] < program * ROWS, x * 3.0, 0.0) + 1.3
         if FORM == "carries shared rows":
             x += tl.load(shared + program * 32)
         acc, shared, trips = acc + x, shared + 32, trips + 1
@@ -179,6 +199,7 @@ def test_unusual_kernels_are_merged_rightly_or_not_at_all(form, is_merged, tmp_p
     [
         ("polls", 64, {}, "order: "),
         ("masked quotient", 64, {}, SPLIT),
+        ("masked product and constant", 64, {}, SPLIT),
         ("plain", 4, {}, MERGED),
         ("plain", 32, {"num_ctas": 2}, MERGED),
     ],
@@ -186,6 +207,12 @@ def test_unusual_kernels_are_merged_rightly_or_not_at_all(form, is_merged, tmp_p
 def test_a_step_that_would_do_harm_is_not_taken(form, rows, options, step):
     arguments = unusual_arguments(form, rows) | options
     assert step not in rewritten_ttir(unusual, (7,), arguments, check.FORCED)[1]
+
+
+@pytest.mark.parametrize(("programs", "is_split"), [(4, False), (7, True)])
+def test_a_loop_that_is_known_to_be_short_stays_whole(programs, is_split):
+    remarks = rewritten_ttir(unusual, (programs,), unusual_arguments("masked product", 64))[1]
+    assert (SPLIT in remarks) == is_split
 
 
 def test_sums_have_one_order_in_every_binary():
@@ -213,9 +240,10 @@ def test_generated_kernels_agree_on_the_gpu(seed):
 
 
 @needs_gpu
-def test_a_row_has_the_same_bits_in_any_batch():
+@pytest.mark.parametrize("by_constant", [False, True])
+def test_a_row_has_the_same_bits_in_any_batch(by_constant):
     def first_sequence(lengths, options):
-        grid, arguments = batch(lengths, device="cuda")
+        grid, arguments = batch(lengths, device="cuda", SHIFTS_BY_CONSTANT=by_constant)
         with on_gpu(attention, options):
             compiled = attention[grid](**arguments)
         is_merged = options == OURS and MERGED in compiled.variants[0].metadata.tilewright_remarks

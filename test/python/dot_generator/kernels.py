@@ -146,6 +146,7 @@ def attention(rng):
         f"s += tl.load(bias + token[:, None] * {room} + columns[None, :], is_row[:, None], 0.0)"
         * has_bias,
         masking,
+        "s = s * 0.7 + 0.3" * (rng.random() < 0.2),
         "top = tl.maximum(highest, tl.max(s, 1))",
         "p = tl.where(s > -1e29, tl.exp(s - top[:, None]), 0.0)",
         "decay = tl.exp(highest - top)",
