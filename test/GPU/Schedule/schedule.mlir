@@ -31,7 +31,8 @@
 !floats = tensor<16x16x!tt.ptr<f32>>
 !lanes = tensor<16x16xi32>
 
-tt.func @paged(%out: !tt.ptr<f32>, %a: !tt.ptr<f16>, %b: !tt.ptr<f16>, %table: !tt.ptr<i32>) {
+tt.func @paged(%out: !tt.ptr<f32>, %a: !tt.ptr<f16>, %b: !tt.ptr<f16> {tt.divisibility = 16 : i32},
+               %table: !tt.ptr<i32>) {
   %c0 = arith.constant 0 : i32
   %c1 = arith.constant 1 : i32
   %c256 = arith.constant 256 : i32
@@ -56,7 +57,8 @@ tt.func @paged(%out: !tt.ptr<f32>, %a: !tt.ptr<f16>, %b: !tt.ptr<f16>, %table: !
     %entries = tt.splat %entry : !tt.ptr<i32> -> tensor<16x1x!tt.ptr<i32>>
     %page = tt.load %entries : tensor<16x1x!tt.ptr<i32>>
     %pages = tt.broadcast %page : tensor<16x1xi32> -> !lanes
-    %offsets = arith.addi %pages, %tile : !lanes
+    %bases = arith.muli %pages, %pitch : !lanes
+    %offsets = arith.addi %bases, %tile : !lanes
     %bs = tt.splat %b : !tt.ptr<f16> -> !halves
     %right = tt.addptr %bs, %offsets : !halves, !lanes
     %y = tt.load %right : !halves
