@@ -1,5 +1,6 @@
 #include "Analysis/Interval.h"
 
+#include "Analysis/Origins.h"
 #include "Dialect/Divisions.h"
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TTG/Ops.h"
@@ -73,7 +74,7 @@ ConstantIntRanges IntervalAnalysis::compute(Value value) {
     return ConstantIntRanges::fromSigned(APInt(width, low, true), APInt(width, high, true));
   };
 
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value); loop && !loop.getUnsignedCmp()) {
+  if (scf::ForOp loop = loopCountedBy(value); loop && !loop.getUnsignedCmp()) {
     ConstantIntRanges first = of(loop.getLowerBound()), end = of(loop.getUpperBound());
     ConstantIntRanges step = of(loop.getStep());
     bool wraps = false;
@@ -115,7 +116,7 @@ ConstantIntRanges IntervalAnalysis::compute(Value value) {
 }
 
 bool isNonNegative(Value value) {
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+  if (scf::ForOp loop = loopCountedBy(value))
     return !loop.getUnsignedCmp() && isNonNegative(loop.getLowerBound());
   return holdsIntegers(value) && IntervalAnalysis().of(value).smin().isNonNegative();
 }

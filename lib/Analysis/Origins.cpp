@@ -43,6 +43,11 @@ std::optional<Join> Join::of(Value value) {
   return std::nullopt;
 }
 
+scf::ForOp loopCountedBy(Value value) {
+  scf::ForOp loop = scf::getForInductionVarOwner(value);
+  return loop && value == loop.getInductionVar() ? loop : nullptr;
+}
+
 SmallVector<Value> valuesDefinedBy(Operation *op) {
   SmallVector<Value> values = op->getResults();
   for (Region &region : op->getRegions())
@@ -87,6 +92,7 @@ DenseSet<Value> backwardSliceOf(ArrayRef<Value> roots, function_ref<bool(Value)>
     if (Operation *op = value.getDefiningOp();
         op && op->getNumRegions() == 0 && isMemoryEffectFree(op))
       llvm::append_range(sources, op->getOperands());
+    // What a loop carries depends on its bounds too.
     if (scf::ForOp loop = scf::getForInductionVarOwner(value))
       sources.append({loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
     return llvm::filter_to_vector(sources, isFollowed);

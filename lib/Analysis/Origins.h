@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "mlir/IR/Operation.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace tilewright {
@@ -17,6 +17,10 @@ struct Join {
   /// The slot whose argument or result `value` is.
   static std::optional<Join> of(mlir::Value value);
 };
+
+/// The loop whose induction variable `value` is, or null. Despite its name,
+/// `scf::getForInductionVarOwner` also gives the loop of a carried value.
+mlir::scf::ForOp loopCountedBy(mlir::Value value);
 
 /// The results of `op`, and the arguments of its regions.
 llvm::SmallVector<mlir::Value> valuesDefinedBy(mlir::Operation *op);

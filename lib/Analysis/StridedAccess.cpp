@@ -1,5 +1,6 @@
 #include "Analysis/StridedAccess.h"
 
+#include "Analysis/Origins.h"
 #include "Analysis/Stride.h"
 #include "Dialect/Emitter.h"
 
@@ -106,7 +107,7 @@ unsigned trailingZeros(Value value, unsigned depth) {
   if (depth == 0)
     return 0;
   auto of = [&](Value other) { return trailingZeros(other, depth - 1); };
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+  if (scf::ForOp loop = loopCountedBy(value))
     return std::min(of(loop.getLowerBound()), of(loop.getStep()));
   Operation *op = value.getDefiningOp();
   if (isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op))

@@ -22,7 +22,7 @@ from nvidia import OURS, STOCK, compile_for, needs_gpu
 from tilewright import _gpu, _native
 from versions import has_block_pointers
 
-ROUND_TRIP = {"always-export": 1, "guard": 0, "narrow": 0, "align": 0, "layouts": 0}
+ROUND_TRIP = {"always-export": 1, "guard": 0, "narrow": 0, "align": 0, "schedule": 0, "layouts": 0}
 
 
 @pytest.fixture(autouse=True)

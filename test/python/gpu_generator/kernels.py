@@ -122,10 +122,13 @@ class Writer:
     def load(self, address, live):
         """`v` is one load, or the sum of a loop of them. `address` takes the name of an index."""
         masked = self.pick([f", {live}, 0"] * 4 + [""])
+        self.add(f"v = tl.load({address('i')}{masked})")
         if self.chance(0.8):
-            return self.add(f"v = tl.load({address('i')}{masked})")
-        self.add(f"v = tl.load({address('i')}{masked})", "for k in range(0, 9 * a, a):")
-        return self.add(f"    v = tl.maximum(v, tl.load({address('(i + k)')}{masked})).to(v.dtype)")
+            return
+        self.add(f"t = {self.pick(['c', '-b', 'a * b'])}")
+        self.add(f"for k in range(0, {self.pick(['9 * a, a', '9'])}):", "    t += b")
+        moved = address(f"(i + {self.pick('kt')})")
+        self.add(f"    v = tl.maximum(v, tl.load({moved}{masked})).to(v.dtype)")
 
     def row(self):
         length = self.pick([64, 256, 1024, 1024, 2048])
