@@ -133,10 +133,11 @@ private:
     addReal("atan2", "rrr", [](Arguments x) { return precise::atan2(x[0], x[1]); });
     addReal("hypot", "rrr", [](Arguments x) { return precise::hypot(x[0], x[1]); });
     // Unlike C, CUDA has no negative orders, and its recurrence for `jn` divides by the argument.
-    // Its zero at -inf has no sign.
+    // At -inf it leaves a negative zero for every third order.
     addReal("jn", "irr", [](Arguments x) {
+      Lanes zero = select(x[0] / 3 * 3 + 1 == x[0], 1 / x[1], 0.0);
       return select((x[0] < 0) | ((x[0] >= 2) & (x[1] == 0)), NAN,
-                    select((x[0] >= 2) & (x[1] == -INFINITY), 0.0, libm("jn", x)));
+                    select((x[0] >= 2) & (x[1] == -INFINITY), zero, libm("jn", x)));
     });
     addReal("yn", "irr", [](Arguments x) { return select(x[0] < 0, NAN, libm("yn", x)); });
 
