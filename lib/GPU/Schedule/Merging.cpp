@@ -193,6 +193,11 @@ static StringRef merge(Trial &trial, tt::FuncOp kernel, const SpecializeOptions 
       if (access.conflictsWith(*MemoryAccess::of(probe), kernel->hasAttr(kDisjointAttr)))
         return "what tells its programs apart is loaded from memory that it may write";
   SmallVector<scf::ForOp> loopsApart = mergePrograms(trial.plan);
+  if (containsOperation(trial.copy, [&](Operation *op) {
+        auto loop = op->getParentOfType<scf::ForOp>();
+        return isa<tt::DotOp>(op) && loop && !llvm::is_contained(dotLoopsOf(trial.copy), loop);
+      }))
+    return "each iteration would have to repeat a search";
   if (!mayChangeLayouts(trial.copy))
     return "Triton might make an access wider than we can prove right";
   kernel.getBody().takeBody(trial.copy.getBody());

@@ -142,6 +142,10 @@ def unusual(out, q, k, table, FORM: tl.constexpr, ROWS: tl.constexpr):
     if FORM == "search gives a pointer":
         while tl.load(table + trips) < program:
             trips, keys = trips + 1, keys + 32
+    found = 0
+    if FORM == "search gives a mask":
+        while tl.load(table + found) < program:
+            found += 1
     if FORM == "loop gives a scalar and a block":
         while trips < program % 3:
             trips, acc = trips + 1, acc + 1
@@ -156,6 +160,8 @@ def unusual(out, q, k, table, FORM: tl.constexpr, ROWS: tl.constexpr):
             x = tl.where(n + d[None, :] < program * ROWS, x * 3.0, 0.0)
         if FORM == "masked product and constant":
             x = tl.where(n + d[None, :] < program * ROWS, x * 3.0, 0.0) + 1.3
+        if FORM == "search gives a mask":
+            x = tl.where(n + d[None, :] != found, x, 0.0)
         if FORM == "carries shared rows":
             x += tl.load(shared + program * 32)
         acc, shared, trips = acc + x, shared + 32, trips + 1
@@ -181,6 +187,7 @@ def unusual_arguments(form, rows=16):
         ("carries shared rows", True),
         ("assumes a result", True),
         ("search gives a pointer", False),
+        ("search gives a mask", False),
         ("loop gives a scalar and a block", False),
         ("adds a broadcast product", False),
     ],
