@@ -45,6 +45,10 @@ int32_t tw_runtime_spin(tilewright::runtime::Launch *launch, const char *deadloc
 void tw_runtime_observe(tilewright::runtime::Launch *launch, const char *value, int64_t bytes);
 void tw_runtime_advance(tilewright::runtime::Launch *launch);
 
+/// `tw.lock` and `tw.unlock`, for the bytes from `first` to `last`.
+void tw_runtime_lock(uint64_t first, uint64_t last);
+void tw_runtime_unlock(uint64_t first, uint64_t last);
+
 /// Prints one lane. `program` has three ids, `lane` has `rank` indices, and `width` is the
 /// original width of the value in bits.
 void tw_runtime_print(const char *prefix, const int32_t *program, const int32_t *lane, int32_t rank,

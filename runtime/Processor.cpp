@@ -35,7 +35,8 @@ uint32_t detectFeatures() {
       !hasAll(extended.b, bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL))
     return Avx2;
   uint32_t features = Avx2 | Avx512;
-  if (extended.a >= 1 && hasAll(identify(7, 1).a, bit_AVX512BF16))
+  if (hasAll(extended.c, bit_AVX512VNNI) && extended.a >= 1 &&
+      hasAll(identify(7, 1).a, bit_AVX512BF16))
     features |= Avx512Bf16;
   return features;
 }

@@ -1,5 +1,6 @@
 #include "Analysis/Induction.h"
 
+#include "Analysis/Bodies.h"
 #include "Analysis/Interval.h"
 #include "Dialect/TT/Ops.h"
 
@@ -80,6 +81,44 @@ static std::optional<int64_t> stepIn(scf::ForOp loop, Value value, unsigned dept
 std::optional<int64_t> stepIn(scf::ForOp loop, Value value) {
   constexpr unsigned kMaxDepth = 6;
   return stepIn(loop, value, kMaxDepth);
+}
+
+using Steps = DenseMap<Value, std::optional<int64_t>>;
+
+static std::optional<int64_t> laneStep(scf::ForOp loop, Value value, Steps &known) {
+  auto of = [&](Value other) {
+    if (auto found = known.find(other); found != known.end())
+      return found->second;
+    std::optional<int64_t> step = laneStep(loop, other, known);
+    known[other] = step;
+    return step;
+  };
+  if (loop.isDefinedOutsideOfLoop(value))
+    return 0;
+  if (linalg::GenericOp producer = elementwiseProducer(value))
+    return of(producer.getBody()->getTerminator()->getOperand(0));
+  Operation *op = value.getDefiningOp();
+  if (auto generic = dyn_cast<linalg::GenericOp>(value.getParentBlock()->getParentOp());
+      generic && !op)
+    return of(generic.getMatchingOpOperand(cast<BlockArgument>(value))->get());
+  if (!op)
+    return counterStep(loop, cast<BlockArgument>(value));
+  auto steps = llvm::map_to_vector(op->getOperands(), of);
+  if (llvm::all_of(steps, [](std::optional<int64_t> step) { return step == 0; }))
+    return 0;
+  if (isa<arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp>(op))
+    return steps[0];
+  if (steps.size() != 2 || !steps[0] || !steps[1])
+    return std::nullopt;
+  if (isa<arith::AddIOp, arith::SubIOp>(op))
+    return ifSmall(isa<arith::AddIOp>(op) ? *steps[0] + *steps[1] : *steps[0] - *steps[1]);
+  std::optional<int64_t> factor = smallConstant(op->getOperand(1));
+  return isa<arith::MulIOp>(op) && factor ? ifSmall(*steps[0] * *factor) : std::nullopt;
+}
+
+std::optional<int64_t> guessLaneStep(scf::ForOp loop, Value value) {
+  Steps known;
+  return laneStep(loop, value, known);
 }
 
 } // namespace tilewright

@@ -17,4 +17,8 @@ mlir::Value incrementOf(mlir::scf::ForOp loop, mlir::BlockArgument carried);
 /// and division of the induction variable by a divisor of its step.
 std::optional<int64_t> stepIn(mlir::scf::ForOp loop, mlir::Value value);
 
+/// The same for each lane of `value`, which may also be a tensor or lie in the body of a generic.
+/// It looks through casts, so it is only a guess.
+std::optional<int64_t> guessLaneStep(mlir::scf::ForOp loop, mlir::Value value);
+
 } // namespace tilewright

@@ -51,6 +51,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_INSERTCHECKSPASS
 #define GEN_PASS_DEF_INSERTPOLLSPASS
 #define GEN_PASS_DEF_LABELOPERATIONSPASS
+#define GEN_PASS_DEF_LOCKATOMICROWSPASS
 #define GEN_PASS_DEF_LOOPOVERPROGRAMSPASS
 #define GEN_PASS_DEF_LOWERTOLLVMPASS
 #define GEN_PASS_DEF_MARKBORROWSPASS
@@ -62,8 +63,11 @@ namespace tilewright {
 #define GEN_PASS_DEF_PIPESTOCOROUTINESPASS
 #define GEN_PASS_DEF_PREFETCHGATHERSPASS
 #define GEN_PASS_DEF_PREFETCHROWSPASS
+#define GEN_PASS_DEF_SIMPLIFYEXACTCONVERSIONSPASS
 #define GEN_PASS_DEF_SPECIALIZEINTERIORSPASS
 #define GEN_PASS_DEF_SPECIALIZESINGLETRIPSPASS
+#define GEN_PASS_DEF_SPECIALIZETHINMATMULSPASS
+#define GEN_PASS_DEF_STREAMROWSPASS
 #define GEN_PASS_DEF_STREAMSTORESPASS
 #define GEN_PASS_DEF_TILEFORCPUPASS
 #define GEN_PASS_DEF_TILEMATMULSPASS
@@ -149,6 +153,7 @@ template struct PassOf<impl::LabelOperationsPassBase, labelOperations>;
 template struct PassOf<impl::ExplainLoopsPassBase, explainLoops>;
 template struct PassOf<impl::MarkWaitsPassBase, markAllWaits>;
 template struct PassOf<impl::PipesToCoroutinesPassBase, lowerPipesToCoroutines>;
+template struct PassOf<impl::SimplifyExactConversionsPassBase, simplifyExactConversions>;
 template struct PassOf<impl::LoopOverProgramsPassBase, loopOverPrograms>;
 
 template struct PipelineOf<impl::FusePassBase, addFuseSteps>;
@@ -156,9 +161,13 @@ template struct PassOf<impl::ForwardInvariantsPassBase, forwardInvariants>;
 template struct PassOf<impl::IfToSelectPassBase, convertIfsToSelects>;
 template struct PassOf<impl::UnrollShortLoopsPassBase, unrollShortLoops>;
 template struct PassOf<impl::SpecializeSingleTripsPassBase, specializeSingleTrips>;
+template struct CpuPassOf<impl::LockAtomicRowsPassBase, lockAtomicRows>;
 template struct CpuPassOf<impl::GroupAtomicsPassBase, groupAtomics>;
 template struct CpuPassOf<impl::NarrowMatmulsPassBase, onTensorMatmuls<narrowMatmuls, Target>>;
 template struct PassOf<impl::OrderLoopsPassBase, orderLoops>;
+template struct CpuPassOf<impl::SpecializeThinMatmulsPassBase,
+                          onTensorMatmuls<specializeThinMatmuls, Target>>;
+template struct CpuPassOf<impl::StreamRowsPassBase, streamRows>;
 template struct CpuPassOf<impl::PackMatmulsPassBase, onTensorMatmuls<packMatmuls, Target>>;
 template struct PassOf<impl::HoistInvariantsPassBase, hoistInvariants>;
 template struct CpuPassOf<impl::PrefetchGathersPassBase, prefetchGathers>;

@@ -46,8 +46,8 @@ def ExplainPass : CpuPass<"tw-explain", "mlir::ModuleOp"> {
 def LabelOperationsPass : Pass<"tw-label-operations", "mlir::ModuleOp"> {
   let summary = "Name each access and dot in its location, so that later passes report on it";
   let description = [{
-    Takes the output of `--tw-flatten-kernel`. Scalar, atomic and volatile accesses get their remark
-    at once, since they never become vectors.
+    Takes the output of `--tw-flatten-kernel`. Scalar and volatile accesses get their remark at
+    once, since they never become vectors.
   }];
 }
 
@@ -75,6 +75,14 @@ def PipesToCoroutinesPass : KernelPass<"tw-pipes-to-coroutines", "mlir::ModuleOp
     A `tw.warp_specialize` becomes a loop that runs each partition until it blocks, and ends when
     none can go on. If one is then unfinished, or as soon as one touches a slot that it does not
     hold, a `tw.fail` names the pipe, the stage and the line.
+  }];
+}
+
+def SimplifyExactConversionsPass : KernelPass<"tw-simplify-exact-conversions", "mlir::ModuleOp"> {
+  let summary = "Convert small integers to bf16 without rounding";
+  let description = [{
+    Takes TTIR. An integer that provably lies within 256 of zero, as a quantized weight does, is
+    converted to f32, whose upper half is the result.
   }];
 }
 
@@ -126,6 +134,14 @@ def SpecializeSingleTripsPass : KernelPass<"tw-specialize-single-trips"> {
   }];
 }
 
+def LockAtomicRowsPass : CpuPass<"tw-lock-atomic-rows"> {
+  let summary = "Add each long row of an atomic addition in vectors, under a lock";
+  let description = [{
+    The rows must be contiguous floats whose old values are unused. Every atomic of the kernel must
+    be such, or none is changed. Takes generics that are not fused.
+  }];
+}
+
 def GroupAtomicsPass : CpuPass<"tw-group-atomics"> {
   let summary = "Let neighbouring lanes of an atomic addition share a compare-and-swap";
   let description = [{
@@ -148,6 +164,23 @@ def OrderLoopsPass : KernelPass<"tw-order-loops"> {
     The transposition that this implies moves down through arithmetic, where two may cancel, and
     ends in a reduction. What is left becomes a `linalg.transpose` of two axes. Broadcasts end up in
     the indexing maps of their users.
+  }];
+}
+
+def SpecializeThinMatmulsPass : CpuPass<"tw-specialize-thin-matmuls"> {
+  let summary = "Give a loop around matmuls a second version, for one or a few live rows";
+  let description = [{
+    Takes the output of `--tw-order-loops`. The masks of the stores tell at run time how many rows
+    are live. The second version runs the loop for each, with products and sums in place of the
+    matmuls. The loop must only load and compute, row by row, on blocks of up to 32 rows.
+  }];
+}
+
+def StreamRowsPass : CpuPass<"tw-stream-rows"> {
+  let summary = "Run a loop that walks along many rows for a few of them at a time";
+  let description = [{
+    Takes the output of `--tw-order-loops`. The loop must only load and compute, and end in one
+    number for each row. Those are summed in the same order as before.
   }];
 }
 

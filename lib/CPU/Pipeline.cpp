@@ -25,6 +25,7 @@ static void addLowering(OpPassManager &passes, const std::string &cpu, unsigned 
   passes.addPass(createCarryCursors());
   passes.addPass(createPipesToCoroutinesPass());
   passes.addPass(createFlattenHypercubes());
+  passes.addPass(createSimplifyExactConversionsPass());
   passes.addPass(createDecouplePointers());
   passes.addPass(createTritonToLinalgPass({.laneWise = true}));
   passes.addPass(createCSEPass());
@@ -49,9 +50,12 @@ void addFuseSteps(OpPassManager &kernel, const std::string &cpu) {
   kernel.addPass(createIfToSelectPass());
   kernel.addPass(createUnrollShortLoopsPass());
   kernel.addPass(createSpecializeSingleTripsPass());
+  kernel.addPass(createLockAtomicRowsPass({cpu}));
   kernel.addPass(createGroupAtomicsPass({cpu}));
   kernel.addPass(createNarrowMatmulsPass({cpu}));
   kernel.addPass(createOrderLoopsPass());
+  kernel.addPass(createSpecializeThinMatmulsPass({cpu}));
+  kernel.addPass(createStreamRowsPass({cpu}));
   kernel.addPass(createPackMatmulsPass({cpu}));
   // Above all, this hoists the conversion and transposition of a matmul's invariant operand.
   kernel.addPass(createHoistInvariantsPass());

@@ -54,18 +54,30 @@ static SmallVector<Value> reduce(Emitter &b, ValueRange sources, unsigned axis, 
   });
 }
 
-Value allLanes(Emitter &b, Value condition) {
-  while (!shapeOf(condition).empty()) {
-    Region combiner;
-    Block &block = combiner.emplaceBlock();
-    block.addArguments({b.getI1Type(), b.getI1Type()}, {b.getLoc(), b.getLoc()});
-    {
-      OpBuilder::InsertionGuard guard(b);
-      b.setInsertionPointToEnd(&block);
-      tw::YieldOp::create(b, b.both(block.getArgument(0), block.getArgument(1)));
-    }
-    condition = reduce(b, condition, 0, combiner)[0];
+template <typename OpT>
+static Value reduceWith(Emitter &b, Value tensor, unsigned axis, auto... flags) {
+  Region combiner;
+  Block &block = combiner.emplaceBlock();
+  Type element = getElementTypeOrSelf(tensor);
+  block.addArguments({element, element}, {b.getLoc(), b.getLoc()});
+  {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToEnd(&block);
+    tw::YieldOp::create(
+        b, OpT::create(b, block.getArgument(0), block.getArgument(1), flags...).getResult());
   }
+  return reduce(b, tensor, axis, combiner)[0];
+}
+
+Value sumAlong(Emitter &b, Value tensor, unsigned axis) {
+  return isa<FloatType>(getElementTypeOrSelf(tensor))
+             ? reduceWith<arith::AddFOp>(b, tensor, axis, arith::FastMathFlags::contract)
+             : reduceWith<arith::AddIOp>(b, tensor, axis);
+}
+
+Value allLanes(Emitter &b, Value condition) {
+  while (!shapeOf(condition).empty())
+    condition = reduceWith<arith::AndIOp>(b, condition, 0);
   return condition;
 }
 

@@ -28,6 +28,9 @@ Converted convertAccumulation(Emitter &b, mlir::Operation *op);
 /// `program` holds the three program ids.
 Converted convertDebugging(Emitter &b, mlir::Operation *op, mlir::ValueRange program);
 
+/// The sums of `tensor` along `axis`.
+mlir::Value sumAlong(Emitter &b, mlir::Value tensor, unsigned axis);
+
 /// Whether every lane of `condition`, a tensor or a scalar, is true.
 mlir::Value allLanes(Emitter &b, mlir::Value condition);
 

@@ -45,9 +45,8 @@ void labelOperations(ModuleOp module) {
     label(op, isAtomic ? "atomic" : load ? "load" : "store");
     if (tt::isScalarPointer(op->getOperand(0).getType()))
       explain(op->getLoc(), "scalar", "one element");
-    else if (isAtomic || (load && load.getIsVolatile()))
-      explain(op->getLoc(), "lane by lane",
-              isAtomic ? "vectors cannot be atomic" : "vectors cannot be volatile");
+    else if (load && load.getIsVolatile())
+      explain(op->getLoc(), "lane by lane", "vectors cannot be volatile");
   });
 }
 

@@ -1,8 +1,10 @@
 #include "Analysis/Bodies.h"
 #include "Analysis/Stride.h"
 #include "CPU/Explain/Remarks.h"
+#include "CPU/Fusion/Slice.h"
 #include "CPU/Fusion/Transforms.h"
 #include "Dialect/Generics.h"
+#include "Dialect/TW/Ops.h"
 #include "ToLinalg/AtomicRef.h"
 #include "Transforms/Utils.h"
 
@@ -23,6 +25,8 @@ struct Addition {
   Value address, amount, mask;
 };
 
+constexpr auto isAtomic = llvm::IsaPred<LLVM::AtomicRMWOp, LLVM::AtomicCmpXchgOp>;
+
 /// The addition that is all that `op` does, straight from its operands; or else null.
 LLVM::AtomicRMWOp soleAddition(linalg::GenericOp op) {
   auto steps = findOperations(op, [&](Operation *inner) {
@@ -33,6 +37,80 @@ LLVM::AtomicRMWOp soleAddition(linalg::GenericOp op) {
     return {};
   auto update = dyn_cast<LLVM::AtomicRMWOp>(steps[1]);
   return update && update.getBinOp() == LLVM::AtomicBinOp::fadd ? update : LLVM::AtomicRMWOp();
+}
+
+/// The values of `update`, which is all that `op` does.
+Addition additionOf(Emitter &b, linalg::GenericOp op, LLVM::AtomicRMWOp update) {
+  auto branch = dyn_cast<scf::IfOp>(update->getParentOp());
+  return {update.getPtr().getDefiningOp()->getOperand(0), update.getVal(),
+          branch && op->isProperAncestor(branch) ? branch.getCondition() : b.boolean(true)};
+}
+
+bool addsLongRows(linalg::GenericOp op, const Tuning &tuning) {
+  LLVM::AtomicRMWOp update = op ? soleAddition(op) : nullptr;
+  if (!update || op.getNumLoops() == 0 || op.getNumLoops() > 2)
+    return false;
+  LaneTerm term =
+      StrideAnalysis().along(update.getPtr().getDefiningOp()->getOperand(0), op.getNumLoops() - 1);
+  return op.getStaticLoopRanges().back() >= tuning.shortestLockedRow &&
+         term.holds <= LaneTerm::Holds::UnlessWrapped &&
+         term.stride == elementBytes(update.getType());
+}
+
+Value rowOf(Emitter &b, Value block, int axis, Value index) {
+  return Slice::of({{block, axis}})->emit(b, index, 1).roots[0];
+}
+
+Value addressAt(Emitter &b, Value row, int64_t lane) {
+  int rank = std::ssize(shapeOf(row));
+  return tensor::ExtractOp::create(b, rowOf(b, row, rank - 1, b.index(lane)),
+                                   Values(rank, b.index(0)));
+}
+
+/// `row` holds blocks of one row. `later` is the address of a row to prefetch, or null.
+void addUnderLock(Emitter &b, Addition row, Value later) {
+  ArrayRef<int64_t> shape = shapeOf(row.address);
+  Type element = getElementTypeOrSelf(row.amount);
+  Value first = addressAt(b, row.address, 0);
+  Value last = b.add(addressAt(b, row.address, shape.back() - 1), elementBytes(element) - 1);
+  Value lookahead = later ? b.sub(later, first) : Value();
+  tw::LockOp::create(b, first, last);
+  Value sums = mapLanes(b, shape, {row.address, row.amount, row.mask}, [&](ValueRange in) {
+    Value old = tw::ReadOp::create(b, element, in[0], in[2], b.zero(element), lookahead);
+    return Values{arith::AddFOp::create(b, old, in[1])};
+  })[0];
+  mapLanes(b, shape, {sums, row.address, row.mask}, [&](ValueRange in) {
+    tw::WriteOp::create(b, in[0], in[1], in[2]);
+    return Values();
+  });
+  tw::UnlockOp::create(b, first, last);
+}
+
+void lockRows(linalg::GenericOp op) {
+  constexpr int64_t kRowsAhead = 4;
+  explain(op.getLoc(), "", "each row is added under a lock");
+  Emitter b(op);
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  auto blockOf = [&](Value value) {
+    if (!op.getRegion().isAncestor(value.getParentRegion()))
+      return splatTensor(b, extents, value);
+    if (auto argument = dyn_cast<BlockArgument>(value))
+      return op.getMatchingOpOperand(argument)->get();
+    return splatTensor(b, extents, b.clone(*value.getDefiningOp())->getResult(0));
+  };
+  Addition lane = additionOf(b, op, soleAddition(op));
+  Addition all{blockOf(lane.address), blockOf(lane.amount), blockOf(lane.mask)};
+  if (extents.size() == 1)
+    addUnderLock(b, all, {});
+  else
+    b.loop(b.index(0), b.index(extents[0]), 1, {}, [&](Value index, ValueRange) {
+      auto row = [&](Value block) { return rowOf(b, block, 0, index); };
+      Value ahead = arith::MinSIOp::create(b, b.add(index, kRowsAhead), b.index(extents[0] - 1));
+      addUnderLock(b, {row(all.address), row(all.amount), row(all.mask)},
+                   addressAt(b, rowOf(b, all.address, 0, ahead), 0));
+      return Values();
+    });
+  op.erase();
 }
 
 void addGroup(Emitter &b, ArrayRef<Addition> lanes, LLVM::AtomicOrdering ordering) {
@@ -75,8 +153,7 @@ void group(linalg::GenericOp op, const Target &target) {
 
   explain(op.getLoc(), "lane by lane", "adjacent lanes share a compare-and-swap");
   Emitter b(op);
-  auto branch = dyn_cast<scf::IfOp>(update->getParentOp());
-  Value mask = branch && op->isProperAncestor(branch) ? branch.getCondition() : b.boolean(true);
+  Value mask = additionOf(b, op, update).mask;
   extents[axis] /= size;
   mapLanes(b, extents, {}, [&](ValueRange) {
     Values position = laneIndices(b, extents.size());
@@ -101,8 +178,22 @@ void group(linalg::GenericOp op, const Target &target) {
 
 } // namespace
 
+void lockAtomicRows(func::FuncOp kernel, const Target &target) {
+  // An atomic that takes no lock could come between the load of a row and its store.
+  auto atomics = llvm::map_to_vector(findOperations(kernel, isAtomic), [](Operation *atomic) {
+    return atomic->getParentOfType<linalg::GenericOp>();
+  });
+  if (llvm::all_of(atomics, [&](linalg::GenericOp op) { return addsLongRows(op, target.tuning); }))
+    llvm::for_each(atomics, lockRows);
+  eraseUnusedOperations(kernel);
+}
+
 void groupAtomics(func::FuncOp kernel, const Target &target) {
-  kernel.walk([&](linalg::GenericOp op) { group(op, target); });
+  kernel.walk([&](linalg::GenericOp op) {
+    if (containsOperation(op, isAtomic))
+      explain(op.getLoc(), "lane by lane", "vectors cannot be atomic");
+    group(op, target);
+  });
 }
 
 } // namespace tilewright

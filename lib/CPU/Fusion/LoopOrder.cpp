@@ -3,6 +3,7 @@
 #include "CPU/Fusion/Transforms.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
+#include "Transforms/GenericFuser.h"
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -54,11 +55,43 @@ static void interchange(linalg::GenericOp op, ArrayRef<int64_t> order) {
   result.replaceAllUsesExcept(restored, restored.getDefiningOp());
 }
 
+/// Whether `op` only picks elements of other tensors, by the lane's position.
+static bool isRearrangement(linalg::GenericOp op) {
+  return isElementwise(op) && llvm::all_of(op.getBody()->without_terminator(), [&](Operation &in) {
+           if (auto extract = dyn_cast<tensor::ExtractOp>(in))
+             return llvm::all_of(extract.getIndices(),
+                                 [&](Value i) { return isIndexArithmetic(op, i); });
+           return isIndexArithmetic(op,
+                                    isa<arith::SelectOp>(in) ? in.getOperand(0) : in.getResult(0));
+         });
+}
+
+/// `tl.interleave` joins two blocks along a new axis, and then merges that with the one before. As
+/// one generic that picks each lane's element, it fuses, and needs no vectors of two lanes.
+static void interleaveByIndex(Operation *reshape) {
+  Value pairs = reshape->getOperand(0);
+  if (auto flat = pairs.getDefiningOp<tensor::CollapseShapeOp>())
+    pairs = flat.getSrc();
+  ArrayRef<int64_t> from = shapeOf(pairs), shape = shapeOf(reshape->getResult(0));
+  linalg::GenericOp join = elementwiseProducer(pairs);
+  if (!join || !isRearrangement(join) || from.size() < 2 || from.back() != 2 ||
+      shape.size() + 1 != from.size() || shape.drop_back() != from.drop_back(2))
+    return;
+  GenericFuser fuser(reshape, shape, isRearrangement, /*throughExtracts=*/true);
+  GenericFuser::Position at = fuser.lane;
+  at.back() = arith::ShRUIOp::create(fuser.b, fuser.lane.back(), fuser.b.index(1));
+  at.push_back(fuser.b.both(fuser.lane.back(), fuser.b.index(1)));
+  Value element = fuser.elementOf(pairs, at);
+  Emitter b(reshape);
+  fuser.addOutput(emptyTensor(b, shape, element.getType()));
+  reshape->replaceAllUsesWith(fuser.finish(element));
+}
+
 /// Index arithmetic is recomputed wherever it is used, so a reshape must not hide it.
 static void reshapeByIndex(Operation *reshape) {
   Value source = reshape->getOperand(0);
   if (!isComputedFromIndices(source))
-    return;
+    return interleaveByIndex(reshape);
   Emitter b(reshape);
   ArrayRef<int64_t> shape = shapeOf(reshape->getResult(0));
   reshape->replaceAllUsesWith(mapLanes(b, shape, {}, [&](ValueRange) {

@@ -1,6 +1,7 @@
 #include "CPU/Fusion/Plan.h"
 
 #include "Analysis/Bodies.h"
+#include "Analysis/Origins.h"
 #include "Analysis/Stride.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
@@ -21,6 +22,9 @@ constexpr unsigned kCostWorthDuplicating = 5;
 constexpr unsigned kCostWorthRepeating = 1;
 constexpr int64_t kMostRowsPerStep = 8;
 constexpr int64_t kShortestRow = 16;
+/// Short rows are mostly overhead, and share much when taken together, so they may cost more.
+constexpr int64_t kLongestShortRow = 128;
+constexpr unsigned kCostWorthUnrolling = 48;
 
 /// What the users of a generic ask of it.
 struct Demand {
@@ -179,8 +183,25 @@ private:
       return false;
     SmallVector<int64_t> extents = op.getStaticLoopRanges();
     unsigned rows = reductionAxis(op), columns = innermostAxis(extents);
-    return rows != columns && extents[columns] >= kShortestRow &&
-           !costsMoreThan(op, kCostWorthDuplicating);
+    if (rows == columns || extents[columns] < kShortestRow)
+      return false;
+    return !costsMoreThan(op, kCostWorthDuplicating) ||
+           (extents[columns] <= kLongestShortRow && costOfInlined(op) <= kCostWorthUnrolling);
+  }
+
+  /// The cost of `op`, and of the producers that the plan computes in its loop for each lane.
+  unsigned costOfInlined(linalg::GenericOp op) {
+    auto inlinedSources = [&](Value tensor) {
+      return llvm::filter_to_vector(
+          sourceTensors(tensor.getDefiningOp<linalg::GenericOp>()), [&](Value source) {
+            linalg::GenericOp producer = elementwiseProducer(source);
+            return plan.inlined.contains(producer) && !isRegular(producer);
+          });
+    };
+    unsigned cost = 0;
+    for (Value tensor : coneOf(op.getResult(0), inlinedSources))
+      cost += ownCost(tensor.getDefiningOp<linalg::GenericOp>());
+    return cost;
   }
 
   bool isWriteBetween(Operation *first, Operation *last) {

@@ -12,8 +12,10 @@ void forwardInvariants(mlir::func::FuncOp kernel);
 void convertIfsToSelects(mlir::func::FuncOp kernel);
 void unrollShortLoops(mlir::func::FuncOp kernel);
 void specializeSingleTrips(mlir::func::FuncOp kernel);
+void lockAtomicRows(mlir::func::FuncOp kernel, const Target &target);
 void groupAtomics(mlir::func::FuncOp kernel, const Target &target);
 void orderLoops(mlir::func::FuncOp kernel);
+void streamRows(mlir::func::FuncOp kernel, const Target &target);
 void fuseGenerics(mlir::func::FuncOp kernel, const Target &target);
 void specializeInteriors(mlir::func::FuncOp kernel);
 

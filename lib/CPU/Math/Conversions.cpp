@@ -155,13 +155,15 @@ Lanes integerToFloat(Lanes x, FloatType to, bool isSigned) {
   // An integer that f32 cannot hold overflows every narrow format but bf16.
   if (!to.isBF16() || x.width() <= 16)
     return convertFloat(convert(x, b.getF32Type()), to);
-  if (x.width() > 32) {
-    // Round to odd what f64 cannot hold.
-    constexpr int kExcess = 0x7ff;
-    Lanes odd = (x | ((x & kExcess) + kExcess)) & ~kExcess;
-    x = select(((isSigned ? abs(x) : x) >> 53) == 0, x, odd);
-  }
-  return convertFloat(convert(x, b.getF64Type()), to);
+  // Round to odd what the next wider format cannot hold.
+  FloatType wide = x.width() > 32 ? b.getF64Type() : b.getF32Type();
+  int digits = static_cast<int>(wide.getFPMantissaWidth());
+  int excess = (1 << (static_cast<int>(wide.getWidth()) - digits)) - 1;
+  if (x.width() < wide.getWidth())
+    x = x.resize(wide.getWidth(), isSigned);
+  Lanes odd = (x | ((x & excess) + excess)) & ~excess;
+  x = select(((isSigned ? abs(x) : x) >> digits) == 0, x, odd);
+  return convertFloat(convert(x, wide), to);
 }
 
 Lanes floatToInteger(Lanes x, unsigned width, bool isSigned) {

@@ -6,7 +6,6 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Dominance.h"
-#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
@@ -17,12 +16,12 @@ using Stores = llvm::SmallSetVector<linalg::GenericOp, 2>;
 
 bool isPlainMatmul(Operation *op) { return isMatmul(op) && shapeOf(op->getResult(0)).size() == 2; }
 
-/// Follows a matmul's rows to the stores that they end in.
+/// Follows the rows of some tensors to the stores that they end in.
 class RowFlow {
 public:
   /// Fails if a row affects anything but the same row of a store.
-  static FailureOr<RowFlow> from(Operation *matmul) {
-    RowFlow flow(matmul);
+  static FailureOr<RowFlow> from(ValueRange tensors, Operation *producer) {
+    RowFlow flow(tensors, producer);
     for (size_t next = 0; next < flow.tensors.size(); ++next)
       for (OpOperand &use : Value(flow.tensors[next]).getUses())
         if (!flow.follow(use))
@@ -31,11 +30,11 @@ public:
   }
 
   Stores stores;
-  /// The matmul, or the outermost loop that carries its rows from one iteration to the next.
+  /// The producer, or the outermost loop that carries its rows from one iteration to the next.
   Operation *start;
 
 private:
-  explicit RowFlow(Operation *matmul) : start(matmul) { tensors.insert(matmul->getResult(0)); }
+  RowFlow(ValueRange first, Operation *producer) : start(producer) { tensors.insert_range(first); }
 
   bool follow(OpOperand &use) {
     Operation *user = use.getOwner();
@@ -88,55 +87,111 @@ private:
   llvm::SetVector<Value> tensors;
 };
 
-/// The parts of a store's mask that depend on its row, and otherwise only on what `isAtHand`.
-SmallVector<Value> rowMasksOf(linalg::GenericOp store, function_ref<bool(Value)> isAtHand) {
-  auto isRecomputed = [&](Operation *op) {
-    return isa_and_present<arith::ArithDialect>(op->getDialect()) && !isAtHand(op->getResult(0));
-  };
-  auto isKnown = [&](Value origin) {
-    auto index = origin.getDefiningOp<linalg::IndexOp>();
-    return index ? index.getDim() == 0
-                 : isAtHand(origin) || origin.getDefiningOp<arith::ConstantOp>();
-  };
-  StrideAnalysis strides;
-  SmallVector<Value> parts;
-  for (Value part : conjunctsOf(firstInBody<tw::WriteOp>(store).getMask()))
-    if (!strides.along(part, 0).isUniform() &&
-        llvm::all_of(originsOf(part, operandsIf(isRecomputed)), isKnown))
-      parts.push_back(part);
-  return parts;
-}
+/// Emits a store's mask for one row, ahead of `start`.
+class RowMasks {
+public:
+  /// A lane, with null for an axis along which it may lie anywhere.
+  using Position = SmallVector<Value>;
+
+  RowMasks(Emitter &b, Operation *start) : b(b), start(start) {}
+
+  /// False only if `mask` is false in every lane `at`.
+  Value mayHold(Value mask, const Position &at) {
+    Value all = b.boolean(true);
+    for (Value part : conjunctsOf(mask)) {
+      auto [tensor, inner] = elementOf(part, at);
+      Value computed = yieldedFor(tensor);
+      if (Value known = computed ? mayHold(computed, inner) : valueOf(part, at))
+        all = b.both(all, known);
+    }
+    return all;
+  }
+
+private:
+  bool isAtHand(Value value) { return dominance.properlyDominates(value, start); }
+
+  /// The tensor of which a body's argument is an element, and where. Null for any other value.
+  std::pair<Value, Position> elementOf(Value value, const Position &at) {
+    auto element = dyn_cast<BlockArgument>(value);
+    auto op = element ? dyn_cast<linalg::GenericOp>(element.getOwner()->getParentOp()) : nullptr;
+    if (!op)
+      return {};
+    OpOperand *input = op.getMatchingOpOperand(element);
+    return {input->get(), indicesAt(b, op.getMatchingIndexingMap(input), at)};
+  }
+
+  /// What the producer of `tensor` computes, unless it loads.
+  static Value yieldedFor(Value tensor) {
+    linalg::GenericOp producer = tensor ? elementwiseProducer(tensor) : nullptr;
+    if (!producer || firstInBody<tw::ReadOp>(producer))
+      return {};
+    return producer.getBody()->getTerminator()->getOperand(0);
+  }
+
+  /// Null if `value` may differ between the lanes `at`, or cannot be known yet.
+  Value valueOf(Value value, const Position &at) {
+    if (isAtHand(value))
+      return value;
+    if (--budget < 0)
+      return {};
+    if (auto [tensor, inner] = elementOf(value, at); tensor) {
+      if (Value computed = yieldedFor(tensor))
+        return valueOf(computed, inner);
+      bool isKnown = isAtHand(tensor) && !llvm::is_contained(inner, Value());
+      return isKnown ? tensor::ExtractOp::create(b, tensor, inner) : Value();
+    }
+    Operation *op = value.getDefiningOp();
+    if (auto index = dyn_cast_or_null<linalg::IndexOp>(op))
+      return at[index.getDim()];
+    if (!op || !isa<arith::ArithDialect>(op->getDialect()))
+      return {};
+    auto operands =
+        llvm::map_to_vector(op->getOperands(), [&](Value in) { return valueOf(in, at); });
+    if (llvm::is_contained(operands, Value()))
+      return {};
+    Operation *copy = b.clone(*op);
+    copy->setOperands(operands);
+    return copy->getResult(cast<OpResult>(value).getResultNumber());
+  }
+
+  Emitter &b;
+  Operation *start;
+  DominanceInfo dominance;
+  /// Values that are used twice are recomputed twice, which must not go on without end.
+  int budget = 256;
+};
 
 } // namespace
 
-Value emitLiveRows(linalg::LinalgOp matmul) {
-  if (!isPlainMatmul(matmul))
-    return {};
-  FailureOr<RowFlow> flow = RowFlow::from(matmul);
+Value emitLiveRows(ValueRange tensors, Operation *producer) {
+  FailureOr<RowFlow> flow = RowFlow::from(tensors, producer);
   if (failed(flow))
-    return {};
-  DominanceInfo dominance;
-  auto isAtHand = [&](Value value) { return dominance.properlyDominates(value, flow->start); };
-  auto stores = llvm::map_to_vector(flow->stores,
-                                    [&](linalg::GenericOp op) { return rowMasksOf(op, isAtHand); });
-  if (llvm::any_of(stores, [](ArrayRef<Value> parts) { return parts.empty(); }))
     return {};
 
   // Trying every row needs no proof that the live rows are adjacent, and costs far less than the
   // matmul does.
   Emitter b(flow->start);
-  Value none = b.index(0), rows = b.index(shapeOf(matmul->getResult(0))[0]);
-  return b.loop(none, rows, 1, none, [&](Value row, ValueRange live) {
-    IRMapping copies;
+  bool tellsRowsApart = true;
+  Value none = b.index(0), rows = b.index(shapeOf(tensors[0])[0]);
+  Value live = b.loop(none, rows, 1, none, [&](Value row, ValueRange before) {
     Value isStored = b.boolean(false);
-    for (ArrayRef<Value> parts : stores) {
-      Value all = b.boolean(true);
-      for (Value part : parts)
-        all = b.both(all, valueAtLane(b, part, row, copies, isAtHand));
-      isStored = b.either(isStored, all);
+    for (linalg::GenericOp store : flow->stores) {
+      RowMasks::Position at(store.getNumLoops());
+      at[0] = row;
+      Value mask = RowMasks(b, flow->start).mayHold(firstInBody<tw::WriteOp>(store).getMask(), at);
+      tellsRowsApart &= backwardSliceOf(mask).contains(row);
+      isStored = b.either(isStored, mask);
     }
-    return SmallVector<Value>{b.select(isStored, b.add(row, 1), live[0])};
+    return SmallVector<Value>{b.select(isStored, b.add(row, 1), before[0])};
   })[0];
+  if (tellsRowsApart)
+    return live;
+  live.getDefiningOp()->erase();
+  return {};
+}
+
+Value emitLiveRows(linalg::LinalgOp matmul) {
+  return isPlainMatmul(matmul) ? emitLiveRows(matmul->getResults(), matmul) : Value();
 }
 
 } // namespace tilewright

@@ -36,6 +36,8 @@ struct RegisterBlock {
 /// one ends in a store whose mask is false for 15 of them, so the answer is 1. Null if that cannot
 /// be known before the matmul runs.
 mlir::Value emitLiveRows(mlir::linalg::LinalgOp matmul);
+/// The same for some results of `producer`, which have one height.
+mlir::Value emitLiveRows(mlir::ValueRange tensors, mlir::Operation *producer);
 
 /// Prefetches the tiles that the loads before a matmul will read the next time that they run.
 class OperandPrefetcher {
@@ -60,6 +62,7 @@ private:
 
 // The passes, in the order in which they run. CPU/Passes.td gives the contract of each.
 void narrowMatmuls(mlir::func::FuncOp kernel, const Target &target);
+void specializeThinMatmuls(mlir::func::FuncOp kernel, const Target &target);
 void packMatmuls(mlir::func::FuncOp kernel, const Target &target);
 void markBorrows(mlir::func::FuncOp kernel, const Target &target);
 void padMatmuls(mlir::func::FuncOp kernel);

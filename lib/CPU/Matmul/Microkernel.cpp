@@ -45,7 +45,8 @@ public:
         left(b, memory, op->getOperand(0), batchRank),
         right(b, memory, op->getOperand(1), batchRank),
         sum(b, memory, op->getOperand(2), batchRank),
-        width(std::min<int64_t>(sum.columns, target.vectorBits / elementBits(sum.element))) {}
+        width(std::min<int64_t>(sum.columns, target.vectorBits / elementBits(sum.element))),
+        dot(left.packedType ? target.dotFor(left.packedType) : nullptr) {}
 
   /// The accumulators are read last, so that the multiplications need not wait for them.
   void emit(scf::ForOp prefetches) {
@@ -53,6 +54,8 @@ public:
     int64_t vectors = sum.columns / width;
     Value nothing = arith::ConstantOp::create(b, b.emptySum(sum.element));
     Values sums(sum.rows * vectors, splat(b, nothing, width));
+    if (dot && dot->isLeftUnsigned)
+      sums = withoutBias(sums);
     sums = prefetches ? sumInParts(prefetches, sums) : sumOver(b.i64(0), left.columns, sums);
     for (int64_t at = 0; at < std::ssize(sums); ++at) {
       Value place = pointer(sum, b.i64(at / vectors), b.i64(at % vectors * width));
@@ -66,8 +69,34 @@ private:
                                                 b.mul(column, elementBytes(matrix.element))));
   }
 
+  Values rowOfRight(Value k) {
+    Values columns;
+    for (int64_t column = 0; column < sum.columns; column += width)
+      columns.push_back(
+          memory.load(VectorType::get(width, right.element), pointer(right, k, b.i64(column))));
+    return columns;
+  }
+
+  /// 128 in every byte, which makes signed ones unsigned.
+  Value bias() { return b.integer(VectorType::get(width, b.getI32Type()), 0x80808080); }
+
+  /// `zeros`, less what the bias of the left operand will add.
+  Values withoutBias(Values zeros) {
+    size_t vectors = sum.columns / width;
+    Values excess = b.loop(b.i64(0), b.i64(left.columns), 1, ArrayRef(zeros).take_front(vectors),
+                           [&](Value k, ValueRange totals) {
+                             Values next = rowOfRight(k);
+                             for (auto [rhs, total] : llvm::zip_equal(next, totals))
+                               rhs = multiplyAddPacked(bias(), rhs, total);
+                             return next;
+                           });
+    for (auto [at, zero] : llvm::enumerate(zeros))
+      zero = b.sub(zero, excess[at % vectors]);
+    return zeros;
+  }
+
   Values sumOver(Value begin, int64_t count, ValueRange accumulators) {
-    int64_t stride = std::gcd(target.tuning.matmulUnroll, count);
+    int64_t stride = dot && !dot->isFused ? 1 : std::gcd(target.tuning.matmulUnroll, count);
     return b.loop(begin, b.add(begin, count), stride, accumulators,
                   [&](Value first, ValueRange carried) {
                     Values sums = carried;
@@ -90,16 +119,14 @@ private:
     // This costs no instruction. It keeps LLVM from loading for several steps at once, and
     // spilling.
     LLVM::FenceOp::create(b, LLVM::AtomicOrdering::acq_rel, "singlethread");
-    Values columns;
-    for (int64_t column = 0; column < sum.columns; column += width)
-      columns.push_back(
-          memory.load(VectorType::get(width, right.element), pointer(right, k, b.i64(column))));
+    Values columns = rowOfRight(k);
     for (int64_t row = 0; row < sum.rows; ++row) {
       Value broadcast = splat(b, memory.load(left.element, pointer(left, b.i64(row), k)), width);
+      if (dot && dot->isLeftUnsigned)
+        broadcast = arith::XOrIOp::create(b, broadcast, bias());
       for (auto [vector, rhs] : llvm::enumerate(columns)) {
         Value &total = sums[row * columns.size() + vector];
-        total = left.packedType ? multiplyAddPacked(broadcast, rhs, total)
-                                : multiplyAdd(broadcast, rhs, total);
+        total = dot ? multiplyAddPacked(broadcast, rhs, total) : multiplyAdd(broadcast, rhs, total);
       }
     }
   }
@@ -120,7 +147,7 @@ private:
     auto unpacked = VectorType::get(width * 32 / elementBits(left.packedType), left.packedType);
     x = LLVM::BitcastOp::create(b, unpacked, x);
     y = LLVM::BitcastOp::create(b, unpacked, y);
-    return target.dotFor(left.packedType)->emit(b, x, y, total);
+    return dot->emit(b, x, y, total);
   }
 
   Emitter b;
@@ -130,6 +157,8 @@ private:
   Matrix left, right, sum;
   /// Lanes per accumulator.
   int64_t width;
+  /// Null unless the operands are packed.
+  const DotInstruction *dot;
 };
 
 } // namespace

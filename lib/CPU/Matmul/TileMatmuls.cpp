@@ -119,7 +119,8 @@ LogicalResult tileMatmul(linalg::LinalgOp op, Value liveRows, const Target &targ
 LogicalResult tileMatmuls(func::FuncOp kernel, const Target &target) {
   // Rows are followed through whole matmuls, so this comes before any is tiled.
   SmallVector<linalg::LinalgOp> matmuls = matmulsOf(kernel);
-  SmallVector<Value> liveRows = llvm::map_to_vector(matmuls, emitLiveRows);
+  SmallVector<Value> liveRows =
+      llvm::map_to_vector(matmuls, [](linalg::LinalgOp op) { return emitLiveRows(op); });
   for (auto [matmul, rows] : llvm::zip_equal(matmuls, liveRows))
     if (failed(tileMatmul(matmul, rows, target)))
       return failure();

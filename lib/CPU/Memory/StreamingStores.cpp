@@ -30,7 +30,7 @@ static void streamIfLarge(func::FuncOp kernel, linalg::GenericOp op, tw::WriteOp
 
 /// Whether `op` may read what the program has stored, or tell another program that it may.
 static bool observesMemory(Operation *op) {
-  return isa<tw::ReadOp>(op) ||
+  return isa<tw::ReadOp, tw::UnlockOp>(op) ||
          (!isa<MemoryEffectOpInterface>(op) && !op->hasTrait<OpTrait::HasRecursiveMemoryEffects>());
 }
 

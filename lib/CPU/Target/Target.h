@@ -23,6 +23,10 @@ struct DotInstruction {
   mlir::Type (*operandType)(mlir::MLIRContext *);
   /// Takes whole registers: two of `operandType`, and the accumulators. Gives the new accumulators.
   std::function<mlir::Value(Emitter &, mlir::Value lhs, mlir::Value rhs, mlir::Value sums)> emit;
+  /// It is one instruction. If the addition is another, LLVM regroups those of several steps.
+  bool isFused = true;
+  /// It takes `lhs` as unsigned bytes, and `rhs` as signed ones.
+  bool isLeftUnsigned = false;
 };
 
 struct Target {

@@ -18,6 +18,11 @@ struct Tuning {
   /// Two rows of this size stay in the second level of the cache.
   int64_t cachedRowBytes = 128 << 10;
 
+  /// A loop that walks along the rows of a matrix takes this many at a time.
+  int64_t streamedRows = 4;
+  /// From this many lanes on, a lock costs less than a compare-and-swap for every few.
+  int64_t shortestLockedRow = 32;
+
   /// A streaming store to part of a cache line is slow, so rows and runs must be this long.
   int64_t streamedRowBytes = 256, streamedRunBytes = 2048;
 
@@ -35,6 +40,8 @@ struct Tuning {
   /// A matmul that reads an operand more often than this copies it first, since the user's pitch
   /// may put all of its rows in a few sets of the cache.
   int64_t mostReadsInPlace = 5;
+  /// Up to this many live rows each take a pass over a right operand that lies along K.
+  int64_t mostThinRows = 3;
 };
 
 } // namespace tilewright

@@ -31,7 +31,16 @@ static DotInstruction integerDot(StringRef name) {
   return {[](MLIRContext *context) -> Type { return IntegerType::get(context, 16); },
           [=](Emitter &b, Value lhs, Value rhs, Value sums) {
             return b.add(sums, call(b, name, sums, {lhs, rhs}));
-          }};
+          },
+          /*isFused=*/false};
+}
+
+static DotInstruction byteDot() {
+  return {[](MLIRContext *context) -> Type { return IntegerType::get(context, 8); },
+          [](Emitter &b, Value lhs, Value rhs, Value sums) {
+            return call(b, "llvm.x86.avx512.vpdpbusd.512", sums, {sums, lhs, rhs});
+          },
+          /*isFused=*/true, /*isLeftUnsigned=*/true};
 }
 
 static DotInstruction bfloatDot() {
@@ -86,7 +95,8 @@ static Target withFeatures(StringRef name, uint32_t features) {
     target.selectInstructions = nullptr;
   }
   if (features & runtime::Avx512Bf16) {
-    llvmFeatures = "+avx512bf16";
+    llvmFeatures = "+avx512bf16,+avx512vnni";
+    target.dots.insert(target.dots.begin(), byteDot());
     target.dots.push_back(bfloatDot());
   }
   target.configureLlvm = [=, bits = target.vectorBits](llvm::Function &function, StringRef chip) {

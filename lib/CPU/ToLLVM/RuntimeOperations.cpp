@@ -90,11 +90,13 @@ private:
     op.erase();
   }
 
-  void lower(tw::ObserveOp op) { replaceWithCall(op, "tw_runtime_observe"); }
-  void lower(tw::AdvanceOp op) { replaceWithCall(op, "tw_runtime_advance"); }
+  void lower(tw::ObserveOp op) { replaceWithCall(op, "tw_runtime_observe", launch); }
+  void lower(tw::AdvanceOp op) { replaceWithCall(op, "tw_runtime_advance", launch); }
+  void lower(tw::LockOp op) { replaceWithCall(op, "tw_runtime_lock"); }
+  void lower(tw::UnlockOp op) { replaceWithCall(op, "tw_runtime_unlock"); }
 
-  void replaceWithCall(Operation *op, StringRef name) {
-    SmallVector<Value> arguments = {launch};
+  void replaceWithCall(Operation *op, StringRef name, ValueRange leading = {}) {
+    SmallVector<Value> arguments = leading;
     llvm::append_range(arguments, op->getOperands());
     callRuntime(b, name, arguments);
     op->erase();
@@ -175,6 +177,8 @@ void lowerRuntimeOperations(func::FuncOp function) {
   lowering.lowerAll<tw::SpinOp>();
   lowering.lowerAll<tw::ObserveOp>();
   lowering.lowerAll<tw::AdvanceOp>();
+  lowering.lowerAll<tw::LockOp>();
+  lowering.lowerAll<tw::UnlockOp>();
   lowering.lowerAll<tw::FailOp>();
   lowering.lowerAll<tw::PrintOp>();
 }

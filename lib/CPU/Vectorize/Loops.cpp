@@ -66,7 +66,9 @@ private:
   }
 
   int64_t vectorsPerStep() {
-    if (strip.alongLanes && (strip.isScan || !Combiner(b, strip.alongLanes).identity()))
+    // Without an identity, the first step starts the accumulators, so all steps must be alike.
+    if (strip.alongLanes &&
+        (strip.isScan || (!Combiner(b, strip.alongLanes).identity() && !isOneRun())))
       return 1;
     auto isScattered = [&](Value address, Value element) {
       LaneTerm term = strip.termOf(address);

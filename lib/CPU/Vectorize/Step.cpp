@@ -192,17 +192,19 @@ Value Step::distanceOf(Value lookahead) {
 }
 
 /// For a step of one vector, which begins at a multiple of its width.
-Value Step::readExchanged(Strip::Exchange exchange, Type element) {
-  Value first = b.createOrFold<arith::XOrIOp>(lane, b.i64(exchange.bits & -width));
-  Value vector = memory.load(VectorType::get(width, element),
-                             memory.pointer(exchange.address, b.mul(first, elementBytes(element))));
+Value Step::readShuffled(Strip::Shuffled read, Type element) {
+  Value first = b.createOrFold<arith::XOrIOp>(lane, b.i64(read.bits & -width));
+  first = b.createOrFold<arith::ShRUIOp>(first, b.i64(read.shift));
+  Value vector = memory.load(
+      VectorType::get(std::max<int64_t>(width >> read.shift, 1), element),
+      memory.pointer(rampOf(read.address)->origin, b.mul(first, elementBytes(element))));
   return shuffle(b, vector, vector, width,
-                 [&](int64_t at) { return (at ^ exchange.bits) % width; });
+                 [&](int64_t at) { return (at ^ read.bits) % width >> read.shift; });
 }
 
 Value Step::read(tw::ReadOp op) {
-  if (strip.exchanges.contains(op) && width == strip.width)
-    return readExchanged(strip.exchanges[op], op.getType());
+  if (strip.shuffledReads.contains(op) && width == strip.width)
+    return readShuffled(strip.shuffledReads[op], op.getType());
   Value other = vectorOf(op.getOther());
   if (kind == Kind::Dead)
     return other;

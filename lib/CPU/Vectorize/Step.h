@@ -48,7 +48,7 @@ private:
   mlir::Value varyingMask(mlir::Value mask);
   mlir::Value distanceOf(mlir::Value lookahead);
   mlir::Value read(tw::ReadOp op);
-  mlir::Value readExchanged(Strip::Exchange exchange, mlir::Type element);
+  mlir::Value readShuffled(Strip::Shuffled read, mlir::Type element);
   void write(tw::WriteOp op, mlir::Value phase);
   mlir::Value amongNewLanes(mlir::Value mask);
   std::function<Access::Offsets()> offsetsOf(tw::ReadOp op, bool isMasked);

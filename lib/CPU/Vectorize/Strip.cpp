@@ -33,16 +33,27 @@ static Value skipIdentities(Value index, int64_t lanes) {
   return index;
 }
 
-/// The constant `bits`, if `load` reads element `lane ^ bits` and that permutes the lanes.
-static std::optional<int64_t> exchangedBits(memref::LoadOp load, int64_t lanes) {
-  if (load.getIndices().size() != 1 || !llvm::isPowerOf2_64(lanes))
+/// How `index` comes from the lane, if by one `^` or by some `>>` with constants.
+static std::optional<Strip::Shuffled> shuffleOf(Value index, int64_t lanes) {
+  Strip::Shuffled found;
+  APInt constant;
+  index = skipIdentities(index, lanes);
+  if (auto flip = index.getDefiningOp<arith::XOrIOp>();
+      flip && matchPattern(flip.getRhs(), m_ConstantInt(&constant)) && constant.ult(lanes)) {
+    found.bits = constant.getSExtValue();
+    index = skipIdentities(flip.getLhs(), lanes);
+  }
+  while (auto shift = index.getDefiningOp<arith::ShRUIOp>()) {
+    if (found.bits != 0 || !matchPattern(shift.getRhs(), m_ConstantInt(&constant)) ||
+        constant.uge(32 - found.shift))
+      return std::nullopt;
+    found.shift += constant.getSExtValue();
+    index = skipIdentities(shift.getLhs(), lanes);
+  }
+  if (!index.getDefiningOp<linalg::IndexOp>() || !llvm::isPowerOf2_64(lanes) ||
+      (found.bits == 0 && found.shift == 0))
     return std::nullopt;
-  auto flip = skipIdentities(load.getIndices()[0], lanes).getDefiningOp<arith::XOrIOp>();
-  APInt bits;
-  if (!flip || !skipIdentities(flip.getLhs(), lanes).getDefiningOp<linalg::IndexOp>() ||
-      !matchPattern(flip.getRhs(), m_ConstantInt(&bits)) || bits.uge(lanes))
-    return std::nullopt;
-  return bits.getZExtValue();
+  return found;
 }
 
 Strip::Strip(linalg::GenericOp op, const Target &target) : op(op), target(target) {
@@ -69,11 +80,16 @@ Strip::Strip(linalg::GenericOp op, const Target &target) : op(op), target(target
   };
   body().walk([&](memref::LoadOp load) {
     b.setInsertionPoint(load);
-    tw::ReadOp access = read(load, memory.addressOf(load.getMemRef(), load.getIndices()));
-    if (std::optional<int64_t> bits = exchangedBits(load, lanes)) {
-      b.setInsertionPoint(op);
-      exchanges[access] = {memory.addressOf(load.getMemRef()), *bits};
-    }
+    ValueRange indices = load.getIndices();
+    Value address = memory.addressOf(load.getMemRef(), indices);
+    std::optional<Shuffled> shuffled;
+    if (!indices.empty() && load.getMemRefType().isLastDimUnitStride())
+      shuffled = shuffleOf(indices.back(), lanes);
+    tw::ReadOp access = read(load, address);
+    // The last index is the last term of the address.
+    if (shuffled && (shuffled->address = address.getDefiningOp()->getOperand(0)) &&
+        StrideAnalysis().along(shuffled->address, axis).isUniform())
+      shuffledReads[access] = *shuffled;
   });
 
   for (OpOperand &operand : op->getOpOperands()) {
@@ -99,7 +115,7 @@ Strip::Strip(linalg::GenericOp op, const Target &target) : op(op), target(target
   eraseUnusedOperations(op);
   isScan = alongLanes && !alongLanes.getResult(0).hasOneUse();
 
-  hasExactRuns = !alongLanes && exchanges.empty() && lanes > width;
+  hasExactRuns = !alongLanes && shuffledReads.empty() && lanes > width;
 
   for (tw::WriteOp write : body().getOps<tw::WriteOp>()) {
     track(write.getAddress());

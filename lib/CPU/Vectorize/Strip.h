@@ -57,13 +57,13 @@ public:
   /// The reads and writes that go to buffers, rather than to the user's memory.
   llvm::SmallPtrSet<mlir::Operation *, 8> bufferAccesses;
 
-  /// A read of element `lane ^ bits` from the buffer at `address`. Each vector of it is a shuffle
-  /// of adjacent elements.
-  struct Exchange {
+  /// A read of element `(lane ^ bits) >> shift` from the row of a buffer that begins at `address`.
+  /// Each vector of it is a shuffle of adjacent elements.
+  struct Shuffled {
     mlir::Value address;
-    int64_t bits;
+    int64_t bits = 0, shift = 0;
   };
-  llvm::DenseMap<mlir::Operation *, Exchange> exchanges;
+  llvm::DenseMap<mlir::Operation *, Shuffled> shuffledReads;
 
   /// The emitters record these for remarks: the forms of each access within runs and at their
   /// boundaries, and the operations at which runs end.

@@ -48,11 +48,15 @@ void vectorizeTranspose(linalg::TransposeOp op, const Target &target) {
                           b.add(b.mul(byteStride(b, buffer, rows), row), column * bytes));
   };
 
-  if (width == 2 && getConstantIntValue(byteStride(b, output, rows)) == 2 * bytes) {
-    auto row = VectorType::get(height, element);
-    Value first = memory.load(row, at(input, 0, 0)), second = memory.load(row, at(input, 1, 0));
-    memory.store(shuffle(b, first, second, 2 * height,
-                         [&](int64_t lane) { return lane % 2 * height + lane / 2; }),
+  // A few rows, as when operands are packed, are interleaved by one shuffle.
+  if ((width == 2 || (width == 4 && bytes == 1)) &&
+      getConstantIntValue(byteStride(b, output, rows)) == width * bytes) {
+    Value all =
+        concatenate(b, llvm::map_to_vector(llvm::seq(width), [&](int64_t row) {
+                      return memory.load(VectorType::get(height, element), at(input, row, 0));
+                    }));
+    memory.store(shuffle(b, all, all, width * height,
+                         [&](int64_t lane) { return lane % width * height + lane / width; }),
                  at(output, 0, 0));
     return op.erase();
   }

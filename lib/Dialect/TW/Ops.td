@@ -145,6 +145,20 @@ def TW_AdvanceOp : TW_Op<"advance", [MemoryEffects<[MemRead, MemWrite]>]> {
   let assemblyFormat = "attr-dict";
 }
 
+class TW_LockingOp<string name> : TW_Op<name, [MemoryEffects<[MemRead, MemWrite]>]> {
+  let arguments = (ins I64:$first, I64:$last);
+  let assemblyFormat = "$first `,` $last attr-dict";
+}
+
+def TW_LockOp : TW_LockingOp<"lock"> {
+  let summary = "Waits until no other thread has locked any byte from `first` to `last`";
+  let description = [{ Until its `tw.unlock`, a program may neither wait, poll nor lock again. }];
+}
+
+def TW_UnlockOp : TW_LockingOp<"unlock"> {
+  let summary = "Ends the `tw.lock` of the same bytes";
+}
+
 def TW_PrintOp : TW_Op<"print", [MemoryEffects<[MemRead, MemWrite]>, AttrSizedOperandSegments]> {
   let summary = "Prints one lane as `tl.device_print` does";
   let arguments = (ins StrAttr:$prefix, Variadic<I32>:$program, Variadic<Index>:$lane,

@@ -1,4 +1,5 @@
-// RUN: tilewright-opt %s --tw-triton-to-linalg=lane-wise --tw-fuse --tw-tile-for-cpu | FileCheck %s
+// RUN: tilewright-opt %s --tw-triton-to-linalg=lane-wise --tw-order-loops --tw-fuse-generics \
+// RUN:   --tw-tile-for-cpu | FileCheck %s
 // RUN: tilewright-opt %s --tw-explain 2>&1 | FileCheck %s --check-prefix=EXPLAIN
 // EXPLAIN: remark: load {{.*}}: in place
 

@@ -12,14 +12,14 @@
 // BASELINE:   llvm.cmpxchg {{.*}}, i64
 // EXPLAIN:    gathered: {{.*}} picked from one vector
 tt.func @spread(%x: !tt.ptr<f32>, %y: !tt.ptr<f32>) {
-  %two = arith.constant dense<2> : tensor<64xi32>
-  %range = tt.make_range {start = 0 : i32, end = 64 : i32} : tensor<64xi32>
-  %halves = arith.divsi %range, %two : tensor<64xi32>
-  %xs = tt.splat %x : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>>
-  %from = tt.addptr %xs, %halves : tensor<64x!tt.ptr<f32>>, tensor<64xi32>
-  %v = tt.load %from : tensor<64x!tt.ptr<f32>>
-  %ys = tt.splat %y : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>>
-  %to = tt.addptr %ys, %range : tensor<64x!tt.ptr<f32>>, tensor<64xi32>
-  %old = tt.atomic_rmw fadd, relaxed, gpu, %to, %v : (tensor<64x!tt.ptr<f32>>, tensor<64xf32>) -> tensor<64xf32>
+  %two = arith.constant dense<2> : tensor<16xi32>
+  %range = tt.make_range {start = 0 : i32, end = 16 : i32} : tensor<16xi32>
+  %halves = arith.divsi %range, %two : tensor<16xi32>
+  %xs = tt.splat %x : !tt.ptr<f32> -> tensor<16x!tt.ptr<f32>>
+  %from = tt.addptr %xs, %halves : tensor<16x!tt.ptr<f32>>, tensor<16xi32>
+  %v = tt.load %from : tensor<16x!tt.ptr<f32>>
+  %ys = tt.splat %y : !tt.ptr<f32> -> tensor<16x!tt.ptr<f32>>
+  %to = tt.addptr %ys, %range : tensor<16x!tt.ptr<f32>>, tensor<16xi32>
+  %old = tt.atomic_rmw fadd, relaxed, gpu, %to, %v : (tensor<16x!tt.ptr<f32>>, tensor<16xf32>) -> tensor<16xf32>
   tt.return
 }

@@ -49,7 +49,7 @@ func.func @masked_fill(%base: i64, %count: i64, %value: f32) {
 // AVX2-LABEL:    func.func @accumulate
 // AVX2-SAME:     memref<{{[0-9]+}}xi8>
 // AVX2-NOT:      memref.alloc
-// AVX2-COUNT-48: llvm.x86.avx2.pmadd.wd
+// AVX2-COUNT-12: llvm.x86.avx2.pmadd.wd
 // AVX2-NOT:      pmadd
 // AVX512-LABEL:  func.func @accumulate
 // AVX512:        llvm.x86.avx512.pmaddw.d.512

@@ -1,0 +1,22 @@
+// RUN: tilewright-opt %s --tw-simplify-exact-conversions | FileCheck %s
+
+// CHECK-LABEL: tt.func @nibbles
+// CHECK:       arith.sitofp %{{.*}} : tensor<8xi32> to tensor<8xf32>
+// CHECK:       arith.shrui
+// CHECK:       arith.bitcast %{{.*}} : tensor<8xi16> to tensor<8xbf16>
+tt.func @nibbles(%words: tensor<8xi32>) -> tensor<8xbf16> {
+  %low = arith.constant dense<15> : tensor<8xi32>
+  %codes = arith.andi %words, %low : tensor<8xi32>
+  %weights = arith.sitofp %codes : tensor<8xi32> to tensor<8xbf16>
+  tt.return %weights : tensor<8xbf16>
+}
+
+// 257 must be rounded.
+// CHECK-LABEL: tt.func @nine_bits
+// CHECK:       arith.sitofp %{{.*}} : i32 to bf16
+tt.func @nine_bits(%word: i32) -> bf16 {
+  %low = arith.constant 511 : i32
+  %code = arith.andi %word, %low : i32
+  %weight = arith.sitofp %code : i32 to bf16
+  tt.return %weight : bf16
+}

@@ -1,0 +1,164 @@
+"""Decoding, quantized weights and rows of atomics, against PyTorch.
+
+Values are small integers wherever they can be, so that any order of summation gives the same.
+"""
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+
+import inference_kernels
+from CPU.test_dot import product, small_integers
+
+pytestmark = pytest.mark.usefixtures("on_cpu")
+thin = triton.jit(product.fn, do_not_specialize=["M"])
+
+
+@pytest.mark.parametrize("along_k", [False, True])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.int8], ids=str)
+def test_few_rows_at_each_level(level, dtype, along_k):
+    for m, k in [(1, 135), (2, 135), (3, 7), (4, 135), (17, 135)]:
+        a, b = small_integers((m, k), dtype), small_integers((k, 37), dtype, along_k)
+        c = torch.empty(m, 37, dtype=torch.int32 if dtype == torch.int8 else torch.float32)
+        arguments = m, 37, k, *a.stride(), *b.stride()
+        thin[(triton.cdiv(m, 16), 2)](a, b, c, *arguments, 16, 32, 64)
+        assert torch.equal(c.double(), a.double() @ b.double())
+
+
+@triton.jit(do_not_specialize=["rows", "steps"])
+def attend(q, kv, out, sums, rows, steps, USE: tl.constexpr):
+    i, d = tl.arange(0, 16), tl.arange(0, 32)
+    query = tl.load(q + i[:, None] * 32 + d)
+    acc, total = query, tl.zeros([16], tl.float32)
+    for step in range(steps):
+        keys = tl.load(kv + (step * 32 + d)[:, None] * 32 + d)
+        scores = tl.dot(query, keys.T) % 7
+        if USE == "rows meet":
+            scores += tl.sum(scores, 0)[None, :] % 3
+        total += tl.sum(scores, 1)
+        acc = acc % 5 + tl.dot(scores, keys)
+    tl.store(out + i[:, None] * 32 + d, acc, i[:, None] < rows)
+    tl.store(sums + i, total, i < (16 if USE == "all sums" else rows))
+
+
+@pytest.mark.parametrize("use", ["plain", "rows meet", "all sums"])
+def test_a_thin_loop_keeps_the_rows_that_others_need(use):
+    q, kv = small_integers((16, 32), torch.float32), small_integers((96, 32), torch.float32)
+    for rows, steps in [(1, 3), (1, 0), (0, 3), (5, 3)]:
+        acc, total = q, torch.zeros(16)
+        for keys in kv.split(32)[:steps]:
+            scores = (q @ keys.T).fmod(7)
+            scores += scores.sum(0).fmod(3) * (use == "rows meet")
+            acc, total = acc.fmod(5) + scores @ keys, total + scores.sum(1)
+        out, sums = torch.zeros(16, 32), torch.zeros(16)
+        attend[(1,)](q, kv, out, sums, rows, steps, use)
+        live = torch.arange(16) < rows
+        assert out.equal(acc * live[:, None]) and sums.equal(total * (live | (use == "all sums")))
+
+
+def test_a_loaded_index_decides_the_live_rows():
+    places, pairs = [[0], [1], [0, 2], [15], [], range(7)], 12
+    order, chosen = torch.full((len(places), 16), pairs, dtype=torch.int32), []
+    for expert, rows in enumerate(places):
+        for row in rows:
+            order[expert, row] = len(chosen)
+            chosen.append(expert)
+    x, w = small_integers((pairs, 70), torch.float32), small_integers((6, 40, 70), torch.float32)
+    out, gates = torch.empty(pairs, 40), torch.arange(pairs).float()
+    inference_kernels.moe[(12,)](
+        x, w, out, gates, order, torch.arange(6), pairs, 40, 70, 1, 16, 32, 32
+    )
+    assert out.equal(torch.einsum("pk,pnk,p->pn", x, w[chosen], gates))
+
+
+@triton.jit
+def row_statistics(x, highest, shifted, rows, n, COUPLED: tl.constexpr):
+    i = tl.program_id(0) * 16 + tl.arange(0, 16)
+    top, sums = tl.full([16], -99.0, tl.float32), tl.zeros([16, 32], tl.float32)
+    for start in range(0, n, 32):
+        j = start + tl.arange(0, 32)
+        tile = tl.load(x + i[:, None] * n + j, (i[:, None] < rows) & (j < n), -9.0)
+        top = tl.maximum(top, tl.max(tile, 1))
+        sums += tl.where(j < n, tile - (tl.max(top) if COUPLED else top[:, None]), 0.0)
+    tl.store(highest + i, top, i < rows)
+    tl.store(shifted + i, tl.sum(sums, 1), i < rows)
+
+
+@pytest.mark.parametrize("coupled", [False, True])
+def test_rows_are_streamed_unless_they_meet(coupled):
+    x = small_integers((13, 100), torch.float32) + torch.arange(13)[:, None] * torch.arange(100)
+    top = x.cummax(1).values[:, [31, 63, 95, 99]].repeat_interleave(32, 1)[:, :100]
+    highest, shifted = torch.empty(13), torch.empty(13)
+    row_statistics[(1,)](x, highest, shifted, 13, 100, coupled)
+    assert highest.equal(x.amax(1)) and shifted.equal(
+        (x - (top.amax(0) if coupled else top)).sum(1)
+    )
+
+
+@triton.jit
+def interleaved(x, out, ROWS: tl.constexpr, N: tl.constexpr):
+    i = tl.arange(0, ROWS)[:, None]
+    a = tl.load(x + i * N + tl.arange(0, N))
+    pairs = tl.interleave(a, a + 1)
+    tl.store(out + i * 4 * N + tl.arange(0, 4 * N), tl.interleave(pairs * 2, pairs))
+
+
+@pytest.mark.parametrize(("rows", "n", "dtype"), [(4, 64, torch.int8), (1, 2, torch.float64)])
+def test_interleaving_at_each_level(level, rows, n, dtype):
+    x, out = small_integers((rows, n), dtype), torch.empty(rows, 4 * n, dtype=dtype)
+    interleaved[(1,)](x, out, rows, n)
+    assert out.equal(torch.stack([2 * x, x, 2 * (x + 1), x + 1], -1).flatten(1))
+
+
+@triton.jit
+def to_bfloat(x, out, MASK: tl.constexpr):
+    i = tl.program_id(0) * 64 + tl.arange(0, 64)
+    value = tl.load(x + i)
+    tl.store(out + i, (value if MASK is None else (value & MASK) - 256).to(tl.bfloat16))
+
+
+@pytest.mark.parametrize("mask", [511, 1023])
+def test_small_integers_become_bfloats(mask):
+    x, out = torch.arange(1024, dtype=torch.int32), torch.empty(1024, dtype=torch.bfloat16)
+    to_bfloat[(16,)](x, out, mask)
+    assert out.equal(((x & mask) - 256).bfloat16())
+
+
+@pytest.mark.parametrize(
+    ("dtype", "sign"), [(torch.int32, 1), (torch.int32, -1), (torch.uint32, 1)]
+)
+def test_large_integers_are_rounded_to_bfloats_once(dtype, sign):
+    """Beside a tie, rounding to `fp32` first would make one."""
+    shifts = torch.arange(8, 24) + (dtype == torch.uint32)
+    ties = (257 << shifts - 1)[:, None]
+    x = sign * (
+        ties + torch.tensor([-1, 0, 1, 0]) + torch.tensor([0, 0, 0, 1]) * (1 << shifts)[:, None]
+    )
+    want = sign * (torch.tensor([128, 128, 129, 130]) << shifts[:, None])
+    out = torch.empty(x.shape, dtype=torch.bfloat16)
+    to_bfloat[(1,)](x.to(dtype), out, None)
+    assert out.double().equal(want.double())
+
+
+@pytest.mark.parametrize(("width", "block"), [(100, 32), (1500, 2048)])
+def test_rows_of_atomics_lose_no_addition(width, block):
+    tokens = 4001
+    grad, ids = small_integers((tokens, width), torch.float32), torch.arange(tokens) % 3
+    table, grid = torch.zeros(3, width), (triton.cdiv(tokens, 4), triton.cdiv(width, block))
+    inference_kernels.embedding_backward[grid](grad, ids, table, tokens, width, 4, block)
+    assert table.equal(torch.zeros(3, width).index_add(0, ids, grad))
+
+
+@triton.jit
+def add_ones(x, N: tl.constexpr):
+    tl.atomic_add(x + tl.program_id(0) % 5 * 1001 + tl.arange(0, N), 1.0)
+
+
+@pytest.mark.parametrize(("n", "programs"), [(2048, 5000), (1 << 18, 50)])
+def test_overlapping_rows_of_atomics_share_their_locks(n, programs):
+    x, want = torch.zeros(n + 4004), torch.zeros(n + 4004)
+    add_ones[(programs,)](x, n)
+    for start in range(0, 5005, 1001):
+        want[start : start + n] += programs // 5
+    assert x.equal(want)
