@@ -1,4 +1,5 @@
 #include "Analysis/Bodies.h"
+#include "Analysis/Origins.h"
 #include "Analysis/Stride.h"
 #include "CPU/Explain/Remarks.h"
 #include "CPU/Fusion/Slice.h"
@@ -46,15 +47,31 @@ Addition additionOf(Emitter &b, linalg::GenericOp op, LLVM::AtomicRMWOp update) 
           branch && op->isProperAncestor(branch) ? branch.getCondition() : b.boolean(true)};
 }
 
+/// Whether `address`, of a body, may come from an index so narrow that it starts over within a row.
+bool hasNarrowIndex(Value address) {
+  auto sourcesOf = [](Value value) -> Values {
+    if (linalg::GenericOp producer = elementwiseProducer(value))
+      return {producer.getBody()->getTerminator()->getOperand(0)};
+    auto generic = dyn_cast<linalg::GenericOp>(value.getParentBlock()->getParentOp());
+    if (auto element = dyn_cast<BlockArgument>(value); element && generic)
+      return {generic.getMatchingOpOperand(element)->get()};
+    return generic ? Values(value.getDefiningOp()->getOperands()) : Values();
+  };
+  return llvm::any_of(coneOf(address, sourcesOf), [](Value value) {
+    return value.getDefiningOp<arith::TruncIOp>() && elementBits(value.getType()) < 32;
+  });
+}
+
 bool addsLongRows(linalg::GenericOp op, const Tuning &tuning) {
   LLVM::AtomicRMWOp update = op ? soleAddition(op) : nullptr;
   if (!update || op.getNumLoops() == 0 || op.getNumLoops() > 2)
     return false;
-  LaneTerm term =
-      StrideAnalysis().along(update.getPtr().getDefiningOp()->getOperand(0), op.getNumLoops() - 1);
+  Value address = update.getPtr().getDefiningOp()->getOperand(0);
+  LaneTerm term = StrideAnalysis().along(address, op.getNumLoops() - 1);
+  // If a 32-bit offset wraps, the ends of the row lie so far apart that it takes every lock.
   return op.getStaticLoopRanges().back() >= tuning.shortestLockedRow &&
          term.holds <= LaneTerm::Holds::UnlessWrapped &&
-         term.stride == elementBytes(update.getType());
+         term.stride == elementBytes(update.getType()) && !hasNarrowIndex(address);
 }
 
 Value rowOf(Emitter &b, Value block, int axis, Value index) {

@@ -162,3 +162,13 @@ def test_overlapping_rows_of_atomics_share_their_locks(n, programs):
     for start in range(0, 5005, 1001):
         want[start : start + n] += programs // 5
     assert x.equal(want)
+
+
+def test_a_row_of_atomics_may_wrap_onto_itself():
+    @triton.jit
+    def add_twice(x):
+        tl.atomic_add(x + tl.arange(0, 512).to(tl.uint8), 1.0)
+
+    x = torch.zeros(256)
+    add_twice[(1,)](x)
+    assert x.eq(2).all()

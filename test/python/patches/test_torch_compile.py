@@ -78,14 +78,18 @@ def test_max_autotune_beside_a_gpu(inductor, launches):
 @pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() == "DEFAULT", reason="needs AVX2")
 def test_flex_attention():
     q, k, v = torch.randn(3, 1, 2, 128, 16)
-    with pytest.warns(RuntimeWarning, match="no flex_attention"):
+    with fresh_cache(), pytest.warns(RuntimeWarning, match="no flex_attention"):
         found = torch.compile(flex_attention)(q, k, v)
     torch.testing.assert_close(found, F.scaled_dot_product_attention(q, k, v))
 
 
 def test_the_cpp_wrapper(inductor):
     x = torch.randn(100)
-    with inductor.patch(cpp_wrapper=True), pytest.warns(RuntimeWarning, match="no cpp_wrapper"):
+    with (
+        fresh_cache(),
+        inductor.patch(cpp_wrapper=True),
+        pytest.warns(RuntimeWarning, match="no cpp_wrapper"),
+    ):
         assert torch.equal(torch.compile(lambda x: x * 2)(x), x * 2)
 
 
