@@ -12,10 +12,13 @@ COPY = re.compile(r"cp\.async\.c[ag]\.shared\.global.*\], (\w+)")
 
 def events(ptx):
     """In order, (line, bytes) for each access and (None, None) for each barrier."""
-    line = None
+    line, is_inline = None, False
     for text in ptx.splitlines():
-        if place := re.match(r"\s*\.loc\s+\d+ (\d+)", text):
-            line = int(place[1])
+        if "inline asm" in text:
+            is_inline = "begin" in text
+        elif place := re.match(r"\s*\.loc\s+\d+ (\d+)", text):
+            # From Triton 3.8 on, the lines of inline assembly count up from that of its source.
+            line = line if is_inline else int(place[1])
         elif move := MOVE.search(text):
             yield line, int(move[1] or 1) * int(move[2]) // (4 if move[3] else 8)
         elif copy := COPY.search(text):
@@ -66,9 +69,10 @@ def lost_order(binary, ordered):
     if ordered is None:
         return None
     first, second, is_lane_for_lane = ordered
-    lines = [line for line, _ in events(binary.asm["ptx"])]
-    last_of_first = len(lines) - lines[::-1].index(first)
-    if None in lines[last_of_first : lines.index(second)]:
+    letters = {first: "1", second: "2", None: "|"}
+    order = "".join(letters.get(line, "") for line, _ in events(binary.asm["ptx"]))
+    # Each version of the body has both accesses.
+    if re.fullmatch(r"\|*((1\|*)+\|(2\|*)+)+", order):
         return None
     ttgir = binary.asm["ttgir"]
     if is_lane_for_lane and layout_at(ttgir, first) == layout_at(ttgir, second):
