@@ -92,7 +92,7 @@ static Target withFeatures(StringRef name, uint32_t features) {
     target.permute = permutation("llvm.x86.avx512.permvar.si.512");
     target.scaleOrZero = scaleOrZero;
     target.dots = {integerDot("llvm.x86.avx512.pmaddw.d.512")};
-    target.selectInstructions = nullptr;
+    target.selectInstructions = hideStoreMasks;
   }
   if (features & runtime::Avx512Bf16) {
     llvmFeatures = "+avx512bf16,+avx512vnni";

@@ -15,4 +15,8 @@ llvm::SmallVector<Target, 0> targets();
 /// store forwarding blocks aborts. A mask may fold that late, so no test of the IR is safe.
 void selectMaskedMoves(llvm::Function &function);
 
+/// Keeps instruction selection from seeing the masks of AVX-512's integer stores. If it finds that
+/// a truncating store has one live lane, LLVM 22 stores that lane at its width before truncation.
+void hideStoreMasks(llvm::Function &function);
+
 } // namespace tilewright::x86

@@ -3,6 +3,7 @@
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Analysis/VectorUtils.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Support/KnownBits.h"
@@ -72,6 +73,25 @@ void selectMaskedMoves(llvm::Function &function) {
     unsigned bits = call->getArgOperand(isLoad ? 2 : 0)->getType()->getScalarSizeInBits();
     if (bits == 32 || bits == 64)
       splitIntoRegisters(call, isLoad);
+  }
+}
+
+void hideStoreMasks(llvm::Function &function) {
+  constexpr unsigned kMaskOperand = 2, kNarrowestMask = 8;
+  for (llvm::Instruction &instruction : llvm::instructions(function)) {
+    auto *store = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+    if (!store || store->getIntrinsicID() != llvm::Intrinsic::masked_store ||
+        !store->getArgOperand(0)->getType()->isIntOrIntVectorTy())
+      continue;
+    llvm::IRBuilder<> b(store);
+    llvm::Value *mask = store->getArgOperand(kMaskOperand);
+    unsigned lanes = llvm::cast<llvm::FixedVectorType>(mask->getType())->getNumElements();
+    mask = b.CreateShuffleVector(
+        mask, llvm::createSequentialMask(0, lanes, std::max(lanes, kNarrowestMask) - lanes));
+    auto *identity = llvm::FunctionType::get(mask->getType(), mask->getType(), /*isVarArg=*/false);
+    mask = b.CreateCall(llvm::InlineAsm::get(identity, "", "=k,0", /*hasSideEffects=*/false), mask);
+    store->setArgOperand(kMaskOperand,
+                         b.CreateShuffleVector(mask, llvm::createSequentialMask(0, lanes, 0)));
   }
 }
 

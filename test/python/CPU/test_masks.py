@@ -1,4 +1,4 @@
-"""Masks that are partly constant, at each level. LLVM 22 selects such loads wrongly on `avx2`."""
+"""Masks that are partly constant, at each level. LLVM 22 selects some such accesses wrongly."""
 
 import numpy as np
 import pytest
@@ -87,3 +87,20 @@ def test_product_with_a_constant_number_of_columns(m, n):
     a, b, c = torch.randn(40, m), torch.randn(40, n), torch.empty(m, n)
     narrow_product[(1,)](a, b, c, 40, m, n)
     torch.testing.assert_close(c, a.T @ b)
+
+
+@triton.jit
+def truncate_one(x, out, n, LANE: tl.constexpr, N: tl.constexpr):
+    i = tl.arange(0, N)
+    tl.store(out + i, tl.load(x + i, i < n, 0) >> 1, i == LANE)
+
+
+@pytest.mark.parametrize(
+    ("wide", "narrow", "n"),
+    [("int64", "int32", 2), ("int32", "int16", 4), ("int32", "int8", 8), ("int64", "int8", 32)],
+)
+def test_a_truncated_lane_leaves_its_neighbours_alone(wide, narrow, n):
+    for lane in (0, 1):
+        out = np.full(n + 8, 7, narrow)
+        truncate_one[(1,)](wrap(np.full(n, 6, wide)), wrap(out), n, lane, n)
+        assert out.tolist() == [3 if at == lane else 7 for at in range(n + 8)]
