@@ -39,6 +39,18 @@ bool Hazards::exceedsProof(const Node &access, const Encoding *layout) const {
   });
 }
 
+/// Whether a conversion hides a product from LLVM, as one that only renames registers does not.
+/// Empty if threads hold copies, among which Triton may find what they need.
+static std::optional<bool> hidesProduct(Encodings &encodings, const Encoding *from,
+                                        const Encoding *to, RankedTensorType type) {
+  if (from == to)
+    return false;
+  const LinearLayout *source = encodings.linear(from, type), *target = encodings.linear(to, type);
+  if (!source || !target || llvm::is_contained(source->lanes, 0U) || source->warpCopies() > 1)
+    return std::nullopt;
+  return movementBetween(*source, *target) != Movement::WithinThread;
+}
+
 /// A multiplication fuses with an addition, and then rounds once, unless a conversion parts them.
 bool Hazards::changesFusion(const Node &user, const Input &input,
                             const Assignment &assignment) const {
@@ -49,8 +61,13 @@ bool Hazards::changesFusion(const Node &user, const Input &input,
   if (!input.source->isProduct || !produced || !layout ||
       !(passesOn || isa<arith::AddFOp, arith::SubFOp>(user.op)))
     return false;
-  bool wasConverted = input.operand->get() != Graph::unconverted(input.operand->get());
-  return wasConverted != (produced != graph.atPort(user, input.port, layout));
+  Value used = input.operand->get();
+  std::pair before(graph.encodings.of(Graph::unconverted(used)), graph.encodings.of(used));
+  std::pair after(produced, graph.atPort(user, input.port, layout));
+  auto hides = [&](auto route) {
+    return hidesProduct(graph.encodings, route.first, route.second, input.source->type());
+  };
+  return before != after && (!hides(before) || hides(before) != hides(after));
 }
 
 StringRef Hazards::objection(const Node &node, const Assignment &assignment) const {

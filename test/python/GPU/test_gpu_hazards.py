@@ -161,6 +161,11 @@ def test_generated_kernels_by_their_ptx(first):
     assert set(verdicts.values()) <= {check.AGREES, check.STOCK_IS_WRONG}, verdicts
 
 
+@pytest.mark.parametrize("seed", [642, 2981])
+def test_a_conversion_that_parts_a_product_from_its_sum_moves_data(seed):
+    assert "v * scale + w" in check.describe(seed) and check.verdict(seed)[0] == check.AGREES
+
+
 @needs_gpu
 @pytest.mark.parametrize("seed", range(60, 90))
 def test_generated_kernels_on_the_gpu(seed):

@@ -66,14 +66,15 @@ def verdict(seed, on_gpu=False):
     case.scalars = {name: case.scalars[name] for name in kernels.PARAMETERS.split(", ")[4:]}
     sizes = [size for size in case.scalars.values() if isinstance(size, int)]
 
-    def fault_in_ptx(options):
+    def compiled(options):
         with contextlib.ExitStack() as stack:
             stack.enter_context(pretended_gpu(options=options))
             if not on_gpu:
                 stack.enter_context(mock.patch.object(CUDABackend, "make_cubin", return_value=b"?"))
-            binary, _ = launch(kernel, case, "cpu")
-        fault = ptx.wrong_width(binary, accesses, sizes) or ptx.lost_order(binary, case.ordered)
-        return fault, getattr(binary.metadata, "tilewright_remarks", "")
+            return launch(kernel, case, "cpu")[0]
+
+    def fault_in(binary):
+        return ptx.wrong_width(binary, accesses, sizes) or ptx.lost_order(binary, case.ordered)
 
     def result(options):
         with _gpu.compiling_with(options):
@@ -82,10 +83,17 @@ def verdict(seed, on_gpu=False):
     with tempfile.TemporaryDirectory() as folder, triton.knobs.cache.scope():
         triton.knobs.cache.dir = folder
         kernel = load_kernel(case, folder)
+        try:
+            stock_binary = compiled(STOCK)
+        except RuntimeError:  # Some false hints make Triton's own passes fail.
+            return STOCK_IS_WRONG, ""
+        ours = compiled(case.options)
         # A misaligned access would spoil the context, so nothing runs that the PTX condemns.
-        fault, remarks = fault_in_ptx(case.options)
-        if (fault or on_gpu) and fault_in_ptx(STOCK)[0]:
+        fault, remarks = fault_in(ours), getattr(ours.metadata, "tilewright_remarks", "")
+        if (fault or on_gpu) and fault_in(stock_binary):
             return STOCK_IS_WRONG, remarks
+        if not fault and ptx.fused_sums(ours) != ptx.fused_sums(stock_binary):
+            fault = "other sums are fused with a product than in stock's binary"
         if (
             on_gpu
             and not fault

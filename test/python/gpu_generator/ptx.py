@@ -27,6 +27,17 @@ def events(ptx):
             yield None, None
 
 
+def fused_sums(binary):
+    """The places in the source of the sums that round once with a product."""
+    found, place = set(), None
+    for text in binary.asm["ptx"].splitlines():
+        if match := re.match(r"\s*\.loc\s+\d+ (\d+ \d+)", text):
+            place = match[1]
+        elif "fma.rn.f32" in text:
+            found.add(place)
+    return found
+
+
 def is_vector(memory, offsets, mask, width):
     """Whether, along some axis, each group of lanes is all off, or on, adjacent and aligned."""
     for axis, size in enumerate(offsets.shape):
