@@ -92,7 +92,9 @@ def verdict(seed, on_gpu=False):
         fault, remarks = fault_in(ours), getattr(ours.metadata, "tilewright_remarks", "")
         if (fault or on_gpu) and fault_in(stock_binary):
             return STOCK_IS_WRONG, remarks
-        if not fault and ptx.fused_sums(ours) != ptx.fused_sums(stock_binary):
+        fused, in_stock = ptx.fused_sums(ours), ptx.fused_sums(stock_binary)
+        # LLVM may hoist a product out of two versions, and then leaves its fusion to ptxas.
+        if not fault and (fused - in_stock if "added a version" in remarks else fused ^ in_stock):
             fault = "other sums are fused with a product than in stock's binary"
         if (
             on_gpu
