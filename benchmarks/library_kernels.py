@@ -6,15 +6,13 @@ with SGLang's tuned configurations (JSON), einops and packaging. The libraries' 
 inert stand-ins.
 """
 
-import importlib.abc
-import importlib.machinery
 import re
-import sys
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
-from unittest.mock import MagicMock
 
 import torch
+
+from stand_ins import StandIns
 
 PACKAGES = {"sglang", "torchao", "lightllm", "lmdeploy", "mamba_ssm", "frozendict"}
 REAL = re.compile(
@@ -84,32 +82,4 @@ KNOWN: dict[str, Any] = {
     ),
 }
 
-
-class StandIn(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return KNOWN[name] if name in KNOWN else MagicMock(name=f"{self.__name__}.{name}")
-
-
-class Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-        if name.partition(".")[0] not in PACKAGES or REAL.fullmatch(name):
-            return None
-        found = importlib.machinery.PathFinder.find_spec(name, path)
-        spec = importlib.machinery.ModuleSpec(name, self, is_package=True)
-        spec.submodule_search_locations = list(found and found.submodule_search_locations or [])
-        return spec
-
-    def create_module(self, spec: Any) -> ModuleType:
-        return StandIn(spec.name)
-
-    def exec_module(self, module: ModuleType) -> None:
-        pass
-
-
-def load(name: str) -> ModuleType:
-    """The module of that full name."""
-    if not any(isinstance(finder, Finder) for finder in sys.meta_path):
-        sys.meta_path.insert(0, Finder())
-    return importlib.import_module(name)
+load = StandIns(PACKAGES, REAL.fullmatch, KNOWN).load

@@ -5,15 +5,13 @@ binaries nor its pinned PyTorch. Modules outside REAL become inert stand-ins.
 """
 
 import enum
-import importlib.abc
-import importlib.machinery
 import re
-import sys
 from types import ModuleType
 from typing import Any
-from unittest.mock import MagicMock
 
 import torch
+
+from stand_ins import StandIns
 
 REAL = re.compile(
     r"envs|triton_utils(?!\.importing).*|utils\.math_utils|v1\.attention\.ops\.triton_\w+"
@@ -51,35 +49,9 @@ KNOWN: dict[str, Any] = {
     "resolve_moe_use_td": lambda: False,
 }
 
-
-class StandIn(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        child = f"{self.__name__}.{name}"
-        if name.startswith("__"):
-            raise AttributeError(name)
-        if REAL.fullmatch(child.removeprefix("vllm.")):
-            return importlib.import_module(child)
-        return KNOWN[name] if name in KNOWN else MagicMock(name=child)
-
-
-class Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-        if name.partition(".")[0] != "vllm" or REAL.fullmatch(name.removeprefix("vllm.")):
-            return None
-        found = importlib.machinery.PathFinder.find_spec(name, path)
-        spec = importlib.machinery.ModuleSpec(name, self, is_package=True)
-        spec.submodule_search_locations = list(found and found.submodule_search_locations or [])
-        return spec
-
-    def create_module(self, spec: Any) -> ModuleType:
-        return StandIn(spec.name)
-
-    def exec_module(self, module: ModuleType) -> None:
-        pass
+VLLM = StandIns({"vllm"}, lambda name: REAL.fullmatch(name.removeprefix("vllm.")), KNOWN)
 
 
 def load(name: str) -> ModuleType:
     """The module `vllm.<name>`."""
-    if not any(isinstance(finder, Finder) for finder in sys.meta_path):
-        sys.meta_path.insert(0, Finder())
-    return importlib.import_module(f"vllm.{name}")
+    return VLLM.load(f"vllm.{name}")
