@@ -8,10 +8,13 @@ A time is the median, over repeats with a cold L2, of all the kernels that one c
 import argparse
 import importlib.util
 import os
+import re
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -79,18 +82,40 @@ def steady_tuner(flush: torch.Tensor, repeats: int) -> Callable[..., Any]:
     return bench
 
 
-def work(cases: dict[str, Case], results: Path | None) -> None:
+def processor_seconds() -> float:
+    """Of this process and its children, such as ptxas. Other workers do not add to it."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def note_compilations(seconds: list[float]) -> None:
+    import triton
+
+    def timed(*args: Any, stock: Any = triton.compile, **named: Any) -> Any:
+        start = processor_seconds()
+        try:
+            return stock(*args, **named)
+        finally:
+            seconds.append(processor_seconds() - start)
+
+    triton.compile = triton.compiler.compile = timed
+
+
+def work(cases: dict[str, Case], results: Path, timed: bool) -> None:
     import triton.testing
     from torch._inductor import config
 
     config.autotune_local_cache = False
     flush = torch.empty(1 << 28, dtype=torch.uint8, device="cuda")
-    triton.testing.do_bench = steady_tuner(flush, repeats=5 if results else 1)
+    triton.testing.do_bench = steady_tuner(flush, repeats=5 if timed else 1)
+    note_compilations(compiling := [])
     for name, case in cases.items():
         torch.manual_seed(0)
         call = case.build()
         call()
-        if results:
+        if not timed:
+            (results / f"{name}.seconds").write_text(str(sum(compiling)))
+        else:
             torch.manual_seed(1)
             outputs = call()
             outputs = [outputs] if isinstance(outputs, torch.Tensor) else list(outputs)
@@ -107,7 +132,7 @@ def difference(got: torch.Tensor, want: torch.Tensor) -> float:
     )
 
 
-def launch(side: str, scratch: Path, module: str, names: list[str], timed: bool) -> bool:
+def launch(side: str, scratch: Path, args: Any, names: list[str], timed: bool) -> bool:
     """Return whether the worker ran to its end without Tilewright falling back to stock code."""
     home = scratch / side
     home.mkdir(exist_ok=True)
@@ -118,16 +143,13 @@ def launch(side: str, scratch: Path, module: str, names: list[str], timed: bool)
         "TORCHINDUCTOR_COMPILE_THREADS": "1",
         "FLAGGEMS_CACHE_DIR": tempfile.mkdtemp(dir=home),
     }
-    command = [
-        sys.executable,
-        __file__,
-        "--cases",
-        module,
-        "--worker",
-        str(home) if timed else "",
-        *names,
-    ]
+    if args.tuned and timed:
+        env |= {"TILEWRIGHT_TUNE": "1", "TILEWRIGHT_PROFILE": str(home / "profile.json")}
+    command = [sys.executable, __file__, "--cases", args.cases, "--worker", str(home)]
+    command += ["--timed"] * timed + names
     done = subprocess.run(command, env=env, capture_output=True, text=True)
+    if timed and (table := re.search(r"^kernel +stock us.*", done.stderr, re.M | re.S)):
+        print(table[0], flush=True)
     fallbacks = [line for line in done.stderr.splitlines() if "FallbackWarning" in line]
     if done.returncode or fallbacks:
         print(
@@ -143,12 +165,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="CASE_OR_SUITE")
     parser.add_argument("--cases", default="gpu_cases", help="modules that define SUITES")
-    parser.add_argument("--worker", help=argparse.SUPPRESS)
+    parser.add_argument("--tuned", action="store_true", help="let Tilewright time its choices")
+    parser.add_argument("--worker", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--timed", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     cases = select(args.cases, args.names)
     names = list(cases)
     if args.worker is not None:
-        work(cases, Path(args.worker) if args.worker else None)
+        work(cases, args.worker, args.timed)
         return 0
 
     if not importlib.util.find_spec("tilewright"):
@@ -158,18 +182,16 @@ def main() -> int:
         jobs = [(name, side) for name in reversed(names) for side in SIDES]
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             built = list(
-                pool.map(
-                    lambda job: launch(job[1], scratch, args.cases, [job[0]], timed=False), jobs
-                )
+                pool.map(lambda job: launch(job[1], scratch, args, [job[0]], timed=False), jobs)
             )
         wrong = {name for (name, _), fine in zip(jobs, built, strict=True) if not fine}
         names = [name for name in names if name not in wrong]
         for side in SIDES:
-            if names and not launch(side, scratch, args.cases, names, timed=True):
+            if names and not launch(side, scratch, args, names, timed=True):
                 wrong.add(f"the timed {side} run")
 
         print(torch.cuda.get_device_name())
-        speeds = {}
+        speeds, compile_ratios = {}, {}
         for name in names:
             if not all((scratch / side / name).exists() for side in SIDES):
                 wrong.add(name)
@@ -181,15 +203,19 @@ def main() -> int:
             if off > (TOLERANCE if cases[name].is_approximate else 0.0):
                 wrong.add(name)
             speeds[name] = before / after
+            theirs, ours = (float((scratch / s / f"{name}.seconds").read_text()) for s in SIDES)
+            compile_ratios[name] = ours / theirs
+            compiled = "" if args.tuned else f"  compiling {ours / theirs:4.2f}x"
             print(
                 f"{name:18} stock {before:8.1f} us  tilewright {after:8.1f} us"
-                f"  speed {before / after:4.2f}x  difference {off:.0e}  {kernel[:40]}"
+                f"  speed {before / after:4.2f}x  difference {off:.0e}{compiled}  {kernel[:40]}"
             )
     for suite in dict.fromkeys(case.suite for case in cases.values()):
         if seen := [speed for name, speed in speeds.items() if cases[name].suite == suite]:
-            print(
-                f"{suite}: geomean {statistics.geometric_mean(seen):.3f}x, worst {min(seen):.2f}x"
-            )
+            ratios = [compile_ratios[name] for name in speeds if cases[name].suite == suite]
+            mean, ratio = statistics.geometric_mean(seen), statistics.geometric_mean(ratios)
+            compiled = "" if args.tuned else f", compiling {ratio:.2f}x"
+            print(f"{suite}: geomean {mean:.3f}x, worst {min(seen):.2f}x{compiled}")
     print(f"wrong or failed: {', '.join(sorted(wrong)) or 'none'}")
     return 1 if wrong else 0
 

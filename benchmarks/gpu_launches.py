@@ -1,7 +1,6 @@
 """Record the Triton launches of a workload, so that each can be replayed with another binary."""
 
 import contextlib
-import resource
 import signal
 import statistics
 import tempfile
@@ -17,6 +16,7 @@ from triton.backends.nvidia.driver import CudaLauncher
 from triton.compiler import CompiledKernel
 from triton.runtime.autotuner import Autotuner
 
+from gpu import processor_seconds
 from tilewright import _compat, _gpu, _gpu_launch, _native
 
 HEAD_START_CYCLES = 300_000
@@ -145,12 +145,6 @@ def recompile(kernel: CompiledKernel, options: _gpu.Options | None) -> CompiledK
         return triton.compile(kernel.src, kernel.metadata.target, options_of(kernel))
 
 
-def processor_seconds() -> float:
-    """Of this process and its children, such as ptxas. Other workers do not add to it."""
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
-
-
 def compile_seconds(launch: Launch, options: _gpu.Options | None) -> float:
     """What the first launch under `@triton.jit` spends in the compiler."""
     stock = launch.kernel
@@ -178,7 +172,7 @@ def generic_text(kernel: CompiledKernel, stage: str) -> str:
 def with_answers(launch: Launch, ttir: str, options: _gpu.Options) -> _gpu.Options:
     """`options`, and what `launch` gives for the guards that they lead to."""
     source = launch.kernel.src
-    if not _gpu_launch.can_guard(source):
+    if not _gpu_launch.are_plain(source.signature):
         return options
     options = options | _gpu_launch.guard_options(source)
     guards = _gpu.guards_of(ttir, options | _gpu.launch_options(launch.kernel.metadata))

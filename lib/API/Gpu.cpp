@@ -1,5 +1,6 @@
 #include "API/Pipelines.h"
 #include "GPU/Pipeline.h"
+#include "GPU/Tune/Candidates.h"
 #include "GPU/Variant.h"
 #include "Interop/Export.h"
 #include "Interop/Import.h"
@@ -17,6 +18,7 @@ static constexpr StringLiteral kModuleSeparator = "\n// -----\n";
 static FailureOr<GpuOptions> gpuOptions(Job &job) {
   GpuOptions options{job.flag("guard", true),
                      job.flag("cursors", true),
+                     {},
                      {.force = job.flag("force-indices"),
                       .narrow = job.flag("narrow", true),
                       .reciprocals = job.flag("reciprocals", true),
@@ -24,10 +26,14 @@ static FailureOr<GpuOptions> gpuOptions(Job &job) {
                       .masks = job.flag("masks", true),
                       .pipelining = job.flag("pipelining", true),
                       .schedule = job.flag("schedule", true) && job.option("blocks", "1") == "1",
-                      .opaque = {}},
+                      .opaque = {},
+                      .ahead = job.flag("ahead"),
+                      .candidate = job.flag("candidate"),
+                      // Odd sizes would run with the registers and shared memory of even ones.
+                      .alignedVersion = job.flag("force-indices")},
                      {job.flag("conflicts", true), job.flag("backward", true),
                       job.flag("components", true), job.flag("write-backs", true),
-                      job.flag("joint", true), job.flag("layouts", true)}};
+                      job.flag("joint", true)}};
   auto read = [&](StringRef key, auto &number) {
     return job.option(key).empty() || !job.option(key).getAsInteger(10, number) ||
            succeeded(job.fail("the option '" + key + "' must be a number"));
@@ -41,6 +47,11 @@ static FailureOr<GpuOptions> gpuOptions(Job &job) {
   if (!read("answers", specialize.answers) || !read("capability", specialize.capability) ||
       !read("stages", specialize.stages) || !read("force", options.layouts.force))
     return failure();
+  for (StringRef constant : llvm::split(job.option("constants"), ','))
+    if (!constant.empty())
+      options.folding.constants.push_back(constant.str());
+  bool isTimed = nvidia::Architecture::of(specialize.capability).isTimed;
+  options.layouts.choose = job.flag("layouts", isTimed);
   return options;
 }
 
@@ -96,6 +107,9 @@ static LogicalResult rewriteForTriton(Job &job,
 
 LogicalResult optimizeNvidiaTtir(Job &job) { return rewriteForTriton(job, buildTtirPipeline); }
 LogicalResult optimizeNvidiaTtgir(Job &job) { return rewriteForTriton(job, buildTtgirPipeline); }
+LogicalResult allowNvidiaDependentLaunch(Job &job) {
+  return rewriteForTriton(job, buildDependentLaunchPipeline);
+}
 LogicalResult splitNvidiaPipes(Job &job) {
   return rewriteForTriton(job, buildTtirPipelineForPipes);
 }
@@ -113,6 +127,16 @@ LogicalResult deriveNvidiaGuards(Job &job) {
       });
 }
 
+LogicalResult describeNvidiaKernel(Job &job) {
+  return runGpuPipeline(job, addTtirPreparation, [&](ModuleOp module, const GpuOptions &, bool) {
+    auto kernels = llvm::filter_to_vector(module.getOps<tt::FuncOp>(), nvidia::isKernel);
+    if (kernels.size() != 1)
+      return job.fail("the module must hold one kernel");
+    job.output = llvm::formatv("{0}", llvm::json::Value(nvidia::describeForTuning(kernels[0])));
+    return success();
+  });
+}
+
 LogicalResult describeNvidiaTarget(Job &job) {
   FailureOr<GpuOptions> options = gpuOptions(job);
   if (failed(options))
@@ -120,7 +144,7 @@ LogicalResult describeNvidiaTarget(Job &job) {
   const auto &gpu = nvidia::Architecture::of(options->specialize.capability);
   job.output = llvm::formatv(
       "{0}", llvm::json::Value(llvm::json::Object{{"shared_bytes", gpu.sharedBytes},
-                                                  {"multiprocessors", gpu.multiprocessors}}));
+                                                  {"multiprocessors", gpu.multiprocessors}, {"dependent_launch", gpu.hasDependentLaunch}, {"timed", gpu.isTimed}}));
   return success();
 }
 

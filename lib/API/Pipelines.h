@@ -22,10 +22,13 @@ mlir::LogicalResult guardLlvmDivisions(Job &job);
 /// TTIR to the `Step`s of its guards, as bytes. It needs the options that "nvidia-ttir" will get
 /// with the answers, among them opaque: the numbers of the arguments not to ask about.
 mlir::LogicalResult deriveNvidiaGuards(Job &job);
-/// JSON with the shared memory of a program and a likely number of multiprocessors.
+/// TTIR to what `describeForTuning` says of it, as JSON.
+mlir::LogicalResult describeNvidiaKernel(Job &job);
+/// JSON with what Python needs of an `Architecture`.
 mlir::LogicalResult describeNvidiaTarget(Job &job);
 mlir::LogicalResult optimizeNvidiaTtir(Job &job);
 mlir::LogicalResult optimizeNvidiaTtgir(Job &job);
+mlir::LogicalResult allowNvidiaDependentLaunch(Job &job);
 mlir::LogicalResult splitNvidiaPipes(Job &job);
 mlir::LogicalResult joinNvidiaPipes(Job &job);
 

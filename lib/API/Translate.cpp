@@ -43,6 +43,8 @@ static Pipeline findPipeline(llvm::StringRef name) {
       .Case("linalg", exportLinalg)
       .Case("guard-divrem", guardLlvmDivisions)
       .Case("nvidia-questions", deriveNvidiaGuards)
+      .Case("nvidia-kernel", describeNvidiaKernel)
+      .Case("nvidia-dependent-launch", allowNvidiaDependentLaunch)
       .Case("nvidia-target", describeNvidiaTarget)
       .Case("nvidia-ttir", optimizeNvidiaTtir)
       .Case("nvidia-ttgir", optimizeNvidiaTtgir)

@@ -10,6 +10,7 @@
 #include "GPU/Pipes/Steps.h"
 #include "GPU/Schedule/Schedule.h"
 #include "GPU/Specialize/GuardMaskedDivisors.h"
+#include "GPU/Tune/Candidates.h"
 #include "GPU/Variant.h"
 #include "Transforms/PassOf.h"
 #include "Transforms/Transforms.h"
@@ -22,7 +23,9 @@ using namespace mlir;
 namespace tilewright {
 
 #define GEN_PASS_DEF_CARRYGPUCURSORS
+#define GEN_PASS_DEF_CHECKCANDIDATE
 #define GEN_PASS_DEF_CHOOSESTAGES
+#define GEN_PASS_DEF_FOLDARGUMENTS
 #define GEN_PASS_DEF_MERGEPROGRAMS
 #define GEN_PASS_DEF_SCALARIZEUNIFORMLOADS
 #define GEN_PASS_DEF_SPLITLOOPS
@@ -34,6 +37,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_SELECTSHAREDACCESSES
 #define GEN_PASS_DEF_SPECIALIZEINDICES
 #define GEN_PASS_DEF_SPLITWORKERS
+#define GEN_PASS_DEF_WAITFORPREDECESSOR
 #include "GPU/Passes.h.inc"
 
 nvidia::SpecializeOptions specializeOptions(const SpecializeIndicesOptions &given) {
@@ -46,11 +50,15 @@ nvidia::SpecializeOptions specializeOptions(const SpecializeIndicesOptions &give
           given.reciprocals,
           given.align,
           given.masks,
-          given.pipelining,
-          given.schedule && gpu.matmulRows > 0,
+          given.pipelining && (gpu.isTimed || given.force),
+          given.schedule && gpu.matmulRows > 0 && (gpu.isTimed || given.force),
           given.force,
-          given.opaque};
+          given.opaque,
+          given.ahead,
+          given.candidate};
 }
+
+using nvidia::isKernel;
 
 namespace {
 
@@ -61,13 +69,45 @@ struct SpecializeIndicesPass : impl::SpecializeIndicesBase<SpecializeIndicesPass
       emitError(getOperation().getLoc(), "the option 'warps' must be a positive number");
       return signalPassFailure();
     }
-    auto options =
-        specializeOptions({capability, warps, stages, force, narrow, reciprocals, align, answers,
-                           masks, pipelining, schedule, llvm::to_vector(opaque)});
-    if (answers < 0)
-      nvidia::specializeIndices(getOperation(), options);
-    else
-      nvidia::specializeFor(answers, getOperation(), options);
+    auto options = specializeOptions({capability, warps, stages, force, narrow, reciprocals, align,
+                                      answers, masks, pipelining, schedule, llvm::to_vector(opaque),
+                                      ahead, candidate, alignedVersion});
+    if (answers >= 0)
+      return nvidia::specializeFor(answers, getOperation(), options);
+    if (ahead && nvidia::specializeForLikelyAnswers(getOperation(), options))
+      return;
+    options.align &= alignedVersion;
+    nvidia::specializeIndices(getOperation(), options);
+  }
+};
+
+struct FoldArgumentsPass : impl::FoldArgumentsBase<FoldArgumentsPass> {
+  using Base::Base;
+  void runOnOperation() override {
+    tt::FuncOp kernel = getOperation();
+    SmallVector<nvidia::ConstantArgument> parsed(constants.size());
+    for (auto [text, constant] : llvm::zip(constants, parsed))
+      if (auto [number, value] = StringRef(text).split(':');
+          number.getAsInteger(10, constant.first) || value.getAsInteger(10, constant.second)) {
+        emitError(kernel.getLoc(), "a constant must be number:value, not '") << text << "'";
+        return signalPassFailure();
+      }
+    if (isKernel(kernel) && failed(nvidia::foldArguments(kernel, parsed)))
+      signalPassFailure();
+  }
+};
+
+struct CheckCandidatePass : impl::CheckCandidateBase<CheckCandidatePass> {
+  void runOnOperation() override {
+    if (isKernel(getOperation()) && failed(nvidia::checkCandidate(getOperation())))
+      signalPassFailure();
+  }
+};
+
+struct WaitForPredecessorPass : impl::WaitForPredecessorBase<WaitForPredecessorPass> {
+  void runOnOperation() override {
+    if (isKernel(getOperation()))
+      nvidia::waitForPredecessor(getOperation());
   }
 };
 
@@ -101,7 +141,7 @@ struct SchedulePass : Base<SchedulePass<Base, step>> {
                                       .force = this->force,
                                       .opaque = {}});
     tt::FuncOp kernel = this->getOperation();
-    if (options.schedule && kernel.isPublic() && !kernel.isExternal())
+    if (options.schedule && isKernel(kernel))
       step(kernel, options);
   }
 };

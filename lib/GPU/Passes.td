@@ -4,7 +4,7 @@ defvar Launch = [
   Option<"capability", "capability", "unsigned", "90", "The GPU's compute capability">,
   Option<"warps", "warps", "unsigned", "4", "The kernel's num_warps">,
   Option<"stages", "stages", "unsigned", "3", "The kernel's num_stages">,
-  Option<"force", "force", "bool", "false", "For calibration: do all that is permitted">,
+  Option<"force", "force", "bool", "false", "Do all that is permitted, whatever it saves">,
 ];
 
 class SchedulePass<string name> : Pass<name, "::tilewright::tt::FuncOp"> {
@@ -97,8 +97,33 @@ def SpecializeIndices : Pass<"tw-specialize-indices", "::mlir::ModuleOp"> {
     Option<"pipelining", "pipelining", "bool", "true", "With answers, issue loads ahead">,
     Option<"schedule", "schedule", "bool", "true", "With answers, serve the loops around dot">,
     ListOption<"opaque", "opaque", "unsigned", "With answers, the arguments that have no guard">,
+    Option<"ahead", "ahead", "bool", "false", "Ask few guards; without answers, take the likely ones">,
+    Option<"candidate", "candidate", "bool", "false", "Ask what --tw-check-candidate must know">,
+    Option<"alignedVersion", "aligned-version", "bool", "true", "Without answers, heed `align`">,
   ];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
+}
+
+def FoldArguments : Pass<"tw-fold-arguments", "::tilewright::tt::FuncOp"> {
+  let summary = "Make constants of some of a TTIR kernel's integer arguments";
+  let description = [{
+    The signature stays, and the result is right only for launches that pass these values.
+  }];
+  let options = [
+    ListOption<"constants", "constants", "std::string", "Each as number:value">,
+  ];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def CheckCandidate : Pass<"tw-check-candidate", "::tilewright::tt::FuncOp"> {
+  let summary = "Fail unless a TTIR kernel stays right with any number of warps and stages";
+}
+
+def WaitForPredecessor : Pass<"tw-wait-for-predecessor", "::tilewright::tt::FuncOp"> {
+  let summary = "Let a kernel start while the one before it runs, by waiting before all else";
+  let description = [{
+    Takes TTGIR, and leaves a kernel alone if it has locks, calls or assembly with effects.
+  }];
 }
 
 def GuardMaskedDivisors : Pass<"tw-guard-masked-divisors", "::mlir::ModuleOp"> {

@@ -9,6 +9,8 @@ using namespace mlir;
 namespace tilewright {
 
 void addTtirPreparation(OpPassManager &passes, const GpuOptions &options) {
+  if (!options.folding.constants.empty())
+    passes.addNestedPass<tt::FuncOp>(createFoldArguments(options.folding));
   if (options.guardsDivisors)
     passes.addPass(createGuardMaskedDivisors());
 }
@@ -16,6 +18,8 @@ void addTtirPreparation(OpPassManager &passes, const GpuOptions &options) {
 void buildTtirPipeline(OpPassManager &passes, const GpuOptions &options) {
   addTtirPreparation(passes, options);
   passes.addPass(createSpecializeIndices(options.specialize));
+  if (options.specialize.candidate)
+    passes.addNestedPass<tt::FuncOp>(createCheckCandidate());
   if (const SpecializeIndicesOptions &given = options.specialize; given.schedule) {
     OpPassManager &kernel = passes.nest<tt::FuncOp>();
     auto add = [&]<typename Options>(std::unique_ptr<Pass> (*create)(Options)) {
@@ -35,6 +39,10 @@ void buildTtirPipeline(OpPassManager &passes, const GpuOptions &options) {
 
 void buildTtgirPipeline(OpPassManager &passes, const GpuOptions &options) {
   passes.addPass(createOptimizeLayouts(options.layouts));
+}
+
+void buildDependentLaunchPipeline(OpPassManager &passes, const GpuOptions &) {
+  passes.addNestedPass<tt::FuncOp>(createWaitForPredecessor());
 }
 
 void buildTtirPipelineForPipes(OpPassManager &passes, const GpuOptions &options) {

@@ -8,6 +8,7 @@ namespace tilewright {
 
 struct GpuOptions {
   bool guardsDivisors = true, carriesCursors = true;
+  FoldArgumentsOptions folding;
   SpecializeIndicesOptions specialize;
   OptimizeLayoutsOptions layouts;
 };
@@ -16,8 +17,10 @@ struct GpuOptions {
 void addTtirPreparation(mlir::OpPassManager &passes, const GpuOptions &options);
 void buildTtirPipeline(mlir::OpPassManager &passes, const GpuOptions &options);
 void buildTtgirPipeline(mlir::OpPassManager &passes, const GpuOptions &options);
+/// Apart from that, so that the launcher learns whether it has changed the kernel.
+void buildDependentLaunchPipeline(mlir::OpPassManager &passes, const GpuOptions &options);
 
-/// These take the place of both for a kernel with pipes.
+/// These take the place of all three for a kernel with pipes.
 void buildTtirPipelineForPipes(mlir::OpPassManager &passes, const GpuOptions &options);
 void buildTtgirPipelineForPipes(mlir::OpPassManager &passes, const GpuOptions &options);
 

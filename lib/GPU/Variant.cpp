@@ -8,22 +8,39 @@ using namespace mlir;
 
 namespace tilewright::nvidia {
 
+constexpr StringLiteral kAnswersAttr = "tw.answers";
+
+/// Indices are nearly always small. Even sizes are not likely, but can double a matmul's speed.
+static void guardAhead(tt::FuncOp kernel, const SpecializeOptions &options, GuardBuilder &guards,
+                       LaunchFacts &facts) {
+  if (!hasDot(kernel) && options.narrow)
+    guardSmallIndices(kernel, options, guards);
+  if (!hasDot(kernel) || !options.align)
+    return;
+  GuardBuilder::Term hasFactor = guardDivisibility(kernel, options, guards, facts);
+  if (guards.hasGuards())
+    guardSigns(kernel, hasFactor, guards, facts);
+  guards.ask({}, [=, &facts](unsigned) { useLaunchFacts(kernel, options, facts); });
+}
+
 static GuardBuilder guardsOf(ModuleOp module, const SpecializeOptions &options,
                              LaunchFacts &facts) {
   GuardBuilder guards;
-  auto kernels = llvm::filter_to_vector(module.getOps<tt::FuncOp>(), [](tt::FuncOp function) {
-    return function.isPublic() && !function.isExternal();
-  });
+  auto kernels = llvm::filter_to_vector(module.getOps<tt::FuncOp>(), isKernel);
   if (kernels.size() != 1 || !mayBeVersioned(kernels.front()))
     return guards;
   tt::FuncOp kernel = kernels.front();
+  if (options.ahead) {
+    guardAhead(kernel, options, guards, facts);
+    return guards;
+  }
   if (options.align)
     guardDivisibility(kernel, options, guards, facts);
   if (options.masks && !hasDot(kernel))
     guardMasks(kernel, options, guards, facts);
   // Beside a `dot`, signs matter only to the proofs of other rewrites.
-  if (guards.hasGuards() || (options.narrow && !hasDot(kernel)))
-    guardSigns(kernel, guards, facts);
+  if (guards.hasGuards() || options.candidate || (options.narrow && !hasDot(kernel)))
+    guardSigns(kernel, guards.constant(1), guards, facts);
   if (options.schedule)
     guardUniformLoads(kernel, options, guards);
   guards.ask({}, [=, &facts](unsigned) { useLaunchFacts(kernel, options, facts); });
@@ -39,7 +56,7 @@ static GuardBuilder guardsOf(ModuleOp module, const SpecializeOptions &options,
       guardWarps(kernel, options, guards);
   }
   // By itself, this would save no more than a barrier.
-  if (guards.hasGuards())
+  if (guards.hasGuards() || options.candidate)
     guardAliases(kernel, guards, facts);
   return guards;
 }
@@ -52,6 +69,17 @@ std::vector<Step> guardProgramOf(ModuleOp module, const SpecializeOptions &optio
 void specializeFor(uint64_t answers, ModuleOp module, const SpecializeOptions &options) {
   LaunchFacts facts;
   guardsOf(module, options, facts).apply(answers);
+}
+
+bool specializeForLikelyAnswers(ModuleOp module, const SpecializeOptions &options) {
+  LaunchFacts facts;
+  GuardBuilder guards = guardsOf(module, options, facts);
+  if (!guards.hasGuards())
+    return false;
+  int answers = hasDot(module) ? 0 : 1;
+  guards.apply(answers);
+  module->setAttr(kAnswersAttr, Builder(module).getI32IntegerAttr(answers));
+  return true;
 }
 
 } // namespace tilewright::nvidia

@@ -18,4 +18,8 @@ std::vector<Step> guardProgramOf(mlir::ModuleOp module, const SpecializeOptions 
 /// wrong for any other launch.
 void specializeFor(uint64_t answers, mlir::ModuleOp module, const SpecializeOptions &options);
 
+/// The same for the answers that most launches give, which the module gets as `tw.answers`. Needs
+/// `options.ahead`. Returns false, and changes nothing, if the kernel has no guards.
+bool specializeForLikelyAnswers(mlir::ModuleOp module, const SpecializeOptions &options);
+
 } // namespace tilewright::nvidia

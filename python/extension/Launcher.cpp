@@ -1,11 +1,9 @@
 // The one hot path between Python and libtilewright: turning a launch's arguments into slots.
 // Everything else goes through ctypes. `_launcher.pyi` documents the functions.
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-
 #include "FloatMode.h"
 #include "NarrowFloats.h"
+#include "Objects.h"
 #include "ThreadSlot.h"
 #include "tilewright/tilewright.h"
 
@@ -13,33 +11,16 @@
 #include <bit>
 #include <climits>
 #include <cstring>
-#include <memory>
 #include <string_view>
 #include <unistd.h>
 
+using namespace tilewright::python;
+
 namespace {
-
-struct Release {
-  void operator()(PyObject *object) const { Py_DECREF(object); }
-};
-using Owned = std::unique_ptr<PyObject, Release>;
-
-/// What Triton passes before the kernel's own arguments.
-enum Leading : uint8_t {
-  Grid = 0,
-  Function = 4,
-  LaunchMetadata = 6,
-  EnterHook,
-  ExitHook,
-  LeadingCount
-};
 
 constexpr const char *kKernelCapsule = "tilewright.kernel";
 constexpr Py_ssize_t kMostArguments = 8192;
 
-struct {
-  PyObject *dataPtr, *isCpu, *device, *type, *calls;
-} names;
 PyObject *kernelError = nullptr, *kernelMemoryError = nullptr;
 /// A list that receives each launch of its thread, or null.
 using Journal = tilewright::runtime::ThreadSlot<PyObject>;
@@ -52,11 +33,10 @@ PyObject *raiseFailure(const char *message) {
 
 /// True unless `tensor` says that it lives on another device. Leaves no exception.
 bool isOnCpu(PyObject *tensor) {
-  if (Owned answer{PyObject_GetAttr(tensor, names.isCpu)})
+  if (Owned answer = attribute<"is_cpu">(tensor))
     return answer.get() == Py_True;
   PyErr_Clear();
-  Owned device{PyObject_GetAttr(tensor, names.device)};
-  Owned type{device ? PyObject_GetAttr(device.get(), names.type) : nullptr};
+  Owned type = attribute<"type">(attribute<"device">(tensor).get());
   PyErr_Clear();
   return !type || !PyUnicode_Check(type.get()) ||
          PyUnicode_CompareWithASCIIString(type.get(), "cpu") == 0;
@@ -71,7 +51,7 @@ uint64_t packPointer(PyObject *value) {
     PyErr_SetString(PyExc_ValueError, "it is not in the CPU's memory");
     return 0;
   }
-  Owned address{PyObject_CallMethodObjArgs(value, names.dataPtr, nullptr)};
+  Owned address = callMethod<"data_ptr">(value);
   return address ? PyLong_AsUnsignedLongLong(address.get()) : 0;
 }
 
@@ -127,15 +107,7 @@ PyObject *rejectArgument(PyObject *reject, Py_ssize_t index, PyObject *argument)
 }
 
 bool callHook(PyObject *hook, PyObject *metadata) {
-  if (hook == Py_None)
-    return true;
-  // Triton's hooks are chains that are nearly always empty, and looking is cheaper than calling.
-  Owned calls{PyObject_GetAttr(hook, names.calls)};
-  if (!calls)
-    PyErr_Clear();
-  else if (PyList_Check(calls.get()) && PyList_Size(calls.get()) == 0)
-    return true;
-  return Owned(PyObject_CallFunctionObjArgs(hook, metadata, nullptr)) != nullptr;
+  return isIdle(hook) || Owned(PyObject_CallFunctionObjArgs(hook, metadata, nullptr));
 }
 
 bool readGrid(PyObject *const *sizes, int32_t *grid) {
@@ -211,17 +183,13 @@ PyObject *launch(PyObject *plan, PyObject *const *arguments, Py_ssize_t given) {
   return Py_NewRef(Py_None);
 }
 
-PyMethodDef launchMethod = {"launch",
-                            reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(launch)),
-                            METH_FASTCALL, nullptr};
-
 PyObject *bind(PyObject *, PyObject *plan) {
   PyObject *codes = nullptr, *reject = nullptr;
   if (!PyArg_ParseTuple(plan, "SO", &codes, &reject))
     return nullptr;
   if (PyBytes_Size(codes) > kMostArguments)
     return PyErr_Format(PyExc_ValueError, "a kernel takes at most %zd arguments", kMostArguments);
-  return PyCFunction_NewEx(&launchMethod, plan, nullptr);
+  return closure<launch>(plan);
 }
 
 PyObject *load(PyObject *, PyObject *object) {
@@ -264,10 +232,5 @@ PyMODINIT_FUNC PyInit__launcher() {
   kernelError = errors ? PyObject_GetAttrString(errors.get(), "KernelError") : nullptr;
   kernelMemoryError =
       kernelError ? PyObject_GetAttrString(errors.get(), "KernelMemoryError") : nullptr;
-  if (!kernelMemoryError)
-    return nullptr;
-  names = {PyUnicode_InternFromString("data_ptr"), PyUnicode_InternFromString("is_cpu"),
-           PyUnicode_InternFromString("device"), PyUnicode_InternFromString("type"),
-           PyUnicode_InternFromString("calls")};
-  return PyModule_Create(&definition);
+  return kernelMemoryError ? PyModule_Create(&definition) : nullptr;
 }

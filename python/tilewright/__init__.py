@@ -11,7 +11,7 @@ import triton  # noqa: F401
 from tilewright import _triton  # noqa: F401
 from tilewright.arrays import wrap
 from tilewright.backend.driver import cpu
-from tilewright.errors import CompileError, FallbackWarning, KernelError
+from tilewright.errors import CompileError, FallbackWarning, KernelError, ProfileError
 
 __version__ = "0.1.0"
-__all__ = ["CompileError", "FallbackWarning", "KernelError", "cpu", "wrap"]
+__all__ = ["CompileError", "FallbackWarning", "KernelError", "ProfileError", "cpu", "wrap"]

@@ -17,6 +17,11 @@ from tilewright.errors import CompileError
 
 # What a launcher gets before the kernel's own arguments: the grid, the hooks and so on.
 LEADING_ARGUMENTS = 9
+OLDEST_TRITON, NEWEST_TRITON = (3, 6), (3, 9)
+
+
+def triton_version() -> tuple[int, ...]:
+    return tuple(int(part) for part in triton.__version__.split(".")[:2])
 
 
 def generic_text(module: Any) -> str:
@@ -64,6 +69,11 @@ def run_front_end(source: Any, backend: Any, options: Any) -> Any:
 def generic_form(ttir: str) -> str:
     """Of TTIR in this Triton's own syntax."""
     return generic_text(parse_module(ttir.encode(), _new_context()))
+
+
+def without_locations(ttir: str) -> str:
+    """In this Triton's own syntax."""
+    return str(parse_module(ttir.encode(errors="surrogateescape"), _new_context()).str_nodebug())
 
 
 def code_of(source: Any) -> CodeType | None:

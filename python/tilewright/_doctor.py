@@ -12,12 +12,22 @@ from pathlib import Path
 import triton
 
 import tilewright
-from tilewright import _gpu, _native
+from tilewright import _compat, _gpu, _native
 from tilewright._triton import patching
+from tilewright._tune import profile
 from tilewright.backend import checks, compiler, driver
 
-_OLDEST_TRITON, _NEWEST_TRITON = (3, 6), (3, 9)
-_SETTINGS = ("CHECK", "CPU", "GPU", "PERF", "THREADS", "WAIT_SECONDS")
+_SETTINGS = (
+    "CHECK",
+    "CPU",
+    "GPU",
+    "PERF",
+    "PROFILE",
+    "THREADS",
+    "TUNE",
+    "TUNE_SECONDS",
+    "WAIT_SECONDS",
+)
 _VARIABLES = [f"TILEWRIGHT_{name}" for name in _SETTINGS]
 
 
@@ -37,10 +47,10 @@ def _failure(patch: str) -> str | None:
 
 
 def _triton() -> str:
-    version = tuple(int(part) for part in triton.__version__.split(".")[:2])
-    if version < _OLDEST_TRITON:
+    version = _compat.triton_version()
+    if version < _compat.OLDEST_TRITON:
         raise _Fault(f"{triton.__version__} is too old: install 3.6 or later")
-    age = ", which is newer than any that was tested" if version > _NEWEST_TRITON else ""
+    age = ", which is newer than any that was tested" if version > _compat.NEWEST_TRITON else ""
     if failed := patching.describe_failures({name: _failure(name) for name in patching.PATCHES}):
         raise _Fault(f"{triton.__version__}{age}; {failed}")
     return f"{triton.__version__}{age}; every patch applies"
@@ -69,6 +79,15 @@ def _optimizer() -> str:
     if not nvidia or patching.outcomes["gpu_passes"]:
         return "off, because this Triton has no NVIDIA back end that Tilewright knows"
     return "on" if nvidia.driver.is_active() else "idle, because Triton finds no NVIDIA GPU"
+
+
+def _profile() -> str:
+    if not (path := os.environ.get("TILEWRIGHT_PROFILE")):
+        profile.current()  # raises if there is to be tuning
+        return "none"
+    contents = profile.Profile(path).contents
+    use = "added to, because TILEWRIGHT_TUNE says so" if profile.is_tuning() else "only read"
+    return f"{path}, with {len(contents['kernels'])} choices; {use}"
 
 
 def _processor() -> str:
@@ -123,6 +142,7 @@ def run() -> int:
         "triton": _triton,
         "back end": _back_end,
         "GPU passes": _optimizer,
+        "profile": _profile,
         "processor": _processor,
         "threads": _threads,
         "checks": _checks,
@@ -133,7 +153,7 @@ def run() -> int:
     for name, describe in rows.items():
         try:
             print(f"{name:12}{describe()}")
-        except (_Fault, tilewright.CompileError) as fault:
+        except (_Fault, tilewright.CompileError, tilewright.ProfileError) as fault:
             print(f"{name:12}error: {fault}")
             status = 1
     return status

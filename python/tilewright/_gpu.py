@@ -21,11 +21,14 @@ Options = dict[str, int | str]
 _override: contextvars.ContextVar[Options | None] = contextvars.ContextVar("tilewright_gpu")
 # Set if whoever compiles would evaluate guards at each launch: more options, for deriving them.
 _guarding: contextvars.ContextVar[Options | None] = contextvars.ContextVar("tilewright_guards")
+# Set while a launch is only being timed.
+is_trial = contextvars.ContextVar("tilewright_trial", default=False)
 
 
 @functools.cache
 def architecture(capability: int) -> dict[str, int]:
-    """The `shared_bytes` that a program may use, and a likely number of `multiprocessors`."""
+    """Its `shared_bytes` for a program, a likely number of `multiprocessors`, whether it was
+    `timed`, and whether a `dependent_launch` pays there."""
     return dict(json.loads(_native.translate("nvidia-target", "", capability=capability).output))
 
 
@@ -129,10 +132,15 @@ class _Compilation:
                 return result
             self.stop_at_guards(module)
             module = self.rewrite("nvidia-ttir", "ttgir", module, metadata)
+            if (answers := module.get_int_attr("tw.answers")) is not None:
+                metadata["tilewright_answers"] = answers
             warps = module.get_int_attr("tw.warps")
             lay_out = self.stock_ttgir(num_warps=warps) if warps else self.stock["ttgir"]
             module = lay_out(module, metadata)
-            return self.rewrite("nvidia-ttgir", "llir", module, metadata)
+            module = self.rewrite("nvidia-ttgir", "llir", module, metadata)
+            if self.may_start_early(metadata):
+                module = self.rewrite("nvidia-dependent-launch", "llir", module, metadata, "waits")
+            return module
         except Exception as error:
             if not self.replaced:
                 raise
@@ -141,14 +149,23 @@ class _Compilation:
             warnings.warn(f"stock Triton compiled this kernel: {error}", FallbackWarning, 1)
             return result
 
+    def may_start_early(self, metadata: Metadata) -> bool:
+        pays = architecture(metadata["target"].arch)["dependent_launch"]
+        # Whoever sets `launch_pdl` has placed the waits, or wants none.
+        return bool(pays and self.options.get("waits", True) and not metadata["launch_pdl"])
+
     def stop_at_guards(self, module: Any) -> None:
         if (extra := _guarding.get(None)) is not None:
             ttir = _compat.generic_text(module)
             if guards := guards_of(ttir, self.options | extra):
                 raise HasGuards(ttir, guards)
 
-    def rewrite(self, pipeline: str, next_stage: str, module: Any, metadata: Metadata) -> Any:
-        """Runs one of our pipelines. `module` is left as it is."""
+    def rewrite(
+        self, pipeline: str, next_stage: str, module: Any, metadata: Metadata, mark: str = "changed"
+    ) -> Any:
+        """Runs one of our pipelines, and marks the metadata if it acts. `module` stays as it is."""
+        if self.options.get("stock"):
+            return module
         earlier = self.replaced
         self.replaced = earlier or (next_stage, module, dict(metadata))
         result = _native.translate(pipeline, _compat.generic_text(module), **self.options)
@@ -157,12 +174,14 @@ class _Compilation:
         if not result.output:
             self.replaced = earlier
             return module
-        metadata["tilewright_changed"] = True
+        metadata[f"tilewright_{mark}"] = True
         return _compat.parse_module(result.output, module.context)
 
     def restart(self, last: str, metadata: Metadata, reason: str) -> Any:
         """Runs the stock stages from the first module that we replaced, up to stage `last`."""
         assert self.replaced
+        if self.options.get("candidate"):  # it has other warps or stages than the author's
+            raise CompileError(reason)
         first, module, saved = self.replaced
         self.replaced = None
         metadata.clear()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import tilewright
 from tilewright import _aot, _compat, _doctor, _explain, _native
+from tilewright._tune import command as tune
 
 
 def _translate(arguments: argparse.Namespace) -> None:
@@ -29,6 +30,7 @@ def _parser() -> argparse.ArgumentParser:
     doctor = commands.add_parser("doctor", help=summary, description=summary)
     doctor.set_defaults(run=lambda arguments: _doctor.run())
     _explain.add_command(commands)
+    tune.add_command(commands)
     for pipeline, summary in [
         ("linalg", "print TTIR as linalg, in upstream MLIR's dialects"),
         ("guard-divrem", "print LLVM IR with its integer divisions guarded"),
@@ -51,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as in `tilewright explain script.py | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (tilewright.CompileError, OSError) as error:
+    except (tilewright.CompileError, tilewright.ProfileError, OSError) as error:
         print(f"tilewright: {error}", file=sys.stderr)
         return 1
 

@@ -23,6 +23,12 @@ class KernelMemoryError(KernelError, MemoryError):
     """There was no memory to load or run a kernel."""
 
 
+class ProfileError(TritonError):
+    """A tuning profile cannot be used. The message names the file and the cause."""
+
+    __module__ = "tilewright"
+
+
 class FallbackWarning(RuntimeWarning):
     """Optimizing a GPU kernel failed, so stock Triton compiled it."""
 

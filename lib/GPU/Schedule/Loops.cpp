@@ -22,12 +22,12 @@ SmallVector<scf::ForOp> dotLoopsOf(Operation *kernel) {
   });
 }
 
+bool readsSpecialRegister(Operation *op) {
+  auto assembly = dyn_cast<tt::ElementwiseInlineAsmOp>(op);
+  return assembly && assembly.getAsmString().contains('%');
+}
+
 bool hasIndependentPrograms(Operation *kernel) {
-  // Assembly may read the hardware's own numbers of the program and the thread.
-  auto readsRegister = [](Operation *op) {
-    auto assembly = dyn_cast<tt::ElementwiseInlineAsmOp>(op);
-    return assembly && assembly.getAsmString().contains('%');
-  };
   SmallVector<MemoryAccess> accesses = memoryAccessesIn(kernel);
   auto mayWait = [&](const MemoryAccess &poll) {
     return poll.op->getParentOfType<scf::WhileOp>() &&
@@ -35,7 +35,7 @@ bool hasIndependentPrograms(Operation *kernel) {
              return poll.conflictsWith(other, /*areArgumentsDisjoint=*/true);
            });
   };
-  return !containsOperation(kernel, readsRegister) &&
+  return !containsOperation(kernel, readsSpecialRegister) &&
          llvm::none_of(accesses, [&](const MemoryAccess &access) {
            return access.synchronizes || isa<tt::AtomicRMWOp>(access.op) || mayWait(access);
          });

@@ -15,6 +15,9 @@ inline mlir::InFlightDiagnostic remarkOnSchedule(mlir::Location location, bool i
 /// The loops that hold a `dot` and no other loop, unless their author has scheduled them.
 llvm::SmallVector<mlir::scf::ForOp> dotLoopsOf(mlir::Operation *kernel);
 
+/// Whether `op` is assembly that may read the hardware's own numbers of the program and the thread.
+bool readsSpecialRegister(mlir::Operation *op);
+
 /// Whether the only thing that orders the kernel's programs, or tells them apart, is their ids.
 bool hasIndependentPrograms(mlir::Operation *kernel);
 
@@ -38,6 +41,9 @@ void splitMaskedLoops(tt::FuncOp kernel, const SpecializeOptions &options);
 void scalarizeUniformLoads(tt::FuncOp kernel, const SpecializeOptions &options);
 void chooseStages(tt::FuncOp kernel, const SpecializeOptions &options);
 void startLongestFirst(tt::FuncOp kernel, const SpecializeOptions &options);
+
+/// Unlike the others, this takes any kernel, in TTGIR.
+void waitForPredecessor(tt::FuncOp kernel);
 
 /// Whether the sizes of a launch make a load in a loop around `dot` the same in every lane.
 void guardUniformLoads(mlir::Operation *kernel, const SpecializeOptions &options,

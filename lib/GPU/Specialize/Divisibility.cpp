@@ -40,13 +40,14 @@ static SmallVector<BlockArgument> decisiveArguments(Operation *kernel, const Thr
   });
 }
 
-void guardDivisibility(Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards,
+Term guardDivisibility(Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards,
                        LaunchFacts &facts) {
+  Term hasFactor = guards.constant(0);
   AxisInfo declared(kernel);
   auto arguments = unalignedArguments(kernel, declared, kLargestFactor);
   llvm::erase_if(arguments, [&](BlockArgument argument) { return options.isOpaque(argument); });
   if (arguments.empty())
-    return;
+    return hasFactor;
   AxisInfo best(kernel, multiplesOf(kLargestFactor, arguments));
   ThreadCost cost = options.costOf(declared);
   SmallVector<Operation *> widened;
@@ -60,7 +61,7 @@ void guardDivisibility(Operation *kernel, const SpecializeOptions &options, Guar
     widest = std::max(widest, cost.widthOf(op, best));
   });
   if (widened.empty())
-    return;
+    return hasFactor;
   Location location = widened.front()->getLoc();
   double total = cost.totalOf(kernel) + saving;
   // Neighbours in a vector also share their masks and quotients.
@@ -73,7 +74,7 @@ void guardDivisibility(Operation *kernel, const SpecializeOptions &options, Guar
   if (!pays && !options.force) {
     emitRemark(location, "alignment: wider accesses would save too little")
         << CostChange{total, total - saving} << verdict(false);
-    return;
+    return hasFactor;
   }
 
   auto wanted = decisiveArguments(kernel, cost, arguments, widened, AxisInfo::Rules::Claimed);
@@ -87,6 +88,7 @@ void guardDivisibility(Operation *kernel, const SpecializeOptions &options, Guar
     facts.gains[argument] = {location, CostChange{total, total - saving}};
     Term twos = guards.both(guards.constant(llvm::Log2_64(widest)),
                             guards.make(Step::Twos, guards.boundsOf(argument)));
+    hasFactor = guards.make(Step::Maximum, hasFactor, guards.less(guards.constant(0), twos));
     bool isWanted = llvm::is_contained(wanted, argument);
     guards.learn(twos, [=, &facts](unsigned answer) {
       if (answer > 0)
@@ -95,6 +97,7 @@ void guardDivisibility(Operation *kernel, const SpecializeOptions &options, Guar
         facts.wanted.divisors[argument] = int64_t{1} << answer;
     });
   }
+  return hasFactor;
 }
 
 } // namespace tilewright::nvidia

@@ -20,16 +20,19 @@ struct LaunchFacts {
   llvm::DenseMap<mlir::Value, std::pair<mlir::LocationAttr, CostChange>> gains;
 };
 
-/// For each size that limits the width of an access: whether 2, 4 or 8 divides it.
-void guardDivisibility(mlir::Operation *kernel, const SpecializeOptions &options,
+/// For each size that limits the width of an access: whether 2, 4 or 8 divides it. Returns whether
+/// 2 divides any.
+GuardBuilder::Term guardDivisibility(mlir::Operation *kernel, const SpecializeOptions &options,
                        GuardBuilder &guards, LaunchFacts &facts);
 
 /// Whether a comparison in a mask holds in every lane, and so can go.
 void guardMasks(mlir::Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards,
                 LaunchFacts &facts);
 
-/// Whether the signed divisions on which widths may rest have no negative operand.
-void guardSigns(mlir::Operation *kernel, GuardBuilder &guards, LaunchFacts &facts);
+/// Whether the signed divisions on which widths may rest have no negative operand. The answer is
+/// no unless `isWanted`.
+void guardSigns(mlir::Operation *kernel, GuardBuilder::Term isWanted, GuardBuilder &guards,
+                LaunchFacts &facts);
 
 /// Whether each buffer that the kernel writes is reached through one argument only.
 void guardAliases(mlir::Operation *kernel, GuardBuilder &guards, LaunchFacts &facts);

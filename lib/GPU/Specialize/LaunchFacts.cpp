@@ -14,10 +14,10 @@ namespace tilewright::nvidia {
 
 using Term = GuardBuilder::Term;
 
-void guardSigns(Operation *kernel, GuardBuilder &guards, LaunchFacts &facts) {
+void guardSigns(Operation *kernel, Term isWanted, GuardBuilder &guards, LaunchFacts &facts) {
   auto sizes = unalignedArguments(kernel, AxisInfo(kernel), kLargestFactor);
   SmallVector<Operation *> divisions;
-  Term all = guards.constant(1);
+  Term all = isWanted;
   for (Operation *op : doubtfulDivisions(kernel, AxisInfo(kernel, multiplesOf(2, sizes)))) {
     if (Term isNatural = guards.isNatural(op)) {
       divisions.push_back(op);

@@ -35,7 +35,7 @@ bool hasDot(Operation *kernel) { return holds(kernel, llvm::IsaPred<tt::DotOp, t
 
 void specializeIndices(ModuleOp module, const SpecializeOptions &options) {
   for (auto kernel : module.getOps<tt::FuncOp>())
-    if (kernel.isPublic() && !kernel.isExternal() && mayBeVersioned(kernel) &&
+    if (isKernel(kernel) && mayBeVersioned(kernel) &&
         (hasDot(kernel) ? options.align : options.narrow))
       (hasDot(kernel) ? addAlignedVersion : addSmallVersion)(kernel, options);
 }

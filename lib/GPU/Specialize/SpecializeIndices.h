@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Dialect/TT/Ops.h"
 #include "GPU/Analysis/ThreadCost.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -21,10 +22,15 @@ struct SpecializeOptions {
   bool pipelining = true;
   /// Loops around `dot` may be rescheduled.
   bool schedule = true;
-  /// For calibration: do all that is permitted, whatever it saves.
+  /// For calibration and tuning: do all that is permitted, whatever it saves.
   bool force = false;
   /// The numbers of the arguments whose values must not cause a new variant.
   llvm::SmallVector<unsigned> opaque = {};
+  /// The kernel is compiled before its launches are known, so a guard must be worth compiling again
+  /// for, or have a likely answer.
+  bool ahead = false;
+  /// `checkCandidate` follows, and needs the guards that serve proofs.
+  bool candidate = false;
 
   bool isOpaque(mlir::Value value) const;
   ThreadCost costOf(const AxisInfo &axes) const { return {axes, warps, tuning}; }
@@ -43,5 +49,7 @@ void addSmallVersion(mlir::Operation *kernel, const SpecializeOptions &options);
 bool mayBeVersioned(mlir::Operation *kernel);
 
 bool hasDot(mlir::Operation *kernel);
+
+inline bool isKernel(tt::FuncOp function) { return function.isPublic() && !function.isExternal(); }
 
 } // namespace tilewright::nvidia

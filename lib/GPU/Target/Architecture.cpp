@@ -50,10 +50,15 @@ constexpr Tuning kH100{.prices = kH100Prices,
                        .spareRegisters = 64};
 
 // Only the H100 has been timed, so the others borrow its tuning.
-constexpr Architecture kArchitectures[] = {{70, 96 << 10, kH100},      {75, 64 << 10, kH100},
-                                           {80, 163 << 10, kH100},     {87, 163 << 10, kH100},
-                                           {90, 227 << 10, kH100, 64}, {100, 227 << 10, kH100},
-                                           {103, 227 << 10, kH100},    {0, 99 << 10, kH100}};
+constexpr Architecture kArchitectures[] = {
+    {70, 96 << 10, kH100},
+    {75, 64 << 10, kH100},
+    {80, 163 << 10, kH100, 64},
+    {87, 163 << 10, kH100, 64},
+    {90, 227 << 10, kH100, 64, /*hasDependentLaunch=*/true, /*isTimed=*/true},
+    {100, 227 << 10, kH100, 64},
+    {103, 227 << 10, kH100, 64},
+    {0, 99 << 10, kH100, 64}};
 
 const Architecture &Architecture::of(unsigned capability) {
   const Architecture *row = kArchitectures;

@@ -48,9 +48,13 @@ struct Architecture {
   /// What one program may use.
   int64_t sharedBytes;
   const Tuning &tuning;
-  /// The rows of its largest matrix instruction. 0 if it has not been timed: its loops around `dot`
-  /// then keep their schedule.
+  /// The rows that its matrix instructions want for full speed. 0 if its loops around `dot` must
+  /// keep their schedule.
   int64_t matmulRows = 0;
+  /// Whether a kernel can start while the one before it runs, and that is known to pay.
+  bool hasDependentLaunch = false;
+  /// If not, `tuning` is another GPU's, and a rewrite that rests on its prices must be asked for.
+  bool isTimed = false;
   /// Of the commonest card, for explaining a launch without one.
   int64_t multiprocessors = 132;
 

@@ -1,5 +1,13 @@
 """Every patch of Triton and Inductor. docs/compatibility.md lists them."""
 
-from tilewright._triton import compiler, devices, inductor, launches, patching  # noqa: F401
+from tilewright._triton import (  # noqa: F401
+    compiler,
+    devices,
+    dispatch,
+    inductor,
+    launches,
+    patching,
+    tuning,
+)
 
 patching.install()

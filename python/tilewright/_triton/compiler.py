@@ -38,12 +38,15 @@ def gpu_passes(add_stages: Any, backend_hash: Any) -> Sequence[Any]:
     "(self, key, signature, device, constexprs, options, attrs, warmup)"
 )
 def gpu_variants(stock: Any) -> Sequence[Any]:
-    from tilewright._gpu_launch import compile_for_launches
+    from tilewright._gpu_launch import Recipe, compile_for_launches, has_one_binary
+    from tilewright._tune.kernel import following_profile
 
     def compile_kernel(build: Any, source: Any, target: Any, options: Any, **rest: Any) -> Any:
-        if rest or target.backend != "cuda" or not _is_launch.get():
+        if rest or target.backend != "cuda" or has_one_binary(options):
             return build(source, target=target, options=options, **rest)
-        return compile_for_launches(build, source, target, options)
+        recipe = Recipe(source, target, dict(options), build)
+        kernel = compile_for_launches(recipe) if _is_launch.get() else recipe.build(source)
+        return following_profile(kernel, recipe)
 
     def do_compile(function: Any, *arguments: Any, **named: Any) -> Any:
         if getattr(function.compile, "func", None) is not compile_kernel:

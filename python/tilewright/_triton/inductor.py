@@ -1,6 +1,7 @@
 """Patches of Inductor, the compiler behind torch.compile."""
 
 import operator
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from tilewright._triton.patching import outcomes, patch
 
 _COMPAT = "torch._inductor.runtime.triton_compat"
 _HELPERS = "torch._inductor.runtime.triton_helpers"
+_HEURISTICS = "torch._inductor.runtime.triton_heuristics"
 _COMPILE = "torch._inductor.compile_fx"
 # Inductor writes the benchmark of a fusion only for a GPU.
 _UNTIMED_FUSION = {"benchmark_epilogue_fusion": False, "benchmark_fusion": False}
@@ -19,7 +21,46 @@ _UNTIMED_FUSION = {"benchmark_epilogue_fusion": False, "benchmark_fusion": False
 @patch(f"{_COMPAT}.triton_key()", after=_COMPAT)
 def inductor_cache_key(stock: Any) -> Sequence[Any]:
     """Inductor's caches hold binaries, under the hash of Triton's installation."""
-    return [lambda: stock() + (_gpu.key_suffix() if sys.modules["torch"].version.cuda else "")]
+
+    def key() -> Any:
+        if not sys.modules["torch"].version.cuda:
+            return stock()
+        # They also remember which kernels bypass our launcher.
+        return stock() + _gpu.key_suffix() + "-profile" * bool(os.environ.get("TILEWRIGHT_PROFILE"))
+
+    return [key]
+
+
+@patch(
+    f"{_HEURISTICS}.CachingAutotuner._precompile_config(self, cfg)",
+    f"{_HEURISTICS}.TritonCompileResult.make_launcher(self)",
+    f"{_HEURISTICS}.StaticTritonCompileResult.can_statically_launch(kernel, ...)",
+    after=_HEURISTICS,
+)
+def inductor_variants(precompile: Any, make_launcher: Any, launch_statically: Any) -> Sequence[Any]:
+    """Inductor compiles before it launches, and so gets the variant that is likely to be needed."""
+    from tilewright import _gpu_ahead
+
+    def precompile_likely(tuner: Any, config: Any) -> Any:
+        # A stored binary is launched by C++ that knows nothing of guards.
+        if tuner.device_props.type != "cuda" or tuner.inductor_meta.get("store_cubin"):
+            return precompile(tuner, config)
+        with _gpu_ahead.compiling(tuner.fn, tuner.triton_meta["signature"]):
+            return precompile(tuner, config)
+
+    def make_guarded_launcher(result: Any) -> Any:
+        if _gpu_ahead.needs_launcher(result.kernel) and not result.inductor_meta.get("store_cubin"):
+            guarded = object.__new__(type(result))  # a copy would go through its pickling
+            kernel = _gpu_ahead.Guarded(result.kernel, result.compile_meta["num_warps"])
+            vars(guarded).update(vars(result), kernel=kernel)
+            return make_launcher(guarded)
+        return make_launcher(result)
+
+    def launch_statically_if_plain(kernel: Any, *rest: Any, **named: Any) -> Any:
+        is_plain = not _gpu_ahead.needs_launcher(kernel)
+        return launch_statically(kernel, *rest, **named) if is_plain else None
+
+    return precompile_likely, make_guarded_launcher, staticmethod(launch_statically_if_plain)
 
 
 @patch(f"{_HELPERS}.set_driver_to_cpu()", after=_HELPERS, when=lambda: not outcomes["cpu_driver"])

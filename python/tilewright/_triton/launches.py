@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import triton
 
 from tilewright import _compat
-from tilewright._gpu import setting
+from tilewright._gpu import is_trial, setting
 from tilewright._triton.patching import patch
 
 
@@ -24,7 +24,6 @@ class Launch(NamedTuple):
 # For each observer, the launches that it has been told of.
 _observers: dict[Callable[[Launch], None], set[Any]] = {}
 _lock = threading.RLock()
-_is_trial = contextvars.ContextVar("tilewright_trial", default=False)
 _jit_call = contextvars.ContextVar[Any]("tilewright_call", default=(None, (), {}))
 
 
@@ -47,7 +46,7 @@ def _bind(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
 
 
 def _notice(kernel: Any) -> None:
-    if _is_trial.get() or not _observers:
+    if is_trial.get() or not _observers:
         return
     function, args, kwargs = _jit_call.get()
     names = _compat.gpu_option_names() - {"arch", "backend_name"}
@@ -65,11 +64,10 @@ def _notice(kernel: Any) -> None:
 
 @patch(
     "triton.JITFunction.run(self, ...)",
-    "triton.runtime.Autotuner._bench(self, ...)",
     "triton.compiler.CompiledKernel._init_handles(self)",
     after="tilewright._explain",
 )
-def explained_launches(run: Any, bench: Any, load: Any) -> Sequence[Any]:
+def explained_launches(run: Any, load: Any) -> Sequence[Any]:
     def watched_run(function: Any, *args: Any, **kwargs: Any) -> Any:
         with setting(_jit_call, (function, args, kwargs)):
             kernel = run(function, *args, **kwargs)
@@ -83,4 +81,4 @@ def explained_launches(run: Any, bench: Any, load: Any) -> Sequence[Any]:
             _notice(kernel)
         load(kernel)
 
-    return watched_run, setting(_is_trial, True)(bench), watched_load
+    return watched_run, watched_load

@@ -23,6 +23,7 @@ from tilewright import _gpu, _native
 from versions import has_block_pointers
 
 ROUND_TRIP = {"always-export": 1, "guard": 0, "narrow": 0, "align": 0, "schedule": 0, "layouts": 0}
+ROUND_TRIP |= {"waits": 0}
 
 
 @pytest.fixture(autouse=True)

@@ -132,7 +132,7 @@ def product_arguments(device):
 
 def test_aligned_version_copies_asynchronously():
     stock, ours = (
-        compile_for(90, side, product, *product_arguments("cpu"), 3, 3) for side in (STOCK, OURS)
+        compile_for(90, side, product, *product_arguments("cpu"), 3, 3) for side in (STOCK, FORCED)
     )
     assert "4 divides 2 of the arguments" in ours.metadata.tilewright_remarks
     assert "contiguity = 4" in ours.asm["ttgir"] and "contiguity = 4" not in stock.asm["ttgir"]

@@ -92,7 +92,7 @@ def gathers_by_columns():
 @pytest.mark.parametrize("capability", [80, 90, 100])
 def test_rewritten_kernels_build(kernel, capability):
     has_room = kernel in (keep_odd, row_peaks, random_bits) or gathers_by_columns()
-    compiled = compile_for(capability, OURS, kernel, *arguments())
+    compiled = compile_for(capability, {"layouts": 1}, kernel, *arguments())
     assert (
         "layouts changed" if has_room else "layouts kept"
     ) in compiled.metadata.tilewright_remarks
@@ -101,7 +101,8 @@ def test_rewritten_kernels_build(kernel, capability):
 
 @each_kernel
 def test_rewritten_kernels_compute_the_same_on_the_cpu(kernel, tmp_path):
-    ttir = without_layouts(compile_for(90, OURS, kernel, *arguments()).asm["ttgir"], tmp_path)
+    ttgir = compile_for(90, {"waits": 0}, kernel, *arguments()).asm["ttgir"]
+    ttir = without_layouts(ttgir, tmp_path)
     expected, got = (result_of(launcher_on_cpu(kernel, (2,), ir, tmp_path)) for ir in (None, ttir))
     assert torch.equal(got, expected)
 

@@ -91,4 +91,4 @@ def test_bad_input(command, words, status, message):
 def test_doctor(command, variable, value, status, line):
     found, text = command("doctor", **{variable: value})
     assert (found, line in text) == (status, True), text
-    assert len(text.splitlines()) == 9
+    assert len(text.splitlines()) == 10

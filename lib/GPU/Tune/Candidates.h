@@ -1,0 +1,34 @@
+// What `tilewright tune` needs from the compiler. It times *candidates*: a kernel with other warps
+// or stages than its author chose, or with arguments as constants. Comparing results is not enough
+// to make that safe, since a misaligned access ends the process and a race may not show.
+
+#pragma once
+
+#include "Dialect/TT/Ops.h"
+
+#include "llvm/Support/JSON.h"
+
+namespace tilewright::nvidia {
+
+/// An argument's number, and its value.
+using ConstantArgument = std::pair<unsigned, int64_t>;
+
+/// Gives the users of each of these arguments its value. The signature stays. Fails, with an error,
+/// if one is not an integer argument that can hold that value.
+mlir::LogicalResult foldArguments(tt::FuncOp kernel, llvm::ArrayRef<ConstantArgument> constants);
+
+/// Fails, with an error that gives the reason, unless the kernel stays right in any layout and with
+/// any number of stages. It is then marked, so that its accesses are kept in order.
+mlir::LogicalResult checkCandidate(tt::FuncOp kernel);
+
+/// An object with these keys:
+///
+///   obstacle  why the kernel must not be run several times on restored memory; or ""
+///   written   the numbers of the arguments through which it writes
+///   indices   those of the integer arguments on which addresses, masks and loops depend
+///   sums      whether it adds floats in an order that a layout may change
+///   loops     whether it has a loop around `dot`
+///   lanes     the elements of its largest block
+llvm::json::Object describeForTuning(tt::FuncOp kernel);
+
+} // namespace tilewright::nvidia

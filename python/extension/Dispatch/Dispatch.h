@@ -1,0 +1,50 @@
+// The warm path of `kernel[grid](...)`. `_dispatch.pyi` documents the module.
+//
+// Each layer does what a `run` method of Triton's would, if the launch is an ordinary one whose
+// answers are known. Otherwise it declines before it has any effect, and that method is called.
+
+#pragma once
+
+#include "Objects.h"
+
+#include <optional>
+#include <vector>
+
+namespace tilewright::python {
+
+struct Keyword {
+  PyObject *name, *value;
+};
+
+/// The arguments of a `run`, which the caller keeps alive. Its keywords begin with `grid` and
+/// `warmup`.
+struct Call {
+  Objects positional;
+  std::vector<Keyword> keywords;
+};
+
+/// The arguments of `install`.
+struct Triton {
+  PyObject *runJit, *runAutotuner, *runHeuristics, *configType, *constexprType;
+  PyObject *drivers, *runtimeKnobs, *compilationKnobs;
+  PyObject *plan, *learn;
+};
+inline Triton triton;
+
+/// Nothing if a layer declines; null if it raises.
+using Outcome = std::optional<PyObject *>;
+inline Outcome decline() { return dropError() ? Outcome() : nullptr; }
+
+/// As `kernel.run(*positional, **keywords)`.
+PyObject *forward(PyObject *kernel, const Call &call);
+PyObject *callInPython(PyObject *run, const Call &call);
+
+Outcome runJit(PyObject *function, PyObject *stockRun, const Call &call);
+Outcome runAutotuner(PyObject *tuner, const Call &call);
+Outcome runHeuristics(PyObject *heuristics, const Call &call);
+
+PyObject *bindGuards(PyObject *module, PyObject *arguments);
+PyObject *bindSwitch(PyObject *module, PyObject *arguments);
+PyObject *bindCuda(PyObject *module, PyObject *arguments);
+
+} // namespace tilewright::python

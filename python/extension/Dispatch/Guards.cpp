@@ -1,0 +1,127 @@
+// Chooses among the binaries of a GPU kernel, by what is true of a launch.
+
+#include "Dispatch/Dispatch.h"
+#include "GPU/Specialize/GuardProgram.h"
+
+namespace tilewright::python {
+
+using nvidia::Interval;
+using nvidia::Step;
+
+namespace {
+
+struct Guards {
+  /// An argument's number is its position in a launch, constants included.
+  std::vector<Step> steps;
+  int64_t multiprocessors;
+};
+
+} // namespace
+
+static std::optional<int64_t> integerIn(PyObject *value) {
+  int overflows = 0;
+  if (!value || !PyLong_Check(value))
+    return std::nullopt;
+  int64_t number = PyLong_AsLongLongAndOverflow(value, &overflows);
+  return overflows ? std::nullopt : std::optional(number);
+}
+
+/// Null if `value` has no such method, as what is no tensor has not. The launcher reports those.
+template <Literal method>
+static Owned ask(PyObject *value) {
+  Owned result = PyErr_Occurred() ? nullptr : callMethod<method>(value);
+  dropError();
+  return result;
+}
+
+static std::optional<Interval> storageOf(PyObject *tensor) {
+  Owned storage = ask<"untyped_storage">(tensor);
+  std::optional<int64_t> start = integerIn(ask<"data_ptr">(storage.get()).get());
+  std::optional<int64_t> size = integerIn(ask<"nbytes">(storage.get()).get());
+  if (!start || !size)
+    return std::nullopt;
+  return Interval{*start, *start + std::max<int64_t>(*size, 1) - 1};
+}
+
+static std::optional<Interval> point(std::optional<int64_t> number) {
+  return number ? std::optional(Interval{*number, *number}) : std::nullopt;
+}
+
+static PyObject *answer(PyObject *capsule, PyObject *const *given, Py_ssize_t count) {
+  if (count != 4 || !PyTuple_Check(given[3]))
+    return PyErr_Format(PyExc_TypeError, "expected three sizes and a tuple of arguments");
+  auto &guards = contentsOf<Guards>(capsule);
+  PyObject *arguments = given[3];
+  Py_ssize_t length = PyTuple_Size(arguments);
+  uint64_t answers = answersOf(guards.steps, [&](const Step &step) -> std::optional<Interval> {
+    if (step.kind == Step::Multiprocessors)
+      return point(guards.multiprocessors);
+    if (step.kind == Step::Grid)
+      return point(integerIn(given[step.a]));
+    if (step.a >= length)
+      return std::nullopt;
+    PyObject *argument = PyTuple_GetItem(arguments, step.a);
+    if (step.kind == Step::Storage)
+      return storageOf(argument);
+    bool isNumber = step.kind == Step::Integer || PyLong_Check(argument);
+    return point(integerIn(isNumber ? argument : ask<"data_ptr">(argument).get()));
+  });
+  return PyErr_Occurred() ? nullptr : PyLong_FromUnsignedLongLong(answers);
+}
+
+PyObject *bindGuards(PyObject *, PyObject *given) {
+  const char *bytes = nullptr;
+  Py_ssize_t size = 0;
+  PyObject *positions = nullptr;
+  long long multiprocessors = 0;
+  if (!PyArg_ParseTuple(given, "y#O!L", &bytes, &size, &PyTuple_Type, &positions, &multiprocessors))
+    return nullptr;
+  if (size % sizeof(Step) != 0)
+    return PyErr_Format(PyExc_ValueError, "these are no guards");
+  std::vector<Step> steps(size / sizeof(Step));
+  std::copy_n(bytes, size, reinterpret_cast<char *>(steps.data()));
+  for (Step &step : steps) {
+    if (step.kind != Step::Integer && step.kind != Step::Address && step.kind != Step::Storage)
+      continue;
+    bool exists = step.a >= 0 && step.a < PyTuple_Size(positions);
+    step.a = exists ? integerIn(PyTuple_GetItem(positions, step.a)).value_or(-1) : -1;
+  }
+  if (!isWellFormed(steps))
+    return PyErr_Format(PyExc_ValueError, "the guards are about other parameters");
+  return closure<answer>(capsuleOf(Guards{std::move(steps), multiprocessors}).get());
+}
+
+/// `parts` is the tuple of `bind_switch`'s arguments.
+static PyObject *launchChosen(PyObject *parts, PyObject *const *given, Py_ssize_t count) {
+  if (count < LeadingCount)
+    return PyErr_Format(PyExc_TypeError, "a launcher takes at least %d arguments", LeadingCount);
+  Objects own = Objects(given, count).subspan(LeadingCount);
+  Owned arguments = tupleOf(own);
+  auto consult = [&](Py_ssize_t part) {
+    return Owned(PyObject_CallFunctionObjArgs(PyTuple_GetItem(parts, part), given[Grid],
+                                              given[Grid + 1], given[Grid + 2], arguments.get(),
+                                              nullptr));
+  };
+  Owned key = arguments ? consult(0) : nullptr;
+  Owned chosen{key ? Py_XNewRef(PyDict_GetItemWithError(PyTuple_GetItem(parts, 1), key.get()))
+                   : nullptr};
+  if (!chosen && !PyErr_Occurred())
+    chosen = consult(2);
+  if (!chosen)
+    return nullptr;
+  PyObject *leading[LeadingCount];
+  std::copy_n(given, +LeadingCount, leading);
+  leading[Function] = PyTuple_GetItem(chosen.get(), 1);
+  leading[PackedMetadata] = PyTuple_GetItem(chosen.get(), 2);
+  return PyErr_Occurred() ? nullptr
+                          : callWith(PyTuple_GetItem(chosen.get(), 0), tupleOf(leading, own));
+}
+
+PyObject *bindSwitch(PyObject *, PyObject *parts) {
+  PyObject *keyOf = nullptr, *known = nullptr, *choose = nullptr;
+  if (!PyArg_ParseTuple(parts, "OO!O", &keyOf, &PyDict_Type, &known, &choose))
+    return nullptr;
+  return closure<launchChosen>(parts);
+}
+
+} // namespace tilewright::python

@@ -1,0 +1,231 @@
+// `JITFunction.run`.
+//
+// A launch is reduced to a *fingerprint*, which tells apart at least those that Triton does. The
+// first launch with each goes through Triton, and we note the key under which it keeps the kernel.
+// Later ones look that key up in Triton's own cache, so whoever clears it is obeyed.
+
+#include "Dispatch/Dispatch.h"
+
+#include <climits>
+#include <string>
+#include <utility>
+
+namespace tilewright::python {
+
+namespace {
+
+/// The parameters of a kernel, as `_launches.plan` gives them.
+struct Plan {
+  PyObject *names, *positions, *defaults;
+  /// For each: 'c' for a constant, 'n' for one that is not specialized, or 's'.
+  const char *kinds;
+
+  explicit Plan(PyObject *tuple)
+      : names(PyTuple_GetItem(tuple, 0)), positions(PyTuple_GetItem(tuple, 1)),
+        defaults(PyTuple_GetItem(tuple, 2)), kinds(PyBytes_AsString(PyTuple_GetItem(tuple, 3))) {}
+};
+
+class Binding {
+public:
+  /// Both return false if the launch is not an ordinary one.
+  bool bind(const Plan &plan, const Call &call);
+  bool classify(const Plan &plan);
+  void add(Owned setting) { parts.push_back(kept.emplace_back(std::move(setting)).get()); }
+  Owned fingerprint();
+
+  /// One for each parameter.
+  std::vector<PyObject *> values;
+
+private:
+  char classOf(PyObject *value, bool isSpecialized);
+
+  /// A letter for each parameter, and the objects that count by their value.
+  std::string classes;
+  std::vector<PyObject *> parts;
+  std::vector<Owned> kept;
+};
+
+} // namespace
+
+bool Binding::bind(const Plan &plan, const Call &call) {
+  values.resize(PyTuple_Size(plan.names));
+  parts.reserve(values.size() + 16);
+  kept.reserve(16);
+  if (call.positional.size() > values.size())
+    return false;
+  std::ranges::copy(call.positional, values.begin());
+  for (auto [key, value] : std::span(call.keywords).subspan(2)) {
+    PyObject *position = PyDict_GetItem(plan.positions, key);
+    if (!position)
+      parts.insert(parts.end(), {key, value});
+    else if (std::exchange(values[PyLong_AsSsize_t(position)], value))
+      return false;
+  }
+  for (Py_ssize_t index = 0; PyObject *&value : values) {
+    PyObject *key = PyTuple_GetItem(plan.names, index++);
+    value = value ? value : PyDict_GetItem(plan.defaults, key);
+    if (!value)
+      return false;
+  }
+  return true;
+}
+
+/// 0 for what we leave to Triton, such as tuples and descriptors.
+char Binding::classOf(PyObject *value, bool isSpecialized) {
+  if (PyLong_CheckExact(value)) {
+    int overflows = 0;
+    long long number = PyLong_AsLongLongAndOverflow(value, &overflows);
+    bool isWide = number < INT32_MIN || number > INT32_MAX;
+    if (overflows || !isSpecialized)
+      return overflows ? '\0' : "il"[isWide];
+    return number == 1 ? '1' : (number % 16 == 0 ? "IL" : "il")[isWide];
+  }
+  if (value == Py_None || PyBool_Check(value) || PyFloat_CheckExact(value))
+    return value == Py_None ? '0' : PyBool_Check(value) ? 'b' : 'f';
+  Owned dtype = PyTuple_Check(value) ? nullptr : attribute<"dtype">(value);
+  Owned address = dtype ? callMethod<"data_ptr">(value) : nullptr;
+  if (!address || !PyLong_Check(address.get()))
+    return 0;
+  add(std::move(dtype));
+  return isSpecialized && PyLong_AsUnsignedLongLongMask(address.get()) % 16 == 0 ? 'P' : 'p';
+}
+
+bool Binding::classify(const Plan &plan) {
+  for (const char *kind = plan.kinds; PyObject *value : values) {
+    if (*kind == 'c')
+      parts.push_back(value);
+    classes += *kind == 'c' ? 'c' : classOf(value, *kind == 's');
+    if (!classes.back())
+      return false;
+    ++kind;
+  }
+  return true;
+}
+
+Owned Binding::fingerprint() {
+  Owned letters{PyBytes_FromStringAndSize(classes.data(), std::ssize(classes))};
+  PyObject *first[] = {letters.get()};
+  return letters ? tupleOf(first, parts) : nullptr;
+}
+
+static bool isEmpty(const Owned &object) { return object && PyObject_Not(object.get()) == 1; }
+
+/// Whether nobody watches launches or instruments kernels.
+static bool isUnwatched(PyObject *function) {
+  auto isIdleHook = [](const Owned &hook) { return hook && isIdle(hook.get()); };
+  return isEmpty(attribute<"pre_run_hooks">(function)) &&
+         isIdleHook(attribute<"launch_enter_hook">(triton.runtimeKnobs)) &&
+         isIdleHook(attribute<"launch_exit_hook">(triton.runtimeKnobs)) &&
+         isEmpty(attribute<"add_stages_inspection_hook">(triton.runtimeKnobs)) &&
+         isEmpty(attribute<"instrumentation_mode">(triton.compilationKnobs));
+}
+
+/// Comparing two `tl.constexpr`s would run Python.
+static Owned withoutConstexpr(PyObject *value) {
+  bool isWrapped = value && reinterpret_cast<PyObject *>(Py_TYPE(value)) == triton.constexprType;
+  return isWrapped ? attribute<"value">(value) : Owned(Py_XNewRef(value));
+}
+
+static bool hasSameGlobals(PyObject *function) {
+  Owned used = attribute<"used_global_vals">(function);
+  if (!used || !PyDict_Check(used.get()))
+    return false;
+  // Each entry is `(name, _): (value, globals)`.
+  PyObject *key = nullptr, *entry = nullptr;
+  for (Py_ssize_t position = 0; PyDict_Next(used.get(), &position, &key, &entry);) {
+    Owned then = withoutConstexpr(PyTuple_GetItem(entry, 0));
+    Owned now = withoutConstexpr(PyDict_GetItem(PyTuple_GetItem(entry, 1), PyTuple_GetItem(key, 0)));
+    if (!then || !now || PyObject_RichCompareBool(now.get(), then.get(), Py_NE) != 0)
+      return false;
+  }
+  return true;
+}
+
+/// `launcher` is a compiled kernel's `run`, its function and its packed metadata.
+static bool launch(PyObject *launcher, const Plan &plan, std::vector<PyObject *> &values,
+                   PyObject *grid, PyObject *stream) {
+  Owned named, computed;
+  if (PyCallable_Check(grid)) {
+    named.reset(PyDict_New());
+    for (Py_ssize_t index = 0; PyObject *value : values)
+      if (!named || PyDict_SetItem(named.get(), PyTuple_GetItem(plan.names, index++), value) != 0)
+        return false;
+    computed.reset(named ? PyObject_CallFunctionObjArgs(grid, named.get(), nullptr) : nullptr);
+    grid = computed.get();
+    // The function may have changed them.
+    values.clear();
+    PyObject *value = nullptr;
+    for (Py_ssize_t position = 0; grid && PyDict_Next(named.get(), &position, nullptr, &value);)
+      values.push_back(value);
+  }
+  Py_ssize_t rank = grid ? PyObject_Length(grid) : -1;
+  Owned sizes[3];
+  for (Py_ssize_t axis = 0; axis < 3; ++axis) {
+    if (rank >= 0)
+      sizes[axis].reset(axis == 0 || axis < rank ? PySequence_GetItem(grid, axis)
+                                                 : PyLong_FromLong(1));
+    if (!sizes[axis])
+      return false;
+  }
+  PyObject *leading[LeadingCount] = {sizes[0].get(),
+                                     sizes[1].get(),
+                                     sizes[2].get(),
+                                     stream,
+                                     PyTuple_GetItem(launcher, 1),
+                                     PyTuple_GetItem(launcher, 2),
+                                     Py_None,
+                                     Py_None,
+                                     Py_None};
+  return Owned(callWith(PyTuple_GetItem(launcher, 0), tupleOf(leading, values))) != nullptr;
+}
+
+Outcome runJit(PyObject *function, PyObject *stockRun, const Call &call) {
+  PyObject *grid = call.keywords[0].value;
+  if (grid == Py_None || call.keywords[1].value != Py_False || !isUnwatched(function))
+    return decline();
+  Owned driver = attribute<"active">(triton.drivers);
+  Owned device = callMethod<"get_current_device">(driver.get());
+  Owned allCaches = device ? attribute<"device_caches">(function) : nullptr;
+  Owned caches{allCaches ? PyObject_GetItem(allCaches.get(), device.get()) : nullptr};
+  Owned kernels{caches ? PySequence_GetItem(caches.get(), 0) : nullptr};
+  Owned keys{kernels ? PySequence_GetItem(caches.get(), 1) : nullptr};
+  if (!keys || !PyDict_CheckExact(kernels.get()) || !PyDict_CheckExact(keys.get()))
+    return decline();
+
+  // Triton notes its own shortcuts to keys in that table, and none looks like one of ours.
+  Owned parameters{Py_XNewRef(PyDict_GetItem(keys.get(), name<"tilewright">()))};
+  if (!parameters)
+    parameters.reset(PyObject_CallFunctionObjArgs(triton.plan, function, caches.get(), nullptr));
+  if (!parameters || parameters.get() == Py_None)
+    return decline();
+  Plan plan(parameters.get());
+  Binding binding;
+  if (!binding.bind(plan, call) || !binding.classify(plan))
+    return decline();
+  for (PyObject *owner : {function, triton.runtimeKnobs}) {
+    Owned debug = attribute<"debug">(owner);
+    if (!debug)
+      return decline();
+    binding.add(std::move(debug));
+  }
+  Owned fingerprint = binding.fingerprint();
+  PyObject *key = fingerprint ? PyDict_GetItemWithError(keys.get(), fingerprint.get()) : nullptr;
+  if (PyErr_Occurred() || !hasSameGlobals(function))
+    return decline();
+
+  Owned kernel{key ? Py_XNewRef(PyDict_GetItem(kernels.get(), key)) : nullptr};
+  Owned launcher = attribute<"_tilewright_launcher">(kernel.get());
+  if (!launcher) {
+    kernel.reset(dropError() ? callInPython(stockRun, call) : nullptr);
+    Owned noted{kernel ? PyObject_CallFunctionObjArgs(triton.learn, caches.get(), fingerprint.get(),
+                                                      kernel.get(), nullptr)
+                       : nullptr};
+    return noted ? kernel.release() : nullptr;
+  }
+  Owned stream = callMethod<"get_current_stream">(driver.get(), device.get());
+  return stream && launch(launcher.get(), plan, binding.values, grid, stream.get())
+             ? kernel.release()
+             : nullptr;
+}
+
+} // namespace tilewright::python

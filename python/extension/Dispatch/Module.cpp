@@ -1,0 +1,74 @@
+#include "Dispatch/Dispatch.h"
+
+namespace tilewright::python {
+
+PyObject *callInPython(PyObject *run, const Call &call) {
+  Owned keywords{PyDict_New()};
+  if (!keywords)
+    return nullptr;
+  for (auto [key, value] : call.keywords) {
+    if (PyDict_GetItem(keywords.get(), key))
+      return PyErr_Format(PyExc_TypeError, "run() got multiple values for keyword argument %R", key);
+    if (PyDict_SetItem(keywords.get(), key, value) != 0)
+      return nullptr;
+  }
+  return callWith(run, tupleOf(call.positional), keywords.get());
+}
+
+PyObject *forward(PyObject *kernel, const Call &call) {
+  Owned run = attribute<"run">(kernel);
+  if (!run)
+    return nullptr;
+  // A subclass, a profiler or a test may have put another `run` in the place of Triton's.
+  Owned method = attribute<"__func__">(run.get());
+  Owned self = method ? attribute<"__self__">(run.get()) : nullptr;
+  Outcome outcome = !self                                  ? decline()
+                    : method.get() == triton.runJit        ? runJit(self.get(), run.get(), call)
+                    : method.get() == triton.runAutotuner  ? runAutotuner(self.get(), call)
+                    : method.get() == triton.runHeuristics ? runHeuristics(self.get(), call)
+                                                           : Outcome();
+  return outcome ? *outcome : callInPython(run.get(), call);
+}
+
+/// `bound` is the kernel and the grid.
+static PyObject *launchOnGrid(PyObject *bound, PyObject *const *arguments, Py_ssize_t count,
+                              PyObject *names) {
+  Call call{{arguments, static_cast<size_t>(count)}, {}};
+  Py_ssize_t named = names ? PyTuple_Size(names) : 0;
+  call.keywords.reserve(2 + named);
+  call.keywords = {{name<"grid">(), PyTuple_GetItem(bound, 1)}, {name<"warmup">(), Py_False}};
+  for (Py_ssize_t index = 0; index < named; ++index)
+    call.keywords.push_back({PyTuple_GetItem(names, index), arguments[count + index]});
+  return forward(PyTuple_GetItem(bound, 0), call);
+}
+
+static PyObject *subscript(PyObject *, PyObject *bound) {
+  if (PyTuple_Size(bound) != 2 || !triton.learn)
+    return PyErr_Format(PyExc_TypeError, "expected a kernel and a grid, after install()");
+  return closure<launchOnGrid, METH_KEYWORDS>(bound);
+}
+
+static PyObject *install(PyObject *, PyObject *given) {
+  Triton parts{};
+  if (!PyArg_ParseTuple(given, "OOOOOOOOOO", &parts.runJit, &parts.runAutotuner,
+                        &parts.runHeuristics, &parts.configType, &parts.constexprType, &parts.drivers,
+                        &parts.runtimeKnobs, &parts.compilationKnobs, &parts.plan, &parts.learn))
+    return nullptr;
+  Py_INCREF(given);
+  triton = parts;
+  return Py_NewRef(Py_None);
+}
+
+static PyMethodDef methods[] = {{"install", install, METH_VARARGS, nullptr},
+                                {"subscript", subscript, METH_VARARGS, nullptr},
+                                {"bind_guards", bindGuards, METH_VARARGS, nullptr},
+                                {"bind_switch", bindSwitch, METH_VARARGS, nullptr},
+                                {"bind_cuda", bindCuda, METH_VARARGS, nullptr},
+                                {}};
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT, "_dispatch", nullptr, -1, methods, nullptr, nullptr, nullptr, nullptr};
+
+} // namespace tilewright::python
+
+PyMODINIT_FUNC PyInit__dispatch() { return PyModule_Create(&tilewright::python::definition); }

@@ -1,0 +1,54 @@
+from collections.abc import Callable, Hashable
+from typing import Any
+
+# What a compiled kernel's `run` is, with the function and the packed metadata to pass to it.
+Launcher = tuple[Callable[..., None], Any, Any]
+
+def install(
+    run_jit: Any,
+    run_autotuner: Any,
+    run_heuristics: Any,
+    config_type: type,
+    constexpr_type: type,
+    drivers: Any,
+    runtime_knobs: Any,
+    compilation_knobs: Any,
+    plan: Callable[[Any, Any], Any],
+    learn: Callable[[Any, Hashable, Any], None],
+    /,
+) -> None:
+    """Names the three `run` methods that `subscript` may stand in for, and what they read."""
+
+def subscript(kernel: Any, grid: Any, /) -> Callable[..., Any]:
+    """As `kernel[grid]`."""
+
+def bind_guards(
+    guards: bytes, positions: tuple[int, ...], multiprocessors: int, /
+) -> Callable[[int, int, int, tuple[Any, ...]], int]:
+    """A function from the grid and the arguments of a launch to its answers, two bits for each.
+
+    `guards` is the output of the pipeline `nvidia-questions`. `positions` says where each of the
+    kernel's parameters stands among the arguments. Raises ValueError if one is missing.
+    """
+
+def bind_switch(
+    key_of: Callable[[int, int, int, tuple[Any, ...]], Hashable],
+    known: dict[Any, Launcher],
+    choose: Callable[[int, int, int, tuple[Any, ...]], Launcher],
+    /,
+) -> Callable[..., None]:
+    """A `run` that passes each launch on to the launcher under its key, or else to a chosen one."""
+
+def bind_cuda(
+    stock: Callable[..., None],
+    codes: str,
+    threads: int,
+    shared_bytes: int,
+    waits: bool,
+    functions: bytes,
+    /,
+) -> Callable[..., None]:
+    """A quicker `stock`, for a kernel that `waits` for its predecessor or not.
+
+    `codes` has a letter for each argument, and `functions` the addresses of `_cuda.FUNCTIONS`.
+    """

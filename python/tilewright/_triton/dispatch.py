@@ -1,0 +1,73 @@
+"""The patch that sends `kernel[grid](...)` to our C++, and what that asks of Python."""
+
+import inspect
+import os
+import sys
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import triton
+
+from tilewright import _compat, _gpu
+from tilewright._triton.patching import patch
+
+# Triton passes these among a kernel's arguments.
+_RESERVED = {"grid", "warmup", "debug", "instrumentation_mode", "fpsan_homomorphic_casts"}
+
+
+def _plan(function: Any, caches: tuple[Any, ...]) -> Any:
+    """The parameters of a kernel, or None if its launches are left to Triton. Notes the result."""
+    _, keys, target, *_ = caches
+    parameters = function.signature.parameters
+    is_ordinary = (
+        (target.backend == "cpu" or (target.backend == "cuda" and _gpu.is_enabled()))
+        and type(function).create_binder is triton.JITFunction.create_binder
+        and all(each.kind == each.POSITIONAL_OR_KEYWORD for each in parameters.values())
+        and _RESERVED.isdisjoint(parameters)
+    )
+    plan = (
+        tuple(parameters),
+        {name: position for position, name in enumerate(parameters)},
+        {n: p.default for n, p in parameters.items() if p.default is not inspect.Parameter.empty},
+        "".join(
+            "c" if each.is_constexpr else "n" if each.do_not_specialize else "s"
+            for each in function.params
+        ).encode(),
+    )
+    return keys.setdefault("tilewright", plan if is_ordinary else None)
+
+
+def _learn(caches: tuple[Any, ...], fingerprint: Hashable, kernel: Any) -> None:
+    """After Triton has launched `kernel`."""
+    from tilewright._gpu_launch import launcher_of
+
+    kernels, keys, *_ = caches
+    found = [key for key, kept in list(kernels.items()) if kept is kernel]
+    if len(found) == 1 and isinstance(kernel, triton.compiler.CompiledKernel):
+        kernel._tilewright_launcher = launcher_of(kernel)
+        keys[fingerprint] = found[0]
+
+
+@patch(
+    "triton.runtime.KernelInterface.__getitem__(self, grid)",
+    when=lambda: os.environ.get("TILEWRIGHT_GPU") != "0",
+)
+def warm_launches(stock: Any) -> Sequence[Any]:
+    from tilewright import _dispatch
+
+    # The C++ repeats Triton's rules for telling launches apart, and no signature shows those.
+    if _compat.triton_version() > _compat.NEWEST_TRITON:
+        raise NotImplementedError("this Triton is newer than any whose launches we know")
+    runtime, knobs = triton.runtime, triton.knobs
+    methods = runtime.JITFunction.run, runtime.Autotuner.run, runtime.Heuristics.run
+    state = runtime.driver, knobs.runtime, knobs.compilation
+    _dispatch.install(*methods, triton.Config, triton.language.constexpr, *state, _plan, _learn)
+    bind, modules = _dispatch.subscript, sys.modules
+
+    def subscript(kernel: Any, grid: Any) -> Any:
+        # torch.compile traces through the wrappers of a kernel, and cannot see into C++.
+        if "torch._dynamo" in modules and modules["torch"].compiler.is_dynamo_compiling():
+            return stock(kernel, grid)
+        return bind(kernel, grid)
+
+    return [subscript]

@@ -1,0 +1,1 @@
+"""Profile-guided choices for GPU kernels. docs/tuning.md is the manual."""

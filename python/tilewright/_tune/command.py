@@ -1,0 +1,58 @@
+"""The `tune` command: runs a script with the variables that make it tune."""
+
+import argparse
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from tilewright import _gpu
+from tilewright._tune.profile import Profile
+from tilewright.backend.driver import active_gpu_backends
+
+_SUMMARY = "run a script, time the candidates for its GPU kernels, and keep the best in a profile"
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser(
+        "tune",
+        help=_SUMMARY,
+        description=_SUMMARY,
+        usage="%(prog)s [-h] --profile FILE [--seconds N] (SCRIPT | -m MODULE) [ARGUMENT ...]",
+    )
+    parser.add_argument("--profile", required=True, metavar="FILE", help="made, or added to")
+    parser.add_argument("--seconds", metavar="N", help="the time for each kernel; default: 15")
+    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    parser.add_argument("script", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    parser.set_defaults(run=lambda arguments: _tune(parser, arguments))
+
+
+def _tune(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
+    from tilewright._tune.kernel import seconds_for_each
+
+    if not arguments.module and not arguments.script:
+        parser.error("name the script to run")
+    if not arguments.module and not Path(arguments.script[0]).is_file():
+        parser.error(f"there is no file {arguments.script[0]}")
+    if arguments.seconds:
+        os.environ["TILEWRIGHT_TUNE_SECONDS"] = arguments.seconds
+    seconds_for_each()
+    profile = Profile(arguments.profile)
+    if not _gpu.is_enabled():
+        parser.error("TILEWRIGHT_GPU is 0, so there is nothing to tune")
+    if "nvidia" not in active_gpu_backends():
+        parser.error("only kernels on an NVIDIA GPU are tuned, and Triton finds none")
+
+    before = len(profile.contents["kernels"])
+    variables = {"TILEWRIGHT_TUNE": "1", "TILEWRIGHT_PROFILE": str(profile.path)}
+    words = ["-m", *arguments.module] if arguments.module else []
+    status = subprocess.call(
+        [sys.executable, *words, *arguments.script], env=os.environ | variables
+    )
+    profile.read()
+    added = len(profile.contents["kernels"]) - before
+    print(
+        f"tilewright: {arguments.profile} had {before} choices, and gained {added}", file=sys.stderr
+    )
+    return status if status >= 0 else 128 - status

@@ -1,0 +1,137 @@
+"""Climbs from our default to the fastest candidate, one option at a time."""
+
+import concurrent.futures
+import dataclasses
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from tilewright import _gpu
+from tilewright._tune.trials import Outcome, Trials, Untunable
+
+# A profile's options, and "constants": True if arguments are to be folded.
+Options = dict[str, int]
+
+_ROUNDS = 3
+# What a candidate must save before noise is an unlikely cause. Stock needs less: it risks nothing.
+_MARGIN, _MARGIN_OF_STOCK = 0.02, 0.005
+# With each of these, a multiprocessor holds more warps than with the one before.
+_REGISTER_STEPS = (168, 128, 96, 80, 64, 48, 40, 32)
+_MOST_LANES_A_THREAD = 128
+# Our default may add in yet another order before it rounds to a shorter type.
+_MOST_ERROR_OF_DEFAULT = 16
+
+
+@dataclasses.dataclass(eq=False)
+class Candidate:
+    options: Options
+    binary: Any
+    outcome: Outcome
+    microseconds: float = float("inf")
+
+
+class Search:
+    """`facts` is what the compiler says of the kernel. `build` compiles the launch's binary."""
+
+    def __init__(
+        self,
+        facts: dict[str, Any],
+        build: Callable[[Options], Any],
+        trials: Trials,
+        deadline: float,
+    ) -> None:
+        self.facts, self.build, self.trials, self.deadline = facts, build, trials, deadline
+        self.tried: list[Options] = [{"stock": True}, {}]
+        stock, default = build({"stock": True}), build({})
+        trials.take_as_reference(stock)
+        self.stock = Candidate({"stock": True}, stock, trials.outcome(stock))
+        self.default = Candidate({}, default, trials.outcome(default))
+        self.most_error = float(facts["sums"])
+        if self.stock.outcome.error > self.most_error:
+            raise Untunable("two runs of stock Triton's binary disagree")
+        if facts["sums"] and self.default.outcome.error <= _MOST_ERROR_OF_DEFAULT:
+            self.most_error = max(self.most_error, 2 * self.default.outcome.error)
+        self.admitted = [each for each in (self.default, self.stock) if self._agrees(each)]
+        self.binaries = {stock.kernel, default.kernel}
+
+    def _agrees(self, candidate: Candidate) -> bool:
+        return candidate.outcome.error <= self.most_error
+
+    def _neighbours(self, centre: Candidate, has_constants: bool) -> Iterator[Options]:
+        options, metadata = centre.options, centre.binary.metadata
+        if options.get("stock"):
+            options = {"layouts": False, "schedule": False}
+        is_timed = _gpu.architecture(metadata.target.arch)["timed"]
+        changes: list[Options] = [{"constants": True}] if has_constants else []
+        for warps in (int(metadata.num_warps * factor) for factor in (2, 0.5, 4, 0.25)):
+            lanes = self.facts["lanes"] / (32 * max(warps, 1))
+            fits = lanes >= 1 if warps > metadata.num_warps else lanes <= _MOST_LANES_A_THREAD
+            if 1 <= warps <= (16 if self.facts["loops"] else 32) and fits:
+                changes.append({"num_warps": warps})
+        if self.facts["loops"]:
+            changes += [{"num_stages": n} for n in (2, 3, 4, 5) if n != metadata.num_stages]
+            changes.append({"schedule": False})
+        fewer = [limit for limit in _REGISTER_STEPS if limit < centre.binary.n_regs]
+        changes += [{"maxnreg": limit} for limit in fewer[:2]]
+        changes += [{"layouts": not is_timed}, {"force": True}]
+        return (options | change for change in changes)
+
+    def admit(self, wanted: Iterable[Options]) -> list[Candidate]:
+        """Those that are new, compile in time, fit the GPU and agree with stock."""
+        fresh = [options for options in wanted if options not in self.tried]
+        self.tried += fresh
+        pool = concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+        jobs = [pool.submit(self.build, options) for options in fresh]
+        try:
+            concurrent.futures.wait(jobs, max(0, self.deadline - time.monotonic()))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        admitted = []
+        for options, job in zip(fresh, jobs, strict=True):
+            if not job.done() or job.cancelled() or job.exception():
+                continue
+            if (binary := job.result()).kernel not in self.binaries:
+                self.binaries.add(binary.kernel)
+                candidate = Candidate(options, binary, self.trials.outcome(binary))
+                admitted += [candidate] * self._agrees(candidate)
+        self.admitted += admitted
+        return admitted
+
+    def _time(self, candidates: list[Candidate], most_repeats: int) -> None:
+        binaries = [each.binary for each in candidates]
+        start = time.monotonic()
+        times = self.trials.microseconds(binaries, 3)
+        if (repeats := min(most_repeats, int(1.5 / (time.monotonic() - start)))) > 3:
+            times = self.trials.microseconds(binaries, repeats)
+        for candidate, microseconds in zip(candidates, times, strict=True):
+            candidate.microseconds = microseconds
+
+    def climb(self, has_constants: bool) -> None:
+        centre = self.admitted[0]
+        gains: Options = {}
+        for _ in range(_ROUNDS):
+            self.admit([*([gains] if gains else []), *self._neighbours(centre, has_constants)])
+            untimed = [each for each in self.admitted if each.microseconds == float("inf")]
+            entrants = [centre, *(each for each in untimed if each is not centre)]
+            self._time(entrants, 9)
+            better = [e for e in entrants if e.microseconds < centre.microseconds * (1 - _MARGIN)]
+            if not better:
+                return
+            # Options that gain apart often gain together.
+            better.sort(key=lambda each: -each.microseconds)
+            centre = better[-1]
+            gains = {k: v for each in better for k, v in each.options.items() if k != "stock"}
+
+    def best(self, is_eligible: Callable[[Candidate], bool]) -> Candidate:
+        """The leaders are timed again, since the least of many noisy times is too low."""
+        eligible = [each for each in self.admitted if is_eligible(each)]
+        leaders = sorted(eligible, key=lambda each: each.microseconds)[:3]
+        plain = [self.stock, self.default]
+        self._time(plain + [each for each in leaders if each not in plain], 31)
+
+        def handicapped(each: Candidate) -> float:
+            margin = _MARGIN_OF_STOCK if each is self.stock else _MARGIN * len(each.options) ** 0.5
+            return each.microseconds * (1 + margin)
+
+        return min((e for e in eligible if e in leaders or e in plain), key=handicapped)

@@ -1,0 +1,179 @@
+"""What tuning chooses, and which launches then get it."""
+
+import json
+import math
+from unittest import mock
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+
+from tilewright._tune import configs, report
+from tune.workloads import Bench, add_rows, choices, is_folded, launch_add, process, sum_rows
+
+
+def likes_eight_warps(metadata):
+    return 10 + abs(math.log2(metadata.num_warps) - 3)
+
+
+def likes_constants_too(metadata):
+    return likes_eight_warps(metadata) - 3 * is_folded(metadata)
+
+
+def test_the_fastest_candidate_is_launched_now_and_in_later_processes(path):
+    with process(path, bench := Bench(likes_eight_warps)) as launched:
+        launch_add(kernel=launch_add())
+    assert bench.tunings == 1 and len(bench.written) == 1 and bench.written[0] is bench.arguments[1]
+    assert choices(path) == [(4, {}, {"num_warps": 8})]
+    assert "add_rows      11.0        11.0      10.0   1.10x" in report.table()
+    with process(path) as later:
+        kernel = launch_add(15)
+        launch_add(16, kernel=kernel)
+    assert [metadata.num_warps for metadata in launched + later] == [8, 8, 8, 4]
+
+
+def test_constants_serve_only_launches_that_pass_them(path):
+    with process(path, Bench(likes_constants_too)):
+        launch_add()
+    eight = {"num_warps": 8}
+    assert choices(path) == [(4, {"n": 8192, "cols": 48}, eight), (4, {}, eight)]
+    with process(path) as launched:
+        kernel = launch_add()
+        for programs, cols in [(8, 80), (9, 48), (8, 48)]:
+            launch_add(programs, cols, kernel)
+    assert list(map(is_folded, launched)) == [True, False, False, True]
+
+
+def test_an_argument_that_keeps_changing_is_no_constant_for_long(path):
+    with process(path, bench := Bench(likes_constants_too)) as launched:
+        kernel = triton.jit(add_rows)
+        for programs in range(4, 12):
+            launch_add(programs, kernel=kernel)
+    assert bench.tunings == 3 and all(map(is_folded, launched))
+    assert (4, {"cols": 48}, {"num_warps": 8}) in choices(path)
+
+
+def test_a_candidate_that_disagrees_with_stock_is_dropped(path):
+    with process(path, Bench(likes_eight_warps, error=lambda m: 1e-9 * (m.num_warps > 4))):
+        launch_add()
+    assert choices(path) == [(4, {}, {})]
+
+
+def test_stock_is_a_candidate(path):
+    with process(path, Bench(lambda m: 10 + hasattr(m, "tilewright_waits"))) as launched:
+        launch_add()
+    assert choices(path) == [(4, {}, {"stock": True})]
+    assert not hasattr(launched[0], "tilewright_remarks")
+
+
+def test_an_untimed_gpu_gets_new_layouts_only_from_tuning(path):
+    def has_layouts(metadata):
+        return "layouts " in getattr(metadata, "tilewright_remarks", "")
+
+    def time(metadata):
+        return 10 - has_layouts(metadata)
+
+    @triton.jit
+    def transpose(x, out):
+        i = tl.arange(0, 32)
+        tl.store(out + i[:, None] * 64 + i * 2, tl.load(x + i[:, None] * 32 + i))
+
+    for bench, expected in [(None, False), (Bench(time), True)]:
+        path.touch()
+        with process(path, bench, capability=80) as launched:
+            transpose[(1,)](torch.zeros(1024), torch.zeros(2048))
+        assert has_layouts(launched[0]) == expected
+
+
+def test_float_sums_keep_one_order_at_every_size(path):
+    def launch(kernel, rows):
+        kernel[(rows,)](torch.zeros(64), torch.zeros(64), 4096)
+
+    def time(metadata):
+        return 10 + metadata.num_warps * (-0.25 if bench.grid[0] < 16 else 1)
+
+    bench = Bench(time, bits=lambda metadata: metadata.num_warps)
+    with process(path, bench) as launched:
+        launch(kernel := triton.jit(sum_rows), 4), launch(kernel, 4096)
+    with process(path) as later:
+        launch(triton.jit(sum_rows), 100)
+    assert [metadata.num_warps for metadata in launched + later] == [32, 32, 32]
+
+
+def test_a_kernel_that_is_right_by_luck_keeps_its_warps(path):
+    @triton.jit
+    def hinted(x, out, first):
+        i = tl.multiple_of(tl.load(first), 16) + tl.arange(0, 128)
+        tl.store(out + i, tl.load(x + i))
+
+    with process(path, Bench(lambda metadata: metadata.num_warps)):
+        hinted[(1,)](torch.zeros(256), torch.zeros(256), torch.ones(1).int())
+    assert choices(path) == [(1, {}, {})]
+
+
+def through_table(table):
+    tl.store(tl.load(table).to(tl.pointer_type(tl.float32)), 1.0)
+
+
+def spin(table):
+    while tl.atomic_cas(table, tl.cast(0, tl.int64), tl.cast(1, tl.int64)) != 0:
+        pass
+
+
+def chatty(table):
+    tl.device_print("at", tl.load(table))
+
+
+def first_of(pair):
+    tl.store(pair[0], 1)
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (through_table, "may write memory"),
+        (spin, "may wait"),
+        (chatty, "prints"),
+        (first_of, "tuples"),
+    ],
+)
+def test_what_cannot_be_repeated_is_left_untuned_with_a_remark(path, capsys, function, reason):
+    table = torch.zeros(1, dtype=torch.int64)
+    with process(path, bench := Bench(likes_eight_warps)) as launched:
+        triton.jit(function)[(1,)]((table, table) if function is first_of else table)
+    assert len(launched) == 1 and bench.tunings == 0 and choices(path) == []
+    assert reason in capsys.readouterr().err and reason in report.table()
+
+
+def test_no_candidate_is_waited_for_after_the_deadline(path, monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_TUNE_SECONDS", "1e-9")
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(path.parent / "cache"))
+    with process(path, Bench(likes_eight_warps)):
+        launch_add()
+    assert choices(path) == [(4, {}, {})]
+
+
+def test_nothing_is_tuned_during_a_capture(path):
+    capturing = {"is_initialized": lambda: True, "is_current_stream_capturing": lambda: True}
+    with process(path, bench := Bench(likes_eight_warps)) as launched:
+        with mock.patch.multiple(torch.cuda, **capturing):
+            kernel = launch_add()
+        assert bench.tunings == 0
+        launch_add(kernel=kernel)
+    assert [metadata.num_warps for metadata in launched] == [4, 8]
+
+
+def test_only_an_autotuners_winner_is_tuned_and_it_wins_again_untimed(path):
+    def tuner(timer):
+        entrants = [triton.Config({}, num_warps=warps) for warps in (1, 2, 4)]
+        return triton.autotune(entrants, key=["n"], do_bench=timer)(triton.jit(add_rows))
+
+    times = iter([3.0, 1.0, 2.0])
+    with process(path, bench := Bench(lambda metadata: 10)):
+        launch_add(kernel=tuner(lambda call, quantiles: (call(), [next(times)] * 3)[1]))
+    assert bench.tunings == 1 and not configs._leaders
+    assert [each["milliseconds"] for each in json.loads(path.read_text())["configs"]] == [1.0]
+    with process(path) as launched:
+        launch_add(kernel=tuner(mock.Mock(side_effect=AssertionError)))
+    assert [metadata.num_warps for metadata in launched] == [2]
