@@ -49,17 +49,23 @@ inline bool dropError() {
   return !PyErr_Occurred();
 }
 
-inline Owned tupleOf(Objects first, Objects second = {}) {
-  Owned tuple{PyTuple_New(static_cast<Py_ssize_t>(first.size() + second.size()))};
-  Py_ssize_t index = 0;
-  for (Objects part : {first, second})
-    for (PyObject *item : tuple ? part : Objects())
-      PyTuple_SetItem(tuple.get(), index++, Py_NewRef(item));
+inline Owned tupleOf(Objects items) {
+  Owned tuple{PyTuple_New(std::ssize(items))};
+  for (Py_ssize_t index = 0; tuple && index < std::ssize(items); ++index)
+    PyTuple_SetItem(tuple.get(), index, Py_NewRef(items[index]));
   return tuple;
 }
 
-inline PyObject *callWith(PyObject *function, const Owned &arguments, PyObject *keywords = nullptr) {
-  return arguments ? PyObject_Call(function, arguments.get(), keywords) : nullptr;
+/// Calls a function like those of `closure` directly, which spares a tuple.
+inline PyObject *callWith(PyObject *function, Objects arguments) {
+  using Fast = PyObject *(*)(PyObject *, PyObject *const *, Py_ssize_t);
+  if (PyCFunction_CheckExact(function) && PyCFunction_GetFlags(function) == METH_FASTCALL) {
+    auto erased = reinterpret_cast<void (*)()>(PyCFunction_GetFunction(function));
+    return reinterpret_cast<Fast>(erased)(PyCFunction_GetSelf(function), arguments.data(),
+                                          std::ssize(arguments));
+  }
+  Owned tuple = tupleOf(arguments);
+  return tuple ? PyObject_Call(function, tuple.get(), nullptr) : nullptr;
 }
 
 /// A Python function that calls `function`, a METH_FASTCALL one, with `self` first.

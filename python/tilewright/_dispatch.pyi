@@ -11,6 +11,8 @@ def install(
     config_type: type,
     constexpr_type: type,
     drivers: Any,
+    threads_drivers: Any,
+    shortcuts: dict[Any, Any],
     runtime_knobs: Any,
     compilation_knobs: Any,
     plan: Callable[[Any, Any], Any],

@@ -3,7 +3,6 @@
 
 #include "Dispatch/Dispatch.h"
 
-#include <array>
 #include <bit>
 #include <climits>
 #include <cstring>
@@ -14,14 +13,10 @@ namespace tilewright::python {
 namespace {
 
 // These mirror cuda.h.
-struct LaunchAttribute {
-  int32_t id;
-  alignas(8) std::array<int32_t, 16> value;
-};
 struct LaunchConfig {
   uint32_t grid[3], block[3], sharedBytes;
   void *stream;
-  LaunchAttribute *attributes;
+  void *attributes;
   uint32_t attributeCount;
 };
 struct EdgeData {
@@ -88,29 +83,27 @@ static Predecessor predecessorIn(void *stream, const Driver &driver) {
   void *const *nodes = nullptr;
   const EdgeData *edges = nullptr;
   size_t count = 0;
-  bool hasOne = driver.captureInfo(stream, &status, &capture, nullptr, &nodes, &edges, &count) == 0 &&
-                status == kIsCapturing && count == 1;
-  return hasOne ? Predecessor{capture, nodes[0]} : Predecessor{};
+  if (driver.captureInfo(stream, &status, &capture, nullptr, &nodes, &edges, &count) != 0 ||
+      status != kIsCapturing)
+    return {};
+  return {capture, count == 1 ? nodes[0] : nullptr};
 }
 
 /// In a graph, a kernel that waits for its predecessor may start once that one has. That is set on
 /// the edge between two such kernels, so no other node can tell.
-static bool start(const Kernel &kernel, const LaunchConfig &given, void *function,
+static bool start(const Kernel &kernel, const LaunchConfig &config, void *function,
                   void **parameters) {
   static thread_local Predecessor lastThatWaits;
   const Driver &driver = kernel.driver;
-  LaunchConfig config = given;
-  Predecessor before = kernel.waits ? predecessorIn(config.stream, driver) : Predecessor{};
-  LaunchAttribute attribute{6, {1}};
-  if (before.node && kernel.waits == 2) {
-    config.attributes = &attribute;
-    config.attributeCount = 1;
-  } else if (before.node && before == lastThatWaits)
+  // The default stream cannot be captured.
+  Predecessor before =
+      kernel.waits && config.stream ? predecessorIn(config.stream, driver) : Predecessor{};
+  if (before.node && before == lastThatWaits)
     driver.setDependencies(config.stream, &before.node, &kAfterLaunchOfAllBlocks, 1,
                            kReplaceDependencies);
   if (driver.launch(&config, function, parameters, nullptr) != 0)
     return false;
-  if (before.node)
+  if (before.capture)
     lastThatWaits = predecessorIn(config.stream, driver);
   return true;
 }
@@ -159,7 +152,7 @@ static PyObject *launchOnCuda(PyObject *capsule, PyObject *const *arguments, Py_
   Objects given(arguments, count);
   if (launchDirectly(kernel, given))
     return Py_NewRef(Py_None);
-  return dropError() ? callWith(kernel.stock.get(), tupleOf(given)) : nullptr;
+  return dropError() ? callWith(kernel.stock.get(), given) : nullptr;
 }
 
 PyObject *bindCuda(PyObject *, PyObject *given) {
@@ -167,7 +160,7 @@ PyObject *bindCuda(PyObject *, PyObject *given) {
   const char *codes = nullptr, *functions = nullptr;
   Py_ssize_t size = 0;
   Kernel kernel{};
-  if (!PyArg_ParseTuple(given, "OsIIiy#", &stock, &codes, &kernel.threads, &kernel.sharedBytes,
+  if (!PyArg_ParseTuple(given, "OsIIpy#", &stock, &codes, &kernel.threads, &kernel.sharedBytes,
                         &kernel.waits, &functions, &size))
     return nullptr;
   kernel.codes = codes;

@@ -7,10 +7,25 @@
 
 #include "Objects.h"
 
+#include <memory_resource>
 #include <optional>
 #include <vector>
 
 namespace tilewright::python {
+
+/// All the lists of one launch, which seldom outgrow the stack.
+class Arena : public std::pmr::monotonic_buffer_resource {
+public:
+  Arena() : monotonic_buffer_resource(bytes, sizeof bytes) {}
+
+private:
+  std::byte bytes[4096];
+};
+
+template <typename T>
+struct List : std::pmr::vector<T> {
+  List(Arena &arena, size_t capacity) : std::pmr::vector<T>(&arena) { this->reserve(capacity); }
+};
 
 struct Keyword {
   PyObject *name, *value;
@@ -19,14 +34,15 @@ struct Keyword {
 /// The arguments of a `run`, which the caller keeps alive. Its keywords begin with `grid` and
 /// `warmup`.
 struct Call {
+  Arena &arena;
   Objects positional;
-  std::vector<Keyword> keywords;
+  std::span<const Keyword> keywords;
 };
 
 /// The arguments of `install`.
 struct Triton {
   PyObject *runJit, *runAutotuner, *runHeuristics, *configType, *constexprType;
-  PyObject *drivers, *runtimeKnobs, *compilationKnobs;
+  PyObject *drivers, *threadsDrivers, *shortcuts, *runtimeKnobs, *compilationKnobs;
   PyObject *plan, *learn;
 };
 inline Triton triton;

@@ -95,26 +95,21 @@ PyObject *bindGuards(PyObject *, PyObject *given) {
 static PyObject *launchChosen(PyObject *parts, PyObject *const *given, Py_ssize_t count) {
   if (count < LeadingCount)
     return PyErr_Format(PyExc_TypeError, "a launcher takes at least %d arguments", LeadingCount);
-  Objects own = Objects(given, count).subspan(LeadingCount);
-  Owned arguments = tupleOf(own);
-  auto consult = [&](Py_ssize_t part) {
-    return Owned(PyObject_CallFunctionObjArgs(PyTuple_GetItem(parts, part), given[Grid],
-                                              given[Grid + 1], given[Grid + 2], arguments.get(),
-                                              nullptr));
-  };
-  Owned key = arguments ? consult(0) : nullptr;
+  Owned own = tupleOf(Objects(given, count).subspan(LeadingCount));
+  PyObject *launch[] = {given[Grid], given[Grid + 1], given[Grid + 2], own.get()};
+  Owned key{own ? callWith(PyTuple_GetItem(parts, 0), launch) : nullptr};
   Owned chosen{key ? Py_XNewRef(PyDict_GetItemWithError(PyTuple_GetItem(parts, 1), key.get()))
                    : nullptr};
   if (!chosen && !PyErr_Occurred())
-    chosen = consult(2);
+    chosen.reset(callWith(PyTuple_GetItem(parts, 2), launch));
   if (!chosen)
     return nullptr;
-  PyObject *leading[LeadingCount];
-  std::copy_n(given, +LeadingCount, leading);
-  leading[Function] = PyTuple_GetItem(chosen.get(), 1);
-  leading[PackedMetadata] = PyTuple_GetItem(chosen.get(), 2);
-  return PyErr_Occurred() ? nullptr
-                          : callWith(PyTuple_GetItem(chosen.get(), 0), tupleOf(leading, own));
+  Arena arena;
+  List<PyObject *> arguments(arena, count);
+  arguments.assign(given, given + count);
+  arguments[Function] = PyTuple_GetItem(chosen.get(), 1);
+  arguments[PackedMetadata] = PyTuple_GetItem(chosen.get(), 2);
+  return PyErr_Occurred() ? nullptr : callWith(PyTuple_GetItem(chosen.get(), 0), arguments);
 }
 
 PyObject *bindSwitch(PyObject *, PyObject *parts) {

@@ -7,14 +7,13 @@
 #include "Dispatch/Dispatch.h"
 
 #include <climits>
-#include <string>
 #include <utility>
 
 namespace tilewright::python {
 
 namespace {
 
-/// The parameters of a kernel, as `_launches.plan` gives them.
+/// The parameters of a kernel, as `dispatch._plan` gives them.
 struct Plan {
   PyObject *names, *positions, *defaults;
   /// For each: 'c' for a constant, 'n' for one that is not specialized, or 's'.
@@ -27,45 +26,54 @@ struct Plan {
 
 class Binding {
 public:
+  Binding(const Plan &plan, const Call &call)
+      : plan(plan), count(PyTuple_Size(plan.names)), arguments(call.arena, LeadingCount + count),
+        classes(call.arena, count), parts(call.arena, count + 16), kept(call.arena, count + 2) {}
+
   /// Both return false if the launch is not an ordinary one.
-  bool bind(const Plan &plan, const Call &call);
-  bool classify(const Plan &plan);
+  bool bind(const Call &call);
+  bool classify();
   void add(Owned setting) { parts.push_back(kept.emplace_back(std::move(setting)).get()); }
   Owned fingerprint();
 
-  /// One for each parameter.
-  std::vector<PyObject *> values;
+  /// `launcher` is a compiled kernel's `run`, its function and its packed metadata.
+  bool launch(PyObject *launcher, PyObject *grid, PyObject *stream);
 
 private:
+  std::span<PyObject *> values() { return std::span(arguments).subspan(LeadingCount); }
   char classOf(PyObject *value, bool isSpecialized);
+  PyObject *callGrid(PyObject *grid);
 
+  Plan plan;
+  size_t count;
+  /// Those of the launcher, which end with one for each parameter.
+  List<PyObject *> arguments;
   /// A letter for each parameter, and the objects that count by their value.
-  std::string classes;
-  std::vector<PyObject *> parts;
-  std::vector<Owned> kept;
+  List<char> classes;
+  List<PyObject *> parts;
+  List<Owned> kept;
 };
 
 } // namespace
 
-bool Binding::bind(const Plan &plan, const Call &call) {
-  values.resize(PyTuple_Size(plan.names));
-  parts.reserve(values.size() + 16);
-  kept.reserve(16);
-  if (call.positional.size() > values.size())
+bool Binding::bind(const Call &call) {
+  arguments.resize(LeadingCount + count);
+  if (call.positional.size() > count)
     return false;
-  std::ranges::copy(call.positional, values.begin());
-  for (auto [key, value] : std::span(call.keywords).subspan(2)) {
+  std::ranges::copy(call.positional, values().begin());
+  parts.push_back(nullptr); // for the letters
+  for (auto [key, value] : call.keywords.subspan(2)) {
     PyObject *position = PyDict_GetItem(plan.positions, key);
     if (!position)
       parts.insert(parts.end(), {key, value});
-    else if (std::exchange(values[PyLong_AsSsize_t(position)], value))
+    else if (std::exchange(values()[PyLong_AsSsize_t(position)], value))
       return false;
   }
-  for (Py_ssize_t index = 0; PyObject *&value : values) {
-    PyObject *key = PyTuple_GetItem(plan.names, index++);
-    value = value ? value : PyDict_GetItem(plan.defaults, key);
+  for (Py_ssize_t index = 0; PyObject *&value : values()) {
+    value = value ? value : PyDict_GetItem(plan.defaults, PyTuple_GetItem(plan.names, index));
     if (!value)
       return false;
+    ++index;
   }
   return true;
 }
@@ -90,11 +98,11 @@ char Binding::classOf(PyObject *value, bool isSpecialized) {
   return isSpecialized && PyLong_AsUnsignedLongLongMask(address.get()) % 16 == 0 ? 'P' : 'p';
 }
 
-bool Binding::classify(const Plan &plan) {
-  for (const char *kind = plan.kinds; PyObject *value : values) {
+bool Binding::classify() {
+  for (const char *kind = plan.kinds; PyObject *value : values()) {
     if (*kind == 'c')
       parts.push_back(value);
-    classes += *kind == 'c' ? 'c' : classOf(value, *kind == 's');
+    classes.push_back(*kind == 'c' ? 'c' : classOf(value, *kind == 's'));
     if (!classes.back())
       return false;
     ++kind;
@@ -104,8 +112,8 @@ bool Binding::classify(const Plan &plan) {
 
 Owned Binding::fingerprint() {
   Owned letters{PyBytes_FromStringAndSize(classes.data(), std::ssize(classes))};
-  PyObject *first[] = {letters.get()};
-  return letters ? tupleOf(first, parts) : nullptr;
+  parts.front() = letters.get();
+  return letters ? tupleOf(parts) : nullptr;
 }
 
 static bool isEmpty(const Owned &object) { return object && PyObject_Not(object.get()) == 1; }
@@ -141,23 +149,22 @@ static bool hasSameGlobals(PyObject *function) {
   return true;
 }
 
-/// `launcher` is a compiled kernel's `run`, its function and its packed metadata.
-static bool launch(PyObject *launcher, const Plan &plan, std::vector<PyObject *> &values,
-                   PyObject *grid, PyObject *stream) {
-  Owned named, computed;
-  if (PyCallable_Check(grid)) {
-    named.reset(PyDict_New());
-    for (Py_ssize_t index = 0; PyObject *value : values)
-      if (!named || PyDict_SetItem(named.get(), PyTuple_GetItem(plan.names, index++), value) != 0)
-        return false;
-    computed.reset(named ? PyObject_CallFunctionObjArgs(grid, named.get(), nullptr) : nullptr);
-    grid = computed.get();
-    // The function may have changed them.
-    values.clear();
-    PyObject *value = nullptr;
-    for (Py_ssize_t position = 0; grid && PyDict_Next(named.get(), &position, nullptr, &value);)
-      values.push_back(value);
-  }
+/// The function may change the arguments that it is shown.
+PyObject *Binding::callGrid(PyObject *grid) {
+  PyObject *named = kept.emplace_back(PyDict_New()).get();
+  for (Py_ssize_t index = 0; PyObject *value : values())
+    if (!named || PyDict_SetItem(named, PyTuple_GetItem(plan.names, index++), value) != 0)
+      return nullptr;
+  grid = kept.emplace_back(named ? PyObject_CallFunctionObjArgs(grid, named, nullptr) : nullptr).get();
+  arguments.resize(LeadingCount);
+  PyObject *value = nullptr;
+  for (Py_ssize_t position = 0; grid && PyDict_Next(named, &position, nullptr, &value);)
+    arguments.push_back(value);
+  return grid;
+}
+
+bool Binding::launch(PyObject *launcher, PyObject *grid, PyObject *stream) {
+  grid = PyCallable_Check(grid) ? callGrid(grid) : grid;
   Py_ssize_t rank = grid ? PyObject_Length(grid) : -1;
   Owned sizes[3];
   for (Py_ssize_t axis = 0; axis < 3; ++axis) {
@@ -166,25 +173,34 @@ static bool launch(PyObject *launcher, const Plan &plan, std::vector<PyObject *>
                                                  : PyLong_FromLong(1));
     if (!sizes[axis])
       return false;
+    arguments[Grid + axis] = sizes[axis].get();
   }
-  PyObject *leading[LeadingCount] = {sizes[0].get(),
-                                     sizes[1].get(),
-                                     sizes[2].get(),
-                                     stream,
-                                     PyTuple_GetItem(launcher, 1),
-                                     PyTuple_GetItem(launcher, 2),
-                                     Py_None,
-                                     Py_None,
-                                     Py_None};
-  return Owned(callWith(PyTuple_GetItem(launcher, 0), tupleOf(leading, values))) != nullptr;
+  arguments[Stream] = stream;
+  arguments[Function] = PyTuple_GetItem(launcher, 1);
+  arguments[PackedMetadata] = PyTuple_GetItem(launcher, 2);
+  arguments[LaunchMetadata] = arguments[EnterHook] = arguments[ExitHook] = Py_None;
+  return Owned(callWith(PyTuple_GetItem(launcher, 0), arguments)) != nullptr;
+}
+
+/// As `driver.active` is once we have patched it, but with no Python.
+static Owned activeDriver() {
+  Owned found = attribute<"driver">(triton.threadsDrivers);
+  if (found.get() == Py_None)
+    found = attribute<"_active">(triton.drivers);
+  return found.get() == Py_None ? nullptr : std::move(found);
+}
+
+static Owned currentDevice(PyObject *driver) {
+  Owned ask = attribute<"get_current_device">(driver);
+  PyObject *quicker = ask ? PyDict_GetItem(triton.shortcuts, ask.get()) : nullptr;
+  return Owned(ask ? PyObject_CallNoArgs(quicker ? quicker : ask.get()) : nullptr);
 }
 
 Outcome runJit(PyObject *function, PyObject *stockRun, const Call &call) {
   PyObject *grid = call.keywords[0].value;
   if (grid == Py_None || call.keywords[1].value != Py_False || !isUnwatched(function))
     return decline();
-  Owned driver = attribute<"active">(triton.drivers);
-  Owned device = callMethod<"get_current_device">(driver.get());
+  Owned driver = activeDriver(), device = currentDevice(driver.get());
   Owned allCaches = device ? attribute<"device_caches">(function) : nullptr;
   Owned caches{allCaches ? PyObject_GetItem(allCaches.get(), device.get()) : nullptr};
   Owned kernels{caches ? PySequence_GetItem(caches.get(), 0) : nullptr};
@@ -198,9 +214,8 @@ Outcome runJit(PyObject *function, PyObject *stockRun, const Call &call) {
     parameters.reset(PyObject_CallFunctionObjArgs(triton.plan, function, caches.get(), nullptr));
   if (!parameters || parameters.get() == Py_None)
     return decline();
-  Plan plan(parameters.get());
-  Binding binding;
-  if (!binding.bind(plan, call) || !binding.classify(plan))
+  Binding binding(Plan(parameters.get()), call);
+  if (!binding.bind(call) || !binding.classify())
     return decline();
   for (PyObject *owner : {function, triton.runtimeKnobs}) {
     Owned debug = attribute<"debug">(owner);
@@ -223,7 +238,7 @@ Outcome runJit(PyObject *function, PyObject *stockRun, const Call &call) {
     return noted ? kernel.release() : nullptr;
   }
   Owned stream = callMethod<"get_current_stream">(driver.get(), device.get());
-  return stream && launch(launcher.get(), plan, binding.values, grid, stream.get())
+  return stream && binding.launch(launcher.get(), grid, stream.get())
              ? kernel.release()
              : nullptr;
 }

@@ -12,7 +12,8 @@ PyObject *callInPython(PyObject *run, const Call &call) {
     if (PyDict_SetItem(keywords.get(), key, value) != 0)
       return nullptr;
   }
-  return callWith(run, tupleOf(call.positional), keywords.get());
+  Owned positional = tupleOf(call.positional);
+  return positional ? PyObject_Call(run, positional.get(), keywords.get()) : nullptr;
 }
 
 PyObject *forward(PyObject *kernel, const Call &call) {
@@ -33,13 +34,13 @@ PyObject *forward(PyObject *kernel, const Call &call) {
 /// `bound` is the kernel and the grid.
 static PyObject *launchOnGrid(PyObject *bound, PyObject *const *arguments, Py_ssize_t count,
                               PyObject *names) {
-  Call call{{arguments, static_cast<size_t>(count)}, {}};
+  Arena arena;
   Py_ssize_t named = names ? PyTuple_Size(names) : 0;
-  call.keywords.reserve(2 + named);
-  call.keywords = {{name<"grid">(), PyTuple_GetItem(bound, 1)}, {name<"warmup">(), Py_False}};
+  List<Keyword> keywords(arena, 2 + named);
+  keywords.assign({{name<"grid">(), PyTuple_GetItem(bound, 1)}, {name<"warmup">(), Py_False}});
   for (Py_ssize_t index = 0; index < named; ++index)
-    call.keywords.push_back({PyTuple_GetItem(names, index), arguments[count + index]});
-  return forward(PyTuple_GetItem(bound, 0), call);
+    keywords.push_back({PyTuple_GetItem(names, index), arguments[count + index]});
+  return forward(PyTuple_GetItem(bound, 0), {arena, Objects(arguments, count), keywords});
 }
 
 static PyObject *subscript(PyObject *, PyObject *bound) {
@@ -50,8 +51,8 @@ static PyObject *subscript(PyObject *, PyObject *bound) {
 
 static PyObject *install(PyObject *, PyObject *given) {
   Triton parts{};
-  if (!PyArg_ParseTuple(given, "OOOOOOOOOO", &parts.runJit, &parts.runAutotuner,
-                        &parts.runHeuristics, &parts.configType, &parts.constexprType, &parts.drivers,
+  if (!PyArg_ParseTuple(given, "OOOOOOOOOOOO", &parts.runJit, &parts.runAutotuner,
+                        &parts.runHeuristics, &parts.configType, &parts.constexprType, &parts.drivers, &parts.threadsDrivers, &parts.shortcuts,
                         &parts.runtimeKnobs, &parts.compilationKnobs, &parts.plan, &parts.learn))
     return nullptr;
   Py_INCREF(given);

@@ -2,24 +2,32 @@
 
 #include "Dispatch/Dispatch.h"
 
+#include <utility>
+
 namespace tilewright::python {
 
 namespace {
 
-/// A call that keeps alive the keywords which it was given here.
-struct LongerCall : Call {
-  std::vector<Owned> kept;
+/// The keywords of a call, and more that are kept alive here.
+struct Keywords {
+  List<Keyword> all;
+  List<Owned> kept;
+
+  explicit Keywords(const Call &call)
+      : all(call.arena, call.keywords.size() + 16), kept(call.arena, 32) {
+    all.assign(call.keywords.begin(), call.keywords.end());
+  }
 
   /// Replaces a keyword of that name, if it stands at `first` or later.
   void set(PyObject *key, PyObject *value, size_t first) {
     kept.emplace_back(Py_NewRef(key));
     kept.emplace_back(Py_NewRef(value));
-    for (Keyword &keyword : std::span(keywords).subspan(first))
+    for (Keyword &keyword : std::span(all).subspan(first))
       if (PyObject_RichCompareBool(keyword.name, key, Py_EQ) == 1) {
         keyword.value = value;
         return;
       }
-    keywords.push_back({key, value});
+    all.push_back({key, value});
   }
 };
 
@@ -46,7 +54,7 @@ Outcome runHeuristics(PyObject *heuristics, const Call &call) {
   Owned names = isDict(rules) ? attribute<"arg_names">(heuristics) : nullptr;
   if (!isList(names))
     return decline();
-  LongerCall longer{call, {}};
+  Keywords keywords(call);
   Owned all = argumentsByName(names.get(), call);
   PyObject *key = nullptr, *rule = nullptr;
   for (Py_ssize_t position = 0; all && PyDict_Next(rules.get(), &position, &key, &rule);) {
@@ -54,10 +62,10 @@ Outcome runHeuristics(PyObject *heuristics, const Call &call) {
     Owned value{copy ? PyObject_CallFunctionObjArgs(rule, copy.get(), nullptr) : nullptr};
     if (!value || PyDict_SetItem(all.get(), key, value.get()) != 0)
       return nullptr;
-    longer.set(key, value.get(), 0);
+    keywords.set(key, value.get(), 0);
   }
   Owned inner = all ? attribute<"fn">(heuristics) : nullptr;
-  return inner ? forward(inner.get(), longer) : nullptr;
+  return inner ? forward(inner.get(), {call.arena, call.positional, keywords.all}) : nullptr;
 }
 
 /// `str(value.dtype)`; null, with or without an error, if it has none.
@@ -68,7 +76,15 @@ static Owned dtypeNameOf(PyObject *value) {
   Owned dtype = attribute<"dtype">(value);
   if (!dtype && PyErr_ExceptionMatches(PyExc_AttributeError))
     PyErr_Clear();
-  return Owned(dtype ? PyObject_Str(dtype.get()) : nullptr);
+  // Most tensors have the type of the last one.
+  static PyObject *lastType = nullptr, *lastName = nullptr;
+  if (dtype && dtype.get() != lastType)
+    if (Owned spelled{PyObject_Str(dtype.get())}) {
+      Owned oldType{std::exchange(lastType, dtype.release())};
+      Owned oldName{std::exchange(lastName, Py_NewRef(spelled.get()))};
+      return spelled;
+    }
+  return Owned(dtype && dtype.get() == lastType ? Py_NewRef(lastName) : nullptr);
 }
 
 /// The arguments that the tuner names as its key, and then the type of each tensor.
@@ -78,8 +94,8 @@ static Owned tuningKeyOf(PyObject *tuner, const Call &call) {
   Owned wanted{keys ? PySequence_Tuple(keys.get()) : nullptr};
   if (!wanted || std::ssize(call.positional) > PyList_Size(names.get()))
     return nullptr;
-  std::vector<PyObject *> parts;
-  std::vector<Owned> kept;
+  List<PyObject *> parts(call.arena, 32);
+  List<Owned> kept(call.arena, 32);
   auto isParameter = [&](PyObject *key) { return PySequence_Contains(names.get(), key) == 1; };
   for (Py_ssize_t index = 0; index < PyTuple_Size(wanted.get()); ++index) {
     PyObject *key = PyTuple_GetItem(wanted.get(), index);
@@ -100,7 +116,7 @@ static Owned tuningKeyOf(PyObject *tuner, const Call &call) {
   };
   for (PyObject *value : call.positional)
     addType(value, nullptr);
-  for (auto [key, value] : std::span(call.keywords).subspan(2))
+  for (auto [key, value] : call.keywords.subspan(2))
     addType(value, key);
   return PyErr_Occurred() ? nullptr : tupleOf(parts);
 }
@@ -124,22 +140,22 @@ Outcome runAutotuner(PyObject *tuner, const Call &call) {
   Owned constants = attribute<"kwargs">(config.get());
   if (!isDict(constants))
     return decline();
-  LongerCall longer{call, {}};
+  Keywords keywords(call);
   PyObject *key = nullptr, *value = nullptr;
   for (Py_ssize_t position = 0; PyDict_Next(constants.get(), &position, &key, &value);)
-    longer.set(key, value, longer.keywords.size());
+    keywords.set(key, value, keywords.all.size());
   for (PyObject *option : {name<"num_warps">(), name<"num_ctas">(), name<"num_stages">(),
                            name<"maxnreg">(), name<"ir_override">()}) {
     Owned setting{PyObject_GetAttr(config.get(), option)};
     if (!setting)
       return decline();
     if (setting.get() != Py_None)
-      longer.set(option, setting.get(), call.keywords.size());
+      keywords.set(option, setting.get(), call.keywords.size());
   }
   if (PyObject_SetAttr(tuner, name<"best_config">(), config.get()) != 0)
     return nullptr;
   Owned inner = attribute<"fn">(tuner);
-  return inner ? forward(inner.get(), longer) : nullptr;
+  return inner ? forward(inner.get(), {call.arena, call.positional, keywords.all}) : nullptr;
 }
 
 } // namespace tilewright::python

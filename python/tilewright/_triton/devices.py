@@ -56,13 +56,14 @@ def cpu_unloading(stock: Any) -> Sequence[Any]:
 
 @patch("triton.runtime.Autotuner.cache", "triton.runtime.Autotuner.do_bench(self)")
 def tuning_by_device(_: None, do_bench: Any) -> Sequence[Any]:
-    driver, is_cpu_default = triton.runtime.driver, functools.cache(CpuDriver.is_active)
+    driver = triton.runtime.driver
+    is_other = functools.cache(lambda kind: issubclass(kind, CpuDriver) != CpuDriver.is_active())
     choose_timer = do_bench.func
 
     def results(tuner: Any) -> Any:
         """The tuner's own are the default device's. A library's store of results stays as it is."""
-        own, active = vars(tuner)["cache"], driver._active
-        if active and isinstance(active, CpuDriver) != is_cpu_default() and type(own) is dict:
+        own, active = tuner.__dict__["cache"], driver._active
+        if active and is_other(type(active)) and type(own) is dict:
             return vars(tuner).setdefault("_other_cache", {})
         return own
 

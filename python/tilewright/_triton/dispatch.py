@@ -8,16 +8,20 @@ from typing import Any
 
 import triton
 
-from tilewright import _compat, _gpu
+from tilewright import _compat, _drivers, _gpu
 from tilewright._triton.patching import patch
 
 # Triton passes these among a kernel's arguments.
 _RESERVED = {"grid", "warmup", "debug", "instrumentation_mode", "fpsan_homomorphic_casts"}
+# For a driver's `get_current_device`, a function that gives the same sooner.
+_shortcuts: dict[Any, Any] = {}
 
 
 def _plan(function: Any, caches: tuple[Any, ...]) -> Any:
     """The parameters of a kernel, or None if its launches are left to Triton. Notes the result."""
     _, keys, target, *_ = caches
+    if target.backend == "cuda" and (torch := sys.modules.get("torch")) and torch.version.cuda:
+        _shortcuts[torch.cuda.current_device] = torch._C._cuda_getDevice
     parameters = function.signature.parameters
     is_ordinary = (
         (target.backend == "cpu" or (target.backend == "cuda" and _gpu.is_enabled()))
@@ -60,7 +64,7 @@ def warm_launches(stock: Any) -> Sequence[Any]:
         raise NotImplementedError("this Triton is newer than any whose launches we know")
     runtime, knobs = triton.runtime, triton.knobs
     methods = runtime.JITFunction.run, runtime.Autotuner.run, runtime.Heuristics.run
-    state = runtime.driver, knobs.runtime, knobs.compilation
+    state = runtime.driver, _drivers.local, _shortcuts, knobs.runtime, knobs.compilation
     _dispatch.install(*methods, triton.Config, triton.language.constexpr, *state, _plan, _learn)
     bind, modules = _dispatch.subscript, sys.modules
 
