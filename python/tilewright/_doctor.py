@@ -12,7 +12,7 @@ from pathlib import Path
 import triton
 
 import tilewright
-from tilewright import _compat, _gpu, _native
+from tilewright import _compat, _gpu, _native, _virtual
 from tilewright._triton import patching
 from tilewright._tune import profile
 from tilewright.backend import checks, compiler, driver
@@ -38,6 +38,8 @@ class _Fault(Exception):
 def _failure(patch: str) -> str | None:
     """Imports what the patch waits for. Without PyTorch, Inductor's patches are not needed."""
     module = patching.PATCHES[patch].after
+    if patch.startswith("virtual_") and not _virtual.settings():
+        return None
     try:
         importlib.import_module(module)
     except Exception as error:

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+from tilewright import _virtual
+
 
 class _Local(threading.local):
     """Not a context variable, which torch.compile could not trace through `driver.active`."""
@@ -16,6 +18,10 @@ local = _Local()
 _lock = threading.Lock()
 # For each open `in_process`, from the oldest: the driver that it found.
 _found: dict[object, Any] = {}
+
+
+def runs_on_cpu(target: Any) -> bool:
+    return bool(target.backend == "cpu" or (target.backend == "cuda" and _virtual.settings()))
 
 
 @contextlib.contextmanager

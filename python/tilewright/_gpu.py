@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from tilewright import _compat, _gpu_pipes, _native
+from tilewright import _compat, _gpu_pipes, _native, _virtual
 from tilewright.errors import CompileError, FallbackWarning
 
 Metadata = dict[str, Any]
@@ -43,7 +43,8 @@ def launch_options(settings: Any) -> Options:
 
 
 def current_options() -> Options | None:
-    return _override.get(None if os.environ.get("TILEWRIGHT_GPU") == "0" else {})
+    is_off = os.environ.get("TILEWRIGHT_GPU") == "0" or _virtual.settings()
+    return _override.get(None if is_off else {})
 
 
 def is_enabled() -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 import tilewright
 from tilewright import _aot, _compat, _doctor, _explain, _native
 from tilewright._tune import command as tune
+from tilewright._virtual import command as run
 
 
 def _translate(arguments: argparse.Namespace) -> None:
@@ -30,6 +31,7 @@ def _parser() -> argparse.ArgumentParser:
     doctor = commands.add_parser("doctor", help=summary, description=summary)
     doctor.set_defaults(run=lambda arguments: _doctor.run())
     _explain.add_command(commands)
+    run.add_command(commands)
     tune.add_command(commands)
     for pipeline, summary in [
         ("linalg", "print TTIR as linalg, in upstream MLIR's dialects"),

@@ -8,6 +8,7 @@ from tilewright._triton import (  # noqa: F401
     launches,
     patching,
     tuning,
+    virtual,
 )
 
 patching.install()

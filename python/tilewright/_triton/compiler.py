@@ -12,6 +12,7 @@ from typing import Any
 import triton
 
 from tilewright import _cache, _gpu
+from tilewright._drivers import runs_on_cpu
 from tilewright._triton.patching import patch
 
 _CUDA_BACKEND = "triton.backends.nvidia.compiler.CUDABackend"
@@ -66,8 +67,8 @@ def checked_cache(stock_key: Any, stock_manager: Any) -> Sequence[Any]:
     """`triton.compile` computes a key, and then opens its entry. Stock's stay Triton's own."""
 
     def get_cache_key(source: Any, backend: Any, *rest: Any, **named: Any) -> Any:
-        target = backend.target.backend
-        _is_our_entry.set(target == "cpu" or (target == "cuda" and _gpu.is_enabled()))
+        target = backend.target
+        _is_our_entry.set(runs_on_cpu(target) or (target.backend == "cuda" and _gpu.is_enabled()))
         return stock_key(source, backend, *rest, **named)
 
     return get_cache_key, lambda key: (_cache.Entry if _is_our_entry.get() else stock_manager)(key)

@@ -7,7 +7,7 @@ from typing import Any
 
 import triton
 
-from tilewright._drivers import in_thread, local
+from tilewright._drivers import in_thread, local, runs_on_cpu
 from tilewright._native import default_float_mode
 from tilewright._triton.patching import patch
 from tilewright.backend.driver import CpuDriver
@@ -27,7 +27,7 @@ def cpu_driver(active: Any, stock_make_ir: Any, load: Any) -> Sequence[Any]:
 
     # `tl.target_info` asks the driver.
     def make_ir(source: Any, target: Any, *rest: Any, **named: Any) -> Any:
-        float_mode = default_float_mode if target.backend == "cpu" else contextlib.nullcontext
+        float_mode = default_float_mode if runs_on_cpu(target) else contextlib.nullcontext
         with driver_for(target), float_mode():
             return stock_make_ir(source, target, *rest, **named)
 
@@ -48,7 +48,7 @@ def cpu_unloading(stock: Any) -> Sequence[Any]:
     """From 3.8, a dying kernel is unloaded by the driver that is active then, whoever loaded it."""
 
     def unload(kernel: Any) -> None:
-        if getattr(kernel, "module", None) is not None and kernel.metadata.target.backend != "cpu":
+        if getattr(kernel, "module", None) is not None and not runs_on_cpu(kernel.metadata.target):
             stock(kernel)
 
     return [unload]

@@ -20,11 +20,15 @@ _shortcuts: dict[Any, Any] = {}
 def _plan(function: Any, caches: tuple[Any, ...]) -> Any:
     """The parameters of a kernel, or None if its launches are left to Triton. Notes the result."""
     _, keys, target, *_ = caches
-    if target.backend == "cuda" and (torch := sys.modules.get("torch")) and torch.version.cuda:
+    if (
+        not _drivers.runs_on_cpu(target)
+        and (torch := sys.modules.get("torch"))
+        and torch.version.cuda
+    ):
         _shortcuts[torch.cuda.current_device] = torch._C._cuda_getDevice
     parameters = function.signature.parameters
     is_ordinary = (
-        (target.backend == "cpu" or (target.backend == "cuda" and _gpu.is_enabled()))
+        (_drivers.runs_on_cpu(target) or (target.backend == "cuda" and _gpu.is_enabled()))
         and type(function).create_binder is triton.JITFunction.create_binder
         and all(each.kind == each.POSITIONAL_OR_KEYWORD for each in parameters.values())
         and _RESERVED.isdisjoint(parameters)

@@ -2,12 +2,10 @@
 
 import argparse
 import os
-import subprocess
 import sys
-from pathlib import Path
 from typing import Any
 
-from tilewright import _gpu
+from tilewright import _gpu, _programs
 from tilewright._tune.profile import Profile
 from tilewright.backend.driver import active_gpu_backends
 
@@ -19,22 +17,18 @@ def add_command(commands: Any) -> None:
         "tune",
         help=_SUMMARY,
         description=_SUMMARY,
-        usage="%(prog)s [-h] --profile FILE [--seconds N] (SCRIPT | -m MODULE) [ARGUMENT ...]",
+        usage=f"%(prog)s [-h] --profile FILE [--seconds N] {_programs.USAGE}",
     )
     parser.add_argument("--profile", required=True, metavar="FILE", help="made, or added to")
     parser.add_argument("--seconds", metavar="N", help="the time for each kernel; default: 15")
-    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
-    parser.add_argument("script", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    _programs.add_arguments(parser)
     parser.set_defaults(run=lambda arguments: _tune(parser, arguments))
 
 
 def _tune(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
     from tilewright._tune.kernel import seconds_for_each
 
-    if not arguments.module and not arguments.script:
-        parser.error("name the script to run")
-    if not arguments.module and not Path(arguments.script[0]).is_file():
-        parser.error(f"there is no file {arguments.script[0]}")
+    words = _programs.words_of(parser, arguments)
     if arguments.seconds:
         os.environ["TILEWRIGHT_TUNE_SECONDS"] = arguments.seconds
     seconds_for_each()
@@ -46,13 +40,10 @@ def _tune(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int
 
     before = len(profile.contents["kernels"])
     variables = {"TILEWRIGHT_TUNE": "1", "TILEWRIGHT_PROFILE": str(profile.path)}
-    words = ["-m", *arguments.module] if arguments.module else []
-    status = subprocess.call(
-        [sys.executable, *words, *arguments.script], env=os.environ | variables
-    )
+    status = _programs.run(words, variables)
     profile.read()
     added = len(profile.contents["kernels"]) - before
     print(
         f"tilewright: {arguments.profile} had {before} choices, and gained {added}", file=sys.stderr
     )
-    return status if status >= 0 else 128 - status
+    return status

@@ -29,7 +29,7 @@ def active_gpu_backends() -> list[str]:
     return [name for name, each in drivers.items() if each is not CpuDriver and each.is_active()]
 
 
-class _Utils:
+class Utils:
     def get_device_properties(self, device: Any = None) -> dict[str, int]:
         return {
             "multiprocessor_count": _native.thread_count(),
@@ -48,7 +48,7 @@ class _Utils:
 
 
 class CpuDriver(DriverBase):
-    utils = _Utils()
+    utils = Utils()
     launcher_cls = staticmethod(launcher.make_launcher)
 
     @classmethod

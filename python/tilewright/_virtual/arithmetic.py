@@ -1,0 +1,47 @@
+"""Where PyTorch's CPU operators differ from its CUDA ones in the types that they use."""
+
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+_SHORT = (torch.float16, torch.bfloat16)
+# A GPU sums these in fp32. So do we, which is also far quicker than the CPU's own fp16.
+_PRODUCTS = {"__matmul__", "addmm", "baddbmm", "bmm", "einsum", "linear", "matmul", "mm"}
+# CUDA's autocast gives fp32 for these, and the CPU's does not.
+_AUTOCAST_TO_FP32 = set(
+    """__pow__ __rpow__ __rdiv__ __rtruediv__ acos asin cosh cosine_similarity cumprod cumsum erfinv
+    exp expm1 group_norm layer_norm log log10 log1p log2 log_softmax logsumexp norm normalize pow
+    reciprocal rsqrt sinh softmax softmin softplus sum tan""".split()  # noqa: SIM905
+)
+
+
+def _cast(values: Any, sources: tuple[torch.dtype, ...], target: torch.dtype) -> Any:
+    return tree_map_only(torch.Tensor, lambda t: t.to(target) if t.dtype in sources else t, values)
+
+
+def _product(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    types = {t.dtype for t in (*args, *kwargs.values()) if isinstance(t, torch.Tensor)}
+    wanted = kwargs.pop("out_dtype", None)
+    if args and isinstance(args[-1], torch.dtype):
+        *args, wanted = args
+    if not wanted and (len(types) != 1 or not types <= set(_SHORT)):
+        return function(*args, **kwargs)
+    out = kwargs.pop("out", None)
+    args, kwargs = _cast((args, kwargs), _SHORT, torch.float32)
+    result = function(*args, **kwargs).to(wanted or types.pop())
+    return result if out is None else out.resize_(result.shape).copy_(result)
+
+
+def as_on_gpu(name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Calls `function`, whose tensors are on the device."""
+    if name and torch.is_autocast_enabled("cuda"):
+        short = torch.get_autocast_dtype("cuda")
+        if name in _PRODUCTS:
+            args, kwargs = _cast((args, kwargs), (*_SHORT, torch.float32), short)
+        elif name in _AUTOCAST_TO_FP32:
+            args, kwargs = _cast((args, kwargs), _SHORT, torch.float32)
+        elif name not in ("backward", "grad"):
+            with torch.autocast("cpu", short, cache_enabled=False):
+                return function(*args, **kwargs)
+    return _product(function, args, kwargs) if name in _PRODUCTS else function(*args, **kwargs)

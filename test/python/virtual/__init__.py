@@ -1,0 +1,1 @@
+"""`tilewright run`: python/tilewright/_virtual."""
