@@ -49,6 +49,9 @@ void tw_runtime_advance(tilewright::runtime::Launch *launch);
 void tw_runtime_lock(uint64_t first, uint64_t last);
 void tw_runtime_unlock(uint64_t first, uint64_t last);
 
+/// For PTX that reads a clock.
+int64_t tw_runtime_nanoseconds();
+
 /// Prints one lane. `program` has three ids, `lane` has `rank` indices, and `width` is the
 /// original width of the value in bits.
 void tw_runtime_print(const char *prefix, const int32_t *program, const int32_t *lane, int32_t rank,

@@ -1,5 +1,6 @@
 #include "API/Pipelines.h"
 #include "API/Recovery.h"
+#include "CPU/Check/InsertChecks.h"
 #include "Interop/Export.h"
 #include "Interop/Import.h"
 #include "Transforms/Transforms.h"
@@ -20,13 +21,16 @@ static mlir::LogicalResult copySource(Job &job) {
   return mlir::success();
 }
 
-/// For Triton's rewrite of tensor descriptors, which cannot pass one along a branch.
-static mlir::LogicalResult removeBranches(Job &job) {
+/// For Triton's rewrite of tensor descriptors, which cannot pass one along a branch, and leaves
+/// nothing of them to check. Option: checks.
+static mlir::LogicalResult prepareDescriptors(Job &job) {
   job.context()
       .loadDialect<mlir::arith::ArithDialect, mlir::scf::SCFDialect, mlir::ub::UBDialect>();
   auto module = importTriton(job.source, job.context(), {.keepUnknownProperties = true});
   if (!module || mlir::failed(structureBranches(*module)))
     return mlir::failure();
+  if (job.flag("checks"))
+    checkDescriptors(*module);
   job.output = exportTriton(*module);
   return mlir::success();
 }
@@ -49,7 +53,7 @@ static Pipeline findPipeline(llvm::StringRef name) {
       .Case("nvidia-ttir", optimizeNvidiaTtir)
       .Case("nvidia-ttgir", optimizeNvidiaTtgir)
       .Case("plain-text", copySource)
-      .Case("structured-ttir", removeBranches)
+      .Case("structured-ttir", prepareDescriptors)
       .Default(nullptr);
 }
 

@@ -12,6 +12,7 @@
 #include "CPU/Memory/Transforms.h"
 #include "CPU/Pipeline.h"
 #include "CPU/Pipes/LowerPipes.h"
+#include "CPU/Ptx/ExpandPtx.h"
 #include "CPU/ToLLVM/LowerToLlvm.h"
 #include "CPU/Vectorize/Tiles.h"
 #include "CPU/Vectorize/Vectorize.h"
@@ -39,6 +40,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_BORROWOPERANDSPASS
 #define GEN_PASS_DEF_BUFFERIZEPASS
 #define GEN_PASS_DEF_EXPANDMATHPASS
+#define GEN_PASS_DEF_EXPANDPTXPASS
 #define GEN_PASS_DEF_EXPLAINPASS
 #define GEN_PASS_DEF_EXPLAINLOOPSPASS
 #define GEN_PASS_DEF_FORWARDINVARIANTSPASS
@@ -149,6 +151,7 @@ struct InsertChecksPass : impl::InsertChecksPassBase<InsertChecksPass> {
 } // namespace
 
 template struct CpuPassOf<impl::ExplainPassBase, explainForCpu>;
+template struct PassOf<impl::ExpandPtxPassBase, expandPtx>;
 template struct PassOf<impl::LabelOperationsPassBase, labelOperations>;
 template struct PassOf<impl::ExplainLoopsPassBase, explainLoops>;
 template struct PassOf<impl::MarkWaitsPassBase, markAllWaits>;

@@ -22,16 +22,23 @@ class CpuPass<string name, string op = "mlir::func::FuncOp"> : KernelPass<name, 
   ];
 }
 
+def ExpandPtxPass : KernelPass<"tw-expand-ptx", "mlir::ModuleOp"> {
+  let summary = "Replace inline PTX by the Triton operations that compute the same";
+  let description = [{
+    Takes TTIR. An instruction that it does not know is an error, which names it.
+  }];
+}
+
 def InsertChecksPass : KernelPass<"tw-insert-checks", "mlir::ModuleOp"> {
-  let summary = "Check accesses and divisions at run time, as TILEWRIGHT_CHECK does";
+  let summary = "Check accesses, values and hints at run time, as TILEWRIGHT_CHECK does";
   let description = [{
     Takes the output of `--tw-flatten-kernel`. The kernel gets a last argument, its checker. Ahead
     of each access, the addresses of its live lanes go to scratch memory and the checker is called.
-    A quotient gets a shadow that tells which lanes come from a division by zero, and the checker
-    is called wherever it reaches an access or a branch.
+    A value that may be undefined gets a shadow that tells which lanes are, and the checker is called
+    wherever it reaches an access or a branch.
   }];
   let options = [
-    Option<"checks", "checks", "unsigned", "7", "The sum of 1 (bounds), 2 (division) and 4 (races)">
+    Option<"checks", "checks", "unsigned", "7", "A sum of the Checks in CheckAbi.h">
   ];
 }
 

@@ -19,6 +19,7 @@ static void addLowering(OpPassManager &passes, const std::string &cpu, unsigned 
                         bool explains) {
   passes.addPass(createImportPipes());
   passes.addPass(createFlattenKernel());
+  passes.addPass(createExpandPtxPass());
   if (checks != 0)
     passes.addPass(createInsertChecksPass({checks}));
   passes.addPass(explains ? createLabelOperationsPass() : createMarkWaitsPass());

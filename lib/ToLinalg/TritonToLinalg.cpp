@@ -32,10 +32,10 @@ static func::FuncOp replaceFunction(tt::FuncOp kernel) {
 static bool isLegal(Operation *op) {
   if (isa_and_nonnull<scf::SCFDialect>(op->getDialect()) || op->hasTrait<OpTrait::IsTerminator>())
     return true;
-  // What pipes, checks and waiting loops leave behind on the CPU.
+  // What pipes, checks, PTX and waiting loops leave behind on the CPU.
   if (isa_and_nonnull<memref::MemRefDialect>(op->getDialect()) ||
       isa<tw::AddressOfOp, tw::AdvanceOp, tw::FailOp, tw::ObserveOp, tw::SpinOp, LLVM::AddressOfOp,
-          LLVM::CallOp>(op))
+          LLVM::CallOp, LLVM::FenceOp>(op))
     return true;
   return isa_and_nonnull<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
          llvm::none_of(op->getResultTypes(), llvm::IsaPred<ShapedType>);
@@ -80,7 +80,7 @@ static LogicalResult convertKernel(tt::FuncOp kernel) {
     if (Converted values = convert(op, grid)) {
       replaceOperation(op, *values);
     } else if (isa<tt::ElementwiseInlineAsmOp>(op)) {
-      return emitError(op->getLoc(), "inline assembly is for a GPU, and cannot run on the CPU");
+      return emitError(op->getLoc(), "inline assembly is for a GPU, and has no form in linalg");
     } else if (!isLegal(op)) {
       return emitError(op->getLoc()) << "'" << op->getName() << "' is not supported on the CPU";
     }

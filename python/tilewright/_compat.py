@@ -90,23 +90,23 @@ def _run_passes(module: Any, name: str, *adders: Any) -> Any:
     return module
 
 
-def _lower_descriptors(module: Any, name: str, *later_passes: Any) -> Any:
+def _lower_descriptors(module: Any, name: str, *later_passes: Any, checks: bool = False) -> Any:
     # Triton's rewrite cannot pass a descriptor along a branch, as early returns make it do.
     text = module.str()
-    if "!tt.tensordesc" in text and " cf." in text:
-        structured = _native.translate("structured-ttir", generic_text(module))
+    if "!tt.tensordesc" in text and (checks or " cf." in text):
+        structured = _native.translate("structured-ttir", generic_text(module), checks=checks)
         module = parse_module(structured.output, module.context)
     rewrite = passes.ttir.add_rewrite_tensor_descriptor_to_pointer
     return _run_passes(module, name, rewrite, passes.common.add_canonicalizer, *later_passes)
 
 
 @_native.default_float_mode()
-def run_ttir_passes(module: Any) -> Any:
+def run_ttir_passes(module: Any, checks_descriptors: bool = False) -> Any:
     """Triton's clean-up of its front end's output. Block pointers are left for us to lower."""
     common, ttir = passes.common, passes.ttir
     clean_up = ttir.add_combine, common.add_cse, common.add_symbol_dce, ttir.add_loop_unroll
     _run_passes(module, "inline", common.add_inliner)
-    return _lower_descriptors(module, "make_ttir", *clean_up)
+    return _lower_descriptors(module, "make_ttir", *clean_up, checks=checks_descriptors)
 
 
 def without_descriptors(ttir: str, name: str) -> str:

@@ -150,3 +150,30 @@ def storage_of(tensor: Any) -> tuple[int, int] | None:
             found = _span(tensor.ctypes.data, tensor.itemsize, tensor.shape, tensor.strides)
         tensor = getattr(tensor, "base", None)
     return found
+
+
+def is_read_only(tensor: Any) -> bool:
+    flags = getattr(tensor._owner, "flags", None) if isinstance(tensor, Array) else None
+    return flags is not None and not flags.writeable
+
+
+def view_of(tensor: Any) -> tuple[int, list[tuple[int, int]]] | None:
+    """The lowest address of its elements, and its axes as extents and strides in bytes.
+
+    They go from the widest stride down to one of single bytes. Axes that overlap become one that
+    covers them both.
+    """
+    if not all(hasattr(tensor, name) for name in ("shape", "stride", "element_size")):
+        return None
+    size = tensor.element_size()
+    strides = [stride * size for stride in tensor.stride()]
+    axes = [(size, 1)]
+    for stride, extent in sorted(zip(map(abs, strides), tensor.shape, strict=True)):
+        covered = sum((count - 1) * step for count, step in axes) + 1
+        if extent > 1 and stride > covered:
+            axes.insert(0, (extent, stride))
+        elif extent > 1 and len(axes) > 1 and stride == math.prod(axes[0]):
+            axes[0] = axes[0][0] * extent, axes[0][1]
+        elif extent > 1:
+            axes = [(covered + (extent - 1) * stride, 1)]
+    return _span(tensor.data_ptr(), size, tensor.shape, strides)[0], axes

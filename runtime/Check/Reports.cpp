@@ -26,7 +26,7 @@ static string hex(uint64_t number) {
 static string quoted(const Argument &argument) { return string("`") + argument.name + "`"; }
 
 static string nameOf(Action action) {
-  constexpr const char *kNames[] = {"load", "store", "atomic", "division", "branch or loop"};
+  constexpr const char *kNames[] = {"load", "store", "atomic", "branch or loop"};
   return kNames[static_cast<uint32_t>(action)];
 }
 
@@ -34,17 +34,23 @@ static string placeOf(const Program &program, const Site &site) {
   return program.sites->at<char>(site.place);
 }
 
-/// "lane (2, 7) of program (1, 0, 0)". A scalar is lane 0.
-static string culprit(const Program &program, const Site &site, size_t lane) {
+/// "lane (2, 7)". A scalar is lane 0.
+static string laneName(const Program &program, const Site &site, size_t lane) {
   std::span<const uint32_t> shape = shapeOf(*program.sites, site);
-  string indices = to_string(lane);
-  if (shape.size() > 1) {
-    std::vector<size_t> position(shape.size());
-    for (size_t axis = shape.size(); axis-- > 0; lane /= shape[axis])
-      position[axis] = lane % shape[axis];
-    indices = tuple(position);
-  }
-  return "lane " + indices + " of program " + tuple(program.id);
+  if (shape.size() <= 1)
+    return "lane " + to_string(lane);
+  std::vector<size_t> position(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0; lane /= shape[axis])
+    position[axis] = lane % shape[axis];
+  return "lane " + tuple(position);
+}
+
+static string culprit(const Program &program, const Site &site, size_t lane) {
+  return laneName(program, site, lane) + " of program " + tuple(program.id);
+}
+
+static string wayOut(const char *check) {
+  return string("If that is meant, set TILEWRIGHT_CHECK=1,-") + check + ".";
 }
 
 static string compose(const Program &program, const Site &site, const string &fault,
@@ -78,11 +84,31 @@ static string describeStorage(const Argument &argument, int64_t bytes) {
          to_string(after - 1) + ".";
 }
 
+static string placeOfLane(const Access &access, size_t lane, std::span<const Argument> arguments) {
+  uint64_t address = access.addresses[lane], bytes = access.site().elementBytes;
+  const Argument *origin = access.originOf(lane, arguments);
+  return describeAddress(origin ? origin : ownerOf(address, bytes, arguments), address,
+                         access.site().elementBytes);
+}
+
+/// "load from `x` at offset 12, in lane 3 of program (0, 0, 0)"
+static string describeLane(const Access &access, size_t lane, const string &place) {
+  Action action = access.site().action;
+  const char *preposition = action == Action::Load    ? " from "
+                            : action == Action::Store ? " to "
+                                                      : " on ";
+  return nameOf(action) + preposition + place + ", in " +
+         culprit(access.program, access.site(), lane);
+}
+
 string describeStray(const Access &access, size_t lane, size_t strays,
                      std::span<const Argument> arguments) {
   const Site &site = access.site();
   uint64_t address = access.addresses[lane];
   const Argument *origin = access.originOf(lane, arguments);
+  string action = describeLane(access, lane, describeAddress(origin, address, site.elementBytes));
+  if (origin && origin->holds(address, site.elementBytes))
+    return compose(access.program, site, action, quoted(*origin) + " is read-only.");
   string remark = string("This process has no ") +
                   (site.action == Action::Load ? "readable" : "writable") + " memory there.";
   if (origin && origin->hasStorage())
@@ -92,48 +118,96 @@ string describeStray(const Access &access, size_t lane, size_t strays,
   if (access.addresses.size() > 1)
     remark += " Of the " + to_string(access.addresses.size()) + " lanes, " + to_string(strays) +
               (strays == 1 ? " is" : " are") + " out of bounds.";
-  const char *preposition = site.action == Action::Load    ? " from "
-                            : site.action == Action::Store ? " to "
-                                                           : " on ";
-  return compose(access.program, site,
-                 "out-of-bounds " + nameOf(site.action) + preposition +
-                     describeAddress(origin, address, site.elementBytes) + ", in " +
-                     culprit(access.program, site, lane),
-                 remark);
+  return compose(access.program, site, "out-of-bounds " + action, remark);
+}
+
+string describeMisalignment(const Access &access, size_t lane,
+                            std::span<const Argument> arguments) {
+  return compose(access.program, access.site(),
+                 "misaligned " + describeLane(access, lane, placeOfLane(access, lane, arguments)),
+                 "A GPU needs an address that is a multiple of " +
+                     to_string(access.site().elementBytes) + ".");
+}
+
+string describeLeavingView(const Access &access, size_t lane, std::span<const Argument> arguments) {
+  return compose(access.program, access.site(),
+                 "out-of-view " + describeLane(access, lane, placeOfLane(access, lane, arguments)),
+                 "That is no element of the view that was passed as " +
+                     quoted(*access.originOf(lane, arguments)) + ".");
 }
 
 string describeRace(const Access &access, size_t lane, const Writer &conflict,
                     std::span<const Argument> arguments) {
-  const Site &site = access.site();
-  uint64_t address = access.addresses[lane];
-  const Argument *origin = access.originOf(lane, arguments);
-  if (!origin)
-    origin = ownerOf(address, site.elementBytes, arguments);
-  return compose(
-      access.program, site,
-      "race: two programs store to " + describeAddress(origin, address, site.elementBytes) +
-          " without atomics, " + culprit(access.program, site, lane) + " and program " +
-          tuple(conflict.program),
-      "The other store is at " + placeOf(access.program, (*access.program.sites)[conflict.site]) +
-          ".\nIf either value will do, set TILEWRIGHT_CHECK=bounds,division.");
+  const Site &site = access.site(), &other = (*access.program.sites)[conflict.site];
+  string place = placeOfLane(access, lane, arguments);
+  bool areStores = site.action == other.action;
+  string fault = areStores
+                     ? "two programs store to " + place + " without atomics, " +
+                           culprit(access.program, site, lane) + " and"
+                     : describeLane(access, lane, place) + ", and " + nameOf(other.action) + " in";
+  return compose(access.program, site, "race: " + fault + " program " + tuple(conflict.program),
+                 "The other " + nameOf(other.action) + " is at " + placeOf(access.program, other) +
+                     ".\n" + wayOut(areStores ? "races" : "reads"));
+}
+
+string describeClash(const Access &access, LanePair lanes, std::span<const Argument> arguments) {
+  return compose(access.program, access.site(),
+                 "race: two lanes store different values to " +
+                     placeOfLane(access, lanes.first, arguments) + ", " +
+                     laneName(access.program, access.site(), lanes.first) + " and " +
+                     culprit(access.program, access.site(), lanes.second),
+                 wayOut("lanes"));
+}
+
+string describeMissingBarrier(const Access &access, size_t lane, Unsynchronized::Store store,
+                              std::span<const Argument> arguments) {
+  const Site &other = (*access.program.sites)[store.site];
+  return compose(access.program, access.site(),
+                 "race: " + describeLane(access, lane, placeOfLane(access, lane, arguments)),
+                 "At " + placeOf(access.program, other) + ", " +
+                     laneName(access.program, other, store.lane) +
+                     " stores there, and no tl.debug_barrier lies between.");
 }
 
 string describeExhaustion(const Access &access) {
   return compose(access.program, access.site(),
                  "no memory is left to look for races, in program " + tuple(access.program.id),
-                 "Set TILEWRIGHT_CHECK=bounds,division for a launch of this size.");
+                 "Set TILEWRIGHT_CHECK=1,-races,-reads for a launch of this size.");
 }
 
-string describeDivision(const Program &program, uint32_t user, uint32_t code) {
+string describeUndefined(const Program &program, uint32_t user, uint32_t code) {
   const Sites &sites = *program.sites;
-  const Site *division = nullptr;
+  const Site *source = nullptr;
   for (uint32_t site = 0; site < sites.count; ++site)
-    if (sites[site].action == Action::Division && sites[site].number <= code)
-      division = &sites[site];
-  return compose(program, *division,
-                 "division by zero, in " + culprit(program, *division, code - division->number),
+    if (Action action = sites[site].action;
+        action >= Action::Division && action <= Action::MaskedLoad && sites[site].number <= code)
+      source = &sites[site];
+  string fault = source->action == Action::Division ? "division by zero"
+                 : source->action == Action::Gather ? "an index of tl.gather is out of range"
+                                                    : "a masked load without `other` is undefined";
+  return compose(program, *source,
+                 fault + ", in " + culprit(program, *source, code - source->number),
                  "The result reaches the " + nameOf(sites[user].action) + " at " +
                      placeOf(program, sites[user]) + ".");
+}
+
+string describeFalseAssumption(const Program &program, uint32_t site) {
+  return compose(program, (*program.sites)[site],
+                 "tl.assume is false, in program " + tuple(program.id), wayOut("hints"));
+}
+
+string describeFalseHint(const Program &program, const Site &site, size_t lane,
+                         const int64_t *lanes) {
+  bool isMultiple = site.action == Action::Multiple;
+  string hint = isMultiple                          ? "multiple_of"
+                : site.action == Action::Contiguity ? "max_contiguous"
+                                                    : "max_constancy";
+  return compose(
+      program, site,
+      "the hint tl." + hint + "(..., " + to_string(site.number) + ") is false, in " +
+          culprit(program, site, lane),
+      "The lane is " + to_string(lanes[lane]) +
+          (isMultiple ? ". " + wayOut("hints") : ", after " + to_string(lanes[lane - 1]) + "."));
 }
 
 } // namespace tilewright::check

@@ -1,6 +1,7 @@
-// Who stored to each address last, and whether a later store may follow that one.
+// Who stored to each address last and who read it first, and whether a later access may follow
+// those. An atomic counts as a read here: it races only with plain stores.
 //
-// Vector clocks would be exact, but a grid has too many programs for them. So a store counts as
+// Vector clocks would be exact, but a grid has too many programs for them. So an access counts as
 // ordered after another program's if that one has released since, and this one has ever acquired,
 // through whichever addresses. That may miss a race, but it never invents one.
 
@@ -13,7 +14,7 @@
 
 namespace tilewright::check {
 
-/// The stores of one program at one site, between two of its releases.
+/// The accesses of one program at one site, between two of its releases.
 struct Writer {
   std::array<int32_t, 3> program;
   uint32_t site;
@@ -27,8 +28,9 @@ public:
     Writer conflict = {};
   };
   Outcome store(Program &program, uint32_t site, std::span<const uint64_t> addresses);
+  Outcome read(Program &program, uint32_t site, std::span<const uint64_t> addresses);
 
-  /// Lets other programs follow all that `program` has stored so far. False if memory runs out.
+  /// Lets other programs follow all that `program` has done so far. False if memory runs out.
   bool release(Program &program);
 
 private:
@@ -40,15 +42,23 @@ private:
   uint32_t add(const Program &program, uint32_t site, bool isFirst);
   Writer find(const Program &asker, uint32_t number);
   bool mayFollow(const Program &program, uint32_t number);
-  /// Looks for a conflicting writer among the stores of 2^`shift` bytes.
-  Outcome search(const Program &program, uint64_t bytes, std::span<const uint64_t> addresses,
-                 unsigned shift);
 
-  /// For stores of 1, 2, 4 and 8 bytes, the number of the last writer of each element. With one
-  /// shadow for all, a single flag of one byte would multiply the cells of every wider store.
-  std::array<SparseArray<uint32_t>, 4> shadows;
-  /// The sum of the distinct widths stored so far.
-  std::atomic<uint32_t> widths = 0;
+  /// For accesses of 1, 2, 4 and 8 bytes, the number of a writer for each element. With one array
+  /// for all, a single flag of one byte would multiply the cells of every wider access.
+  struct Shadow {
+    std::array<SparseArray<uint32_t>, 4> cells;
+    /// The sum of the distinct widths so far.
+    std::atomic<uint32_t> widths = 0;
+  };
+  /// Calls `visit(cell, own number)` for each live lane, until that gives a conflicting number.
+  template <typename Visit>
+  Outcome mark(Shadow &shadow, Program &program, uint32_t site, std::span<const uint64_t> addresses,
+               Visit visit);
+  /// Looks for a conflict among the accesses whose widths are in `widths`.
+  Outcome search(Shadow &shadow, uint32_t widths, const Program &program, uint64_t bytes,
+                 std::span<const uint64_t> addresses);
+
+  Shadow stores, reads;
   SparseArray<Writer> listed;
   std::atomic<uint64_t> listedCount = 0;
   /// A bit for each writer.

@@ -38,10 +38,15 @@ bool acquires(Operation *op) {
   return isa<tt::AtomicRMWOp, tt::AtomicCASOp>(op) && !op->use_empty();
 }
 
+bool isBarrier(Operation *op) {
+  return llvm::is_contained({"gpu.barrier", "ttg.barrier"}, op->getName().getStringRef());
+}
+
 class AccessChecker {
 public:
-  AccessChecker(tt::FuncOp kernel, Probes &probes, ArrayRef<Operation *> accesses)
-      : probes(probes), origins(kernel, [](Value value) { return !soleOriginOf(value); }) {
+  AccessChecker(tt::FuncOp kernel, Probes &probes, ArrayRef<Operation *> accesses, uint32_t checks)
+      : probes(probes), comparesLanes(checks & check::Lanes),
+        origins(kernel, [](Value value) { return !soleOriginOf(value); }) {
     origins.connect([&](Emitter &b, Value value) { return originOf(b, value); });
     int64_t lanes = 0;
     for (Operation *op : accesses) {
@@ -51,21 +56,20 @@ public:
     }
     addressesAt = probes.scratch.reserve(lanes * sizeof(uint64_t));
     originsAt = probes.scratch.reserve(lanes * sizeof(int32_t));
+    valuesAt = probes.scratch.reserve(comparesLanes ? lanes * sizeof(uint64_t) : 0);
   }
 
   void check(Operation *op) {
     MemoryOperands access = *MemoryOperands::of(op);
-    Type pointee = getElementTypeOrSelf(tt::getPointeeType(access.pointers.getType()));
     std::optional<int32_t> origin = soleOriginOf(access.pointers);
     bool isStore = access.action == check::Action::Store;
     check::Site site{.action = access.action,
                      .acquires = acquires(op),
                      .releases = access.action == check::Action::Atomic ||
                                  (isStore && isPolled(access.pointers)),
-                     .elementBytes = static_cast<uint16_t>(
-                         isa<tt::PointerType>(pointee) ? sizeof(uint64_t) : elementBytes(pointee)),
+                     .elementBytes = static_cast<uint16_t>(accessedBytes(access.pointers)),
                      .origin = origin.value_or(check::kUnknownOrigin),
-                     .number = isStore ? stores++ : 0};
+                     .number = count++};
     uint32_t number = probes.addSite(site, op, shapeOf(access.pointers));
 
     Emitter b(op);
@@ -83,7 +87,8 @@ public:
     };
     probes.ask(b, "tw_check_block", number,
                {layOut(addressesAt, addresses),
-                origin ? b.i64(0) : layOut(originsAt, originOf(b, access.pointers))});
+                origin ? b.i64(0) : layOut(originsAt, originOf(b, access.pointers)),
+                isStore && comparesLanes ? layOut(valuesAt, access.values[0]) : b.i64(0)});
   }
 
 private:
@@ -117,10 +122,11 @@ private:
   }
 
   Probes &probes;
+  bool comparesLanes;
   Shadows origins;
   SmallVector<Provenance> polled;
-  int64_t addressesAt, originsAt;
-  uint32_t stores = 0;
+  int64_t addressesAt, originsAt, valuesAt;
+  uint32_t count = 0;
 };
 
 LogicalResult checkKernel(tt::FuncOp kernel, uint32_t checks) {
@@ -136,17 +142,23 @@ LogicalResult checkKernel(tt::FuncOp kernel, uint32_t checks) {
 
   // A program that waits is always watched, since the one that it waits for may have stopped.
   SmallVector<Operation *> accesses = findOperations(kernel, [&](Operation *op) {
-    bool isWanted = (checks & check::Bounds) || acquires(op) ||
-                    ((checks & check::Races) && !isa<tt::LoadOp>(op));
+    uint32_t ofAll =
+        check::Bounds | check::Reads | check::Alignment | check::Views | check::Barriers;
+    bool isWanted = (checks & ofAll) || acquires(op) ||
+                    ((checks & (check::Races | check::Lanes)) && !isa<tt::LoadOp>(op));
     return isWanted && tt::isAccess(op) && !toBuffers.contains(op);
   });
 
-  Probes probes(kernel, checks, llvm::count_if(accesses, llvm::IsaPred<tt::StoreOp>));
-  if ((checks & check::Division) && failed(checkQuotients(kernel, probes, toBuffers)))
+  Probes probes(kernel, checks, accesses.size());
+  if (failed(checkUndefined(kernel, probes, checks, toBuffers)))
     return failure();
-  AccessChecker checker(kernel, probes, accesses);
+  AccessChecker checker(kernel, probes, accesses, checks);
   for (Operation *op : accesses)
     checker.check(op);
+  checkClaims(kernel, probes, checks);
+  for (Operation *op : findOperations(kernel, isBarrier))
+    if (Emitter b(op); checks & check::Barriers)
+      probes.ask(b, "tw_check_barrier", 0, {});
   probes.finish();
   eraseUnusedOperations(kernel);
   return success();

@@ -23,18 +23,23 @@ std::optional<MemoryOperands> MemoryOperands::of(Operation *op) {
   return std::nullopt;
 }
 
+int64_t accessedBytes(Value pointers) {
+  Type pointee = getElementTypeOrSelf(tt::getPointeeType(pointers.getType()));
+  return isa<tt::PointerType>(pointee) ? sizeof(uint64_t) : elementBytes(pointee);
+}
+
 template <typename T>
 static void appendBytes(std::string &to, const T &value) {
   to.append(reinterpret_cast<const char *>(&value), sizeof value);
 }
 
-Probes::Probes(tt::FuncOp kernel, uint32_t checks, uint32_t stores)
-    : scratch(kernel), kernel(kernel), header{checks, 0, stores} {
+Probes::Probes(tt::FuncOp kernel, uint32_t checks, uint32_t accesses)
+    : scratch(kernel), kernel(kernel), header{checks, 0, accesses} {
   Emitter b(kernel);
   b.setInsertionPointAfter(*kernel.getOps<tw::AddressOfOp>().begin());
   (void)kernel.insertArgument(kernel.getNumArguments(), b.getI64Type(), {}, kernel.getLoc());
   checker = kernel.getArguments().back();
-  int64_t bytes = sizeof(check::Program) + stores * sizeof(uint32_t);
+  int64_t bytes = sizeof(check::Program) + accesses * sizeof(uint32_t);
   program = scratch.address(b, scratch.reserve(bytes));
   start = b.i64(0).getDefiningOp();
 }

@@ -17,11 +17,14 @@ struct MemoryOperands {
   static std::optional<MemoryOperands> of(mlir::Operation *op);
 };
 
+/// By one lane.
+int64_t accessedBytes(mlir::Value pointers);
+
 /// A kernel's calls of the checker, and the table of sites that they refer to.
 class Probes {
 public:
   /// Adds the checker to the kernel's parameters.
-  Probes(tt::FuncOp kernel, uint32_t checks, uint32_t stores);
+  Probes(tt::FuncOp kernel, uint32_t checks, uint32_t accesses);
 
   /// Fills in the place of `op` and the `shape` of its lanes. Gives the number of the site.
   uint32_t addSite(check::Site site, mlir::Operation *op, llvm::ArrayRef<int64_t> shape);

@@ -1,5 +1,5 @@
 // As in a sanitizer, a shadow travels with a value at run time, and has an `i32` for each of its
-// lanes. It says which argument a pointer comes from, or which division by zero a number depends
+// lanes. It says which argument a pointer comes from, or which undefined value a number depends
 // on.
 
 #pragma once

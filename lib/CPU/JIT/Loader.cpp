@@ -15,14 +15,18 @@ namespace {
 /// The address of a function that a kernel may call, or null.
 void *findKernelSymbol(const std::string &name) {
   static const llvm::StringMap<void *> own = {
+      {"tw_check_assumption", reinterpret_cast<void *>(tw_check_assumption)},
+      {"tw_check_barrier", reinterpret_cast<void *>(tw_check_barrier)},
       {"tw_check_begin", reinterpret_cast<void *>(tw_check_begin)},
       {"tw_check_block", reinterpret_cast<void *>(tw_check_block)},
-      {"tw_check_quotient", reinterpret_cast<void *>(tw_check_quotient)},
+      {"tw_check_defined", reinterpret_cast<void *>(tw_check_defined)},
+      {"tw_check_hint", reinterpret_cast<void *>(tw_check_hint)},
       {"tw_check_scalar", reinterpret_cast<void *>(tw_check_scalar)},
       {"tw_runtime_advance", reinterpret_cast<void *>(tw_runtime_advance)},
       {"tw_runtime_fail", reinterpret_cast<void *>(tw_runtime_fail)},
       {"tw_runtime_fail_with", reinterpret_cast<void *>(tw_runtime_fail_with)},
       {"tw_runtime_lock", reinterpret_cast<void *>(tw_runtime_lock)},
+      {"tw_runtime_nanoseconds", reinterpret_cast<void *>(tw_runtime_nanoseconds)},
       {"tw_runtime_observe", reinterpret_cast<void *>(tw_runtime_observe)},
       {"tw_runtime_poll", reinterpret_cast<void *>(tw_runtime_poll)},
       {"tw_runtime_print", reinterpret_cast<void *>(tw_runtime_print)},

@@ -1,6 +1,7 @@
 #include "GPU/Analysis/MemoryAccess.h"
 
 #include "Dialect/TT/Ops.h"
+#include "GPU/Target/TritonOps.h"
 
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
 
@@ -35,7 +36,10 @@ std::optional<MemoryAccess> MemoryAccess::of(Operation *op) {
     return std::nullopt;
   bool reads =
       name.ends_with("global_to_local") || name.ends_with("load") || name.ends_with("gather");
-  return MemoryAccess{op, Provenance::of(*address), !reads, false};
+  Operation *maker = (*address).getDefiningOp();
+  bool isMadeHere = isNamed(maker, "tt.make_tensor_descriptor") && maker->getNumOperands() > 0;
+  return MemoryAccess{op, Provenance::of(isMadeHere ? maker->getOperand(0) : *address), !reads,
+                      false};
 }
 
 bool MemoryAccess::conflictsWith(const MemoryAccess &other, bool areArgumentsDisjoint) const {

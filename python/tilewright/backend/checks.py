@@ -11,24 +11,28 @@ from typing import Any
 from triton import knobs
 
 from tilewright import _compat, _native, _source
-from tilewright.arrays import storage_of
+from tilewright.arrays import is_read_only, storage_of, view_of
 from tilewright.errors import CompileError, KernelError
 
-NAMES = {"bounds": 1, "division": 2, "races": 4}
+_DEFAULT = ("bounds", "division", "races", "reads", "lanes", "alignment", "hints")
+_OPTIONAL = ("views", "masked", "barriers", "runs")
+# The bits are those of CheckAbi.h.
+NAMES = {name: 1 << bit for bit, name in enumerate(_DEFAULT + _OPTIONAL)}
+_SETS = NAMES | {"": 0, "0": 0, "1": (1 << len(_DEFAULT)) - 1, "all": (1 << len(NAMES)) - 1}
 _UNKNOWN_STORAGE = (1, 0)
 
 
 @functools.cache
 def _parse(setting: str) -> int:
-    if setting == "1":
-        return sum(NAMES.values())
-    names = {name.strip() for name in setting.split(",")} - {"0", ""}
-    if not names <= NAMES.keys():
-        raise CompileError(
-            f"'{setting}' is not a value of TILEWRIGHT_CHECK: use 0, 1, "
-            f"or some of {', '.join(NAMES)} with commas between"
-        )
-    return sum(NAMES[name] for name in names)
+    bits = 0
+    for word in map(str.strip, setting.split(",")):
+        if (named := _SETS.get(word.removeprefix("-"))) is None:
+            raise CompileError(
+                f"'{setting}' is not a value of TILEWRIGHT_CHECK: use 0, 1, all, or some of "
+                f"{', '.join(NAMES)}, with commas between and a minus to leave one out"
+            )
+        bits = bits & ~named if word.startswith("-") else bits | named
+    return bits
 
 
 def selected() -> int:
@@ -41,6 +45,9 @@ class _Argument(ctypes.Structure):
     _fields_ = (
         ("name", ctypes.c_char_p),
         *((field, ctypes.c_uint64) for field in ("pointer", "begin", "end")),
+        ("axes", ctypes.POINTER(ctypes.c_uint64)),
+        *((field, ctypes.c_uint64) for field in ("rank", "first")),
+        ("is_read_only", ctypes.c_bool),
     )
 
 
@@ -53,13 +60,19 @@ def _library() -> ctypes.CDLL:
     return api
 
 
-def _describe(name: str, value: Any) -> _Argument:
+def _describe(name: str, value: Any, checks: int) -> _Argument:
     """Leaves it to the launch to refuse what is no pointer."""
     if not hasattr(value, "data_ptr"):
         return _Argument(name.encode(), value if isinstance(value, int) else 0, *_UNKNOWN_STORAGE)
     pointer = value.data_ptr()
     storage = storage_of(value) if pointer else (0, 0)  # PyTorch gives empty views no address
-    return _Argument(name.encode(), pointer, *(storage or _UNKNOWN_STORAGE))
+    argument = _Argument(name.encode(), pointer, *(storage or _UNKNOWN_STORAGE))
+    argument.is_read_only = is_read_only(value)
+    if checks & NAMES["views"] and (view := view_of(value)):
+        argument.first, axes = view
+        numbers = [number for axis in axes for number in axis]
+        argument.axes, argument.rank = (ctypes.c_uint64 * len(numbers))(*numbers), len(axes)
+    return argument
 
 
 def source_file(ttir: str) -> str:
@@ -94,7 +107,7 @@ def watch(
         if len(values) != len(codes):
             raise TypeError(f"the kernel takes {len(codes)} arguments, but got {len(values)}")
         described = [
-            _describe(name, value if code == "P" else None)
+            _describe(name, value if code == "P" else None, metadata.tilewright_checks)
             for name, code, value in zip(names, codes, values, strict=True)
             if code != "x"
         ]

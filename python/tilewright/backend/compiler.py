@@ -118,7 +118,8 @@ class CpuBackend(BaseBackend):
     def add_stages(self, stages: dict[str, Any], options: CpuOptions, language: Any) -> None:
         if language.name != "TRITON":
             raise CompileError(f"{language.name.title()} kernels do not run on the CPU")
-        stages["ttir"] = lambda module, metadata: _compat.run_ttir_passes(module)
+        checks_alignment = bool(options.tilewright_checks & checks.NAMES["alignment"])
+        stages["ttir"] = lambda module, metadata: _compat.run_ttir_passes(module, checks_alignment)
         stages["llir"] = functools.partial(_make_llir, options=options)
         stages["o"] = lambda llir, metadata: _translate("cpu-object", llir)
 

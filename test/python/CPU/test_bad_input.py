@@ -18,14 +18,14 @@ pytestmark = pytest.mark.usefixtures("on_cpu")
 def test_inline_ptx_is_refused_with_its_line_and_its_caller():
     @triton.jit
     def move(x):
-        return tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [x], tl.int32, True, 1)
+        return tl.inline_asm_elementwise("mov.b32 $0, %laneid;", "=r,r", [x], tl.int32, True, 1)
 
     @triton.jit
     def kernel(x):
         at = x + tl.arange(0, 8)
         tl.store(at, move(tl.load(at)))
 
-    with pytest.raises(tilewright.CompileError, match="(?i)inline (assembly|PTX)") as caught:
+    with pytest.raises(tilewright.CompileError, match="PTX operand") as caught:
         kernel[(1,)](torch.zeros(8, dtype=torch.int32))
     assert str(caught.value).startswith(line_of(move, "mov.b32"))
     assert line_of(kernel, "move(") in str(caught.value)

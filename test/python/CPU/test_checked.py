@@ -399,7 +399,7 @@ def test_a_race_is_found_however_programs_are_scheduled(dtype):
     with fault("race: two programs store to `out` at offset 3 without atomics") as caught:
         overlap[1, 2](out, 3, 4)
     assert all(f"program (0, {y}, 0)" in str(caught.value) for y in range(2))
-    assert "set TILEWRIGHT_CHECK=bounds,division" in str(caught.value)
+    assert "set TILEWRIGHT_CHECK=1,-races" in str(caught.value)
 
 
 def test_a_race_through_two_arguments_of_different_widths():

@@ -37,7 +37,9 @@ def doubled_sum(count=10):
 def test_the_device_describes_itself():
     target = triton.runtime.driver.active.get_current_target()
     assert torch.cuda.is_available() and torch.cuda.device_count() == 1
-    assert target.backend == "cuda" and divmod(target.arch, 10) == torch.cuda.get_device_capability()
+    assert (
+        target.backend == "cuda" and divmod(target.arch, 10) == torch.cuda.get_device_capability()
+    )
     assert torch.accelerator.current_accelerator().type == "cuda"
     assert torch.cuda.get_device_properties(0).multi_processor_count > 0
     with pytest.raises(RuntimeError, match="invalid device ordinal"):
@@ -196,7 +198,9 @@ def test_streams_and_events():
         assert torch.cuda.current_stream() == side
         start.record(), doubled_sum(), end.record()
     torch.cuda.synchronize()
-    assert start.elapsed_time(end) > 0 and torch.cuda.current_stream() == torch.cuda.default_stream()
+    assert (
+        start.elapsed_time(end) > 0 and torch.cuda.current_stream() == torch.cuda.default_stream()
+    )
 
 
 def test_a_graph_runs_when_it_is_replayed_and_only_then():

@@ -18,6 +18,14 @@ bool mayDivideByZero(Operation *op) {
          !matchPattern(op->getOperand(1), m_NonZero());
 }
 
+/// Whether some lane of the result of `op` may be undefined, though its operands are not.
+bool isSource(Operation *op, uint32_t checks) {
+  auto load = dyn_cast<tt::LoadOp>(op);
+  return ((checks & check::Division) && mayDivideByZero(op)) ||
+         ((checks & check::Bounds) && isa<tt::GatherOp>(op)) ||
+         ((checks & check::Masked) && load && load.getMask() && !load.getOther());
+}
+
 bool isControlFlow(Operation *op) { return isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op); }
 
 /// In program order, without the regions that work on single lanes.
@@ -40,8 +48,8 @@ SmallVector<Value> inputsOf(Operation *op) {
   return {};
 }
 
-/// The values that may depend on a division by zero.
-DenseSet<Value> findSuspects(ArrayRef<Operation *> operations) {
+/// The values that may depend on an undefined one.
+DenseSet<Value> findSuspects(ArrayRef<Operation *> operations, uint32_t checks) {
   DenseSet<Value> suspects;
   auto includesOne = [&](ArrayRef<Value> values) {
     return llvm::any_of(values, [&](Value value) { return suspects.contains(value); });
@@ -49,7 +57,7 @@ DenseSet<Value> findSuspects(ArrayRef<Operation *> operations) {
   for (size_t before = -1; std::exchange(before, suspects.size()) != suspects.size();) {
     for (Operation *op : operations) {
       if (!isControlFlow(op)) {
-        if (mayDivideByZero(op) || includesOne(inputsOf(op)))
+        if (isSource(op, checks) || includesOne(inputsOf(op)))
           suspects.insert_range(op->getResults());
         continue;
       }
@@ -62,10 +70,10 @@ DenseSet<Value> findSuspects(ArrayRef<Operation *> operations) {
 }
 
 /// In here, a null code stands for zero in every lane.
-class QuotientChecker {
+class Tracker {
 public:
-  QuotientChecker(tt::FuncOp kernel, Probes &probes, const DenseSet<Value> &suspects)
-      : probes(probes), b(kernel),
+  Tracker(tt::FuncOp kernel, Probes &probes, uint32_t checks, const DenseSet<Value> &suspects)
+      : probes(probes), checks(checks), b(kernel),
         codes(kernel, [&](Value value) { return suspects.contains(value); }) {}
 
   LogicalResult run(tt::FuncOp kernel, const DenseSet<Operation *> &ignored) {
@@ -77,7 +85,7 @@ public:
       if (!isControlFlow(op))
         propagate(op);
       if (nextCode > INT32_MAX)
-        return op->emitError("the kernel has too many divisions to check");
+        return op->emitError("the kernel has too many lanes to check");
     }
     codes.connect([&](Emitter &at, Value value) { return codeOrZero(at, value); });
     return success();
@@ -144,13 +152,13 @@ private:
     return tt::BroadcastOp::create(b, Shadows::typeFor(result), line);
   }
 
-  Value ofDivision(Operation *op) {
-    Value divisor = op->getOperand(1);
+  /// New codes for the lanes of the result of `op` in which `isUndefined` holds.
+  Value blame(Operation *op, check::Action action, Value isUndefined) {
     auto first = static_cast<uint32_t>(nextCode);
-    probes.addSite({.action = check::Action::Division, .number = first}, op, shapeOf(divisor));
-    int64_t lanes = ShapedType::getNumElements(shapeOf(divisor));
+    probes.addSite({.action = action, .number = first}, op, shapeOf(isUndefined));
+    int64_t lanes = ShapedType::getNumElements(shapeOf(isUndefined));
     nextCode += lanes;
-    Value own = b.integer(Shadows::typeFor(divisor), first);
+    Value own = b.integer(Shadows::typeFor(isUndefined), first);
     if (lanes > 1) {
       Value lane =
           tt::MakeRangeOp::create(b, RankedTensorType::get(lanes, b.getI32Type()), 0, lanes);
@@ -158,9 +166,13 @@ private:
         lane = tt::ReshapeOp::create(b, own.getType(), lane, false, false);
       own = b.add(own, lane);
     }
+    return onlyWhere(isUndefined, own);
+  }
+
+  Value ofDivision(Operation *op) {
+    Value own = blame(op, check::Action::Division, b.compare(Predicate::eq, op->getOperand(1), 0));
     // Of two in a row, the first is to blame: it made the divisor arbitrary.
     Value earlier = anyOf(op->getOperands());
-    own = onlyWhere(b.compare(Predicate::eq, divisor, 0), own);
     return earlier ? b.select(b.compare(Predicate::ne, earlier, 0), earlier, own) : own;
   }
 
@@ -181,8 +193,9 @@ private:
   Value ofResults(Operation *op) {
     Value result = op->getResult(0);
     ValueRange in = op->getOperands();
-    if (mayDivideByZero(op))
-      return ofDivision(op);
+    if (isSource(op, checks))
+      return isa<tt::LoadOp>(op) ? blame(op, check::Action::MaskedLoad, b.negate(in[1]))
+                                 : ofDivision(op);
     if (std::optional<Exchange> pairs = Exchange::match(op))
       return b.createOrFold<arith::XOrIOp>(
           codes.of(pairs->source), ofLines<arith::XOrIOp>(pairs->source, pairs->axis, result));
@@ -219,15 +232,24 @@ private:
   }
 
   void propagate(Operation *op) {
-    if (!mayDivideByZero(op) &&
+    if (!isSource(op, checks) &&
         llvm::none_of(inputsOf(op), [&](Value input) { return codes.of(input); }))
       return;
     auto source = [&](Emitter &at, Value value) { return codeOrZero(at, value); };
     if (movesLanes(op))
       return codes.mirror(op, op->getNumOperands(), source);
     if (auto gather = dyn_cast<tt::GatherOp>(op)) {
-      codes.mirror(op, 1, source);
-      return codes.set(gather, anyOf({gather, gather.getIndices()}));
+      if (codes.of(gather.getSrc()))
+        codes.mirror(op, 1, source);
+      Value code = anyOf({gather, gather.getIndices()});
+      if (isSource(op, checks)) {
+        Value indices = b.resize(gather.getIndices(), withElement(gather.getType(), b.getI64Type()),
+                                 /*isSigned=*/false);
+        int64_t extent = shapeOf(gather.getSrc())[gather.getAxis()];
+        code = either(code,
+                      blame(op, check::Action::Gather, b.compare(Predicate::uge, indices, extent)));
+      }
+      return codes.set(gather, code);
     }
     Value code = ofResults(op);
     for (Value result : op->getResults())
@@ -248,10 +270,11 @@ private:
       code = codes.of(op->getOperand(0));
     }
     if (code)
-      probes.ask(b, "tw_check_quotient", probes.addSite({.action = action}, op, {}), overall(code));
+      probes.ask(b, "tw_check_defined", probes.addSite({.action = action}, op, {}), overall(code));
   }
 
   Probes &probes;
+  uint32_t checks;
   Emitter b;
   Shadows codes;
   int64_t nextCode = 1;
@@ -259,9 +282,10 @@ private:
 
 } // namespace
 
-LogicalResult checkQuotients(tt::FuncOp kernel, Probes &probes,
+LogicalResult checkUndefined(tt::FuncOp kernel, Probes &probes, uint32_t checks,
                              const DenseSet<Operation *> &ignored) {
-  return QuotientChecker(kernel, probes, findSuspects(operationsOf(kernel))).run(kernel, ignored);
+  DenseSet<Value> suspects = findSuspects(operationsOf(kernel), checks);
+  return Tracker(kernel, probes, checks, suspects).run(kernel, ignored);
 }
 
 } // namespace tilewright

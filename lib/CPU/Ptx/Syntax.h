@@ -1,0 +1,34 @@
+// The text of inline PTX, as a list of statements.
+
+#pragma once
+
+#include "llvm/ADT/SmallVector.h"
+#include "llvm/ADT/StringRef.h"
+
+#include <string>
+
+namespace tilewright::ptx {
+
+/// `@!p mov.b32 {a, b}, $1` has the guard `!p`, the words `mov` and `b32`, and two operands.
+struct Statement {
+  enum Kind : uint8_t { Instruction, Label, OpenScope, CloseScope } kind = Instruction;
+  llvm::StringRef guard = {};
+  /// Of a label, its name. A directive keeps its dot, as in `.reg`.
+  llvm::StringRef name = {};
+  llvm::SmallVector<llvm::StringRef> modifiers = {};
+  llvm::SmallVector<llvm::StringRef> operands = {};
+
+  /// As it was written, without the operands.
+  std::string spelling() const;
+};
+
+/// With a space in place of each comment, and `$1` in place of `${1}`.
+std::string withoutComments(llvm::StringRef text);
+
+/// Any text gives some statements. They refer to it.
+llvm::SmallVector<Statement> parse(llvm::StringRef text);
+
+/// The members of `{a, b}`, or else the operand itself.
+llvm::SmallVector<llvm::StringRef> membersOf(llvm::StringRef operand);
+
+} // namespace tilewright::ptx

@@ -1,0 +1,96 @@
+"""A pytest plugin that runs the smallest case of each test function, and notes it in a journal.
+
+Tests run in a forked child, so one that crashes or takes too long ends only itself. Those that the
+journal holds already are not run again.
+"""
+
+import gc
+import json
+import math
+import os
+import signal
+import time
+from pathlib import Path
+
+import triton
+from _pytest.runner import runtestprotocol
+
+
+def pytest_addoption(parser):
+    parser.addoption("--journal", type=Path, required=True)
+    parser.addoption("--seconds", type=int, default=120, help="of processor time for one case")
+
+
+def read(journal):
+    """The last word on each test."""
+    lines = journal.read_text().splitlines() if journal.exists() else []
+    return {row["test"]: row for row in map(json.loads, lines)}
+
+
+def note(journal, test, outcome, cause="", **more):
+    with journal.open("a") as file:
+        file.write(json.dumps({"test": test, "outcome": outcome, "cause": cause} | more) + "\n")
+
+
+def size(item):
+    def numbers(value):
+        if isinstance(value, list | tuple):
+            return [number for member in value for number in numbers(member)]
+        return [value] if type(value) is int and value > 0 else []
+
+    parameters = getattr(getattr(item, "callspec", None), "params", {})
+    return math.prod(numbers([v for name, v in parameters.items() if "seed" not in name]))
+
+
+def smallest_cases(items):
+    functions = {}
+    for item in items:
+        functions.setdefault(item.nodeid.partition("[")[0], []).append(item)
+    return [min(cases, key=size) for cases in functions.values()]
+
+
+def pytest_configure(config):
+    class Collection:
+        def pytest_collectreport(self, report):
+            if not report.passed:
+                cause = str(report.longrepr).strip().splitlines()[-1]
+                note(config.option.journal, report.nodeid, f"file {report.outcome}", cause)
+
+    config.pluginmanager.register(Collection())
+
+
+def run(items, options):
+    launches = []
+    triton.knobs.runtime.launch_enter_hook.add(launches.append)
+    for item in items:
+        note(options.journal, item.nodeid, "died")
+        launches.clear()
+        signal.setitimer(signal.ITIMER_PROF, options.seconds)
+        start = time.process_time()
+        reports = runtestprotocol(item, log=False)
+        last = next((report for report in reports if not report.passed), reports[-1])
+        crash = getattr(last.longrepr, "reprcrash", None)
+        cause = last.longrepr[2] if last.skipped and not crash else getattr(crash, "message", "")
+        more = {"launches": len(launches), "seconds": round(time.process_time() - start, 1)}
+        note(options.journal, item.nodeid, last.outcome, cause, **more, text=last.longreprtext)
+
+
+def pytest_runtestloop(session):
+    options, cases = session.config.option, smallest_cases(session.items)
+    gc.freeze()  # some suites collect after every test
+    gc.unfreeze = lambda: None
+    while True:
+        done = read(options.journal)
+        if not (left := [item for item in cases if item.nodeid not in done]):
+            return True
+        if not (child := os.fork()):
+            try:
+                run(left, options)
+            finally:
+                os._exit(0)
+        status = os.waitpid(child, 0)[1]
+        last = next(reversed(read(options.journal).values()))
+        if last["outcome"] == "died":
+            is_slow = os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGPROF
+            cause = f"over {options.seconds} s" if is_slow else f"wait status {status}"
+            note(options.journal, last["test"], "cut" if is_slow else "crashed", cause)
