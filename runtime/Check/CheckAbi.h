@@ -24,6 +24,8 @@ enum Checks : uint32_t {
   Masked = 256,
   Barriers = 512,
   Runs = 1024,
+  /// Not a check: two programs that store equal values are then no race.
+  AllowEqual = 2048,
 };
 
 /// Stands for the address of a masked-off lane. A real address is very unlikely to equal it. It
@@ -98,7 +100,7 @@ void tw_check_begin(tilewright::check::Program *program, tilewright::check::Chec
 int32_t tw_check_block(tilewright::check::Program *program, uint32_t site,
                        const uint64_t *addresses, const int32_t *origins, const char *values);
 int32_t tw_check_scalar(tilewright::check::Program *program, uint32_t site, uint64_t address,
-                        int32_t origin);
+                        int32_t origin, uint64_t value);
 
 int32_t tw_check_barrier(tilewright::check::Program *program, uint32_t site);
 

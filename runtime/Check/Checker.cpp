@@ -96,6 +96,8 @@ bool Checker::mayBeWritten(const Access &access) {
 }
 
 bool Checker::checkLanes(const Access &access) {
+  if (access.site().action != Action::Store)
+    return true;
   auto clash = findClash(access.addresses, access.values, access.site().elementBytes);
   return !clash || fail(access.program, describeClash(access, *clash, arguments));
 }
@@ -121,7 +123,7 @@ bool Checker::checkRaces(const Access &access) {
   // A program that polls means to race, and so does the store that it waits for.
   Writers::Outcome outcome;
   if (site.action == Action::Store)
-    outcome = writers.store(access.program, access.siteNumber, access.addresses);
+    outcome = writers.store(access.program, access.siteNumber, access.addresses, access.values);
   else if ((checks & Reads) && !site.acquires && mayBeWritten(access))
     outcome = writers.read(access.program, access.siteNumber, access.addresses);
   if (outcome.verdict == Writers::Outcome::NoMemory)
@@ -156,7 +158,7 @@ bool Checker::check(const Access &access) {
   uint32_t checks = access.program.sites->checks;
   return !mustStop(access) && (!(checks & Bounds) || checkBounds(access)) &&
          (!(checks & Alignment) || checkAlignment(access)) &&
-         (!(checks & Views) || checkView(access)) && (!access.values || checkLanes(access)) &&
+         (!(checks & Views) || checkView(access)) && (!(checks & Lanes) || checkLanes(access)) &&
          (!(checks & Barriers) || checkBarriers(access)) &&
          (!(checks & (Races | Reads)) || checkRaces(access));
 }
@@ -192,8 +194,10 @@ int32_t tw_check_block(Program *program, uint32_t site, const uint64_t *addresse
   return program->checker->check({*program, site, {addresses, lanes}, origins, values});
 }
 
-int32_t tw_check_scalar(Program *program, uint32_t site, uint64_t address, int32_t origin) {
-  return program->checker->check({*program, site, {&address, 1}, &origin, nullptr});
+int32_t tw_check_scalar(Program *program, uint32_t site, uint64_t address, int32_t origin,
+                        uint64_t value) {
+  return program->checker->check(
+      {*program, site, {&address, 1}, &origin, reinterpret_cast<char *>(&value)});
 }
 
 int32_t tw_check_barrier(Program *program, uint32_t) {

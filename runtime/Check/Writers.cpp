@@ -1,6 +1,8 @@
 #include "Check/Writers.h"
 
 #include <bit>
+#include <cstring>
+#include <thread>
 #include <utility>
 
 namespace tilewright::check {
@@ -101,7 +103,7 @@ Writers::Outcome Writers::mark(Shadow &shadow, Program &program, uint32_t site,
     if (std::exchange(page, cell / kCellsPerPage) != cell / kCellsPerPage &&
         !(cells = shadow.cells[shift].make(page * kCellsPerPage)))
       return {Outcome::NoMemory};
-    if (uint32_t other = visit(std::atomic_ref(cells[cell % kCellsPerPage]), own))
+    if (uint32_t other = visit(std::atomic_ref(cells[cell % kCellsPerPage]), own, lane))
       return {Outcome::Race, lane, find(program, other)};
   }
   return {};
@@ -110,16 +112,38 @@ Writers::Outcome Writers::mark(Shadow &shadow, Program &program, uint32_t site,
 // Each access marks its own shadow before it searches the others. So if two race, at least one of
 // them sees both marks.
 
+/// The other program may have been checked and not yet have stored, so a difference gets some time
+/// to go away.
+static bool comesToHold(uint64_t address, const char *value, size_t bytes) {
+  using namespace std::chrono_literals;
+  for (auto pause = 1us; std::memcmp(std::bit_cast<void *>(address), value, bytes) != 0;
+       pause *= 2) {
+    if (pause > 300ms)
+      return false;
+    std::this_thread::sleep_for(pause);
+  }
+  return true;
+}
+
 Writers::Outcome Writers::store(Program &program, uint32_t site,
-                                std::span<const uint64_t> addresses) {
+                                std::span<const uint64_t> addresses, const char *values) {
   const Site &facts = (*program.sites)[site];
-  bool mindsStores = program.sites->checks & Races;
+  bool mindsStores = program.sites->checks & Races,
+       allowsEqual = program.sites->checks & AllowEqual;
   uint32_t excused = 0;
-  Outcome outcome = mark(stores, program, site, addresses, [&](auto cell, uint32_t own) {
-    uint32_t last = cell.exchange(own);
-    bool isNew = mindsStores && last != 0 && last != own && std::exchange(excused, last) != last;
-    return isNew && !mayFollow(program, last) ? last : 0;
-  });
+  Outcome outcome =
+      mark(stores, program, site, addresses, [&](auto cell, uint32_t own, size_t lane) {
+        uint32_t last = cell.exchange(own);
+        if (!mindsStores || last == 0 || last == own || last == excused)
+          return 0U;
+        if (mayFollow(program, last))
+          excused = last;
+        size_t bytes = facts.elementBytes;
+        return last == excused ||
+                       (allowsEqual && comesToHold(addresses[lane], values + lane * bytes, bytes))
+                   ? 0
+                   : last;
+      });
   if (outcome.verdict == Outcome::Fine && mindsStores)
     outcome = search(stores, ~uint32_t{facts.elementBytes}, program, facts.elementBytes, addresses);
   if (outcome.verdict == Outcome::Fine && !facts.releases)
@@ -130,7 +154,7 @@ Writers::Outcome Writers::store(Program &program, uint32_t site,
 Writers::Outcome Writers::read(Program &program, uint32_t site,
                                std::span<const uint64_t> addresses) {
   uint32_t kept = 0;
-  Outcome outcome = mark(reads, program, site, addresses, [&](auto cell, uint32_t own) {
+  Outcome outcome = mark(reads, program, site, addresses, [&](auto cell, uint32_t own, size_t) {
     // A reader that this one follows says nothing more. Any other must stay.
     uint32_t first = cell.load(std::memory_order_relaxed);
     if (first == 0 ||

@@ -27,7 +27,8 @@ public:
     size_t lane = 0;
     Writer conflict = {};
   };
-  Outcome store(Program &program, uint32_t site, std::span<const uint64_t> addresses);
+  Outcome store(Program &program, uint32_t site, std::span<const uint64_t> addresses,
+                const char *values);
   Outcome read(Program &program, uint32_t site, std::span<const uint64_t> addresses);
 
   /// Lets other programs follow all that `program` has done so far. False if memory runs out.
@@ -50,7 +51,8 @@ private:
     /// The sum of the distinct widths so far.
     std::atomic<uint32_t> widths = 0;
   };
-  /// Calls `visit(cell, own number)` for each live lane, until that gives a conflicting number.
+  /// Calls `visit(cell, own number, lane)` for each live lane, until that gives a conflicting
+  /// number.
   template <typename Visit>
   Outcome mark(Shadow &shadow, Program &program, uint32_t site, std::span<const uint64_t> addresses,
                Visit visit);

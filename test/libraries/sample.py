@@ -1,7 +1,7 @@
 """A pytest plugin that runs the smallest case of each test function, and notes it in a journal.
 
-Tests run in a forked child, so one that crashes or takes too long ends only itself. Those that the
-journal holds already are not run again.
+Each file runs in a forked child, so a test that crashes or takes too long ends only itself, and
+what it leaves behind reaches no other file. Tests that the journal holds are not run again.
 """
 
 import gc
@@ -18,7 +18,7 @@ from _pytest.runner import runtestprotocol
 
 def pytest_addoption(parser):
     parser.addoption("--journal", type=Path, required=True)
-    parser.addoption("--seconds", type=int, default=120, help="of processor time for one case")
+    parser.addoption("--seconds", type=int, default=60, help="of processor time for one case")
 
 
 def read(journal):
@@ -85,7 +85,7 @@ def pytest_runtestloop(session):
             return True
         if not (child := os.fork()):
             try:
-                run(left, options)
+                run([item for item in left if item.path == left[0].path], options)
             finally:
                 os._exit(0)
         status = os.waitpid(child, 0)[1]

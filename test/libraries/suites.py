@@ -35,7 +35,10 @@ class Suite(NamedTuple):
 LIGER = "liger_kernel==0.8.7"
 SUITES = {
     "liger": Suite(LIGER, "test/transformers"),
-    "fla": Suite("fla-org/flash-linear-attention@bc3b101d", "tests/modules tests/ops"),
+    # On Hopper, it refuses to run some kernels under Triton 3.6.
+    "fla": Suite(
+        "fla-org/flash-linear-attention@bc3b101d", "tests/modules tests/ops", "triton==3.7.1"
+    ),
     "mamba": Suite("state-spaces/mamba@e9594ce1", "tests/ops/triton tests/test_determinism.py"),
     "vllm": Suite(
         "vllm==0.35.0",
@@ -66,7 +69,7 @@ def unpack_release(source, folder):
         for member in archive:
             # Its own copy of the package would hide the installed one.
             member.name = member.name.partition("/")[2]
-            if member.name.startswith("test"):
+            if member.name.startswith(("test", "src")):
                 archive.extract(member, folder, filter="data")
 
 
@@ -81,14 +84,14 @@ def prepare(suite, root):
         subprocess.run(["git", "-C", folder, "checkout", "-q", commit], check=True)
     elif not folder.exists():
         unpack_release(suite.source, folder)
-    lists = ["common", *["vllm"] * bool(suite.packages)]
-    path = [root / f"{name}-packages" for name in lists]
-    for name, target in zip(lists, path, strict=True):
-        if not target.exists():
-            install(target, "--requirement", HERE / f"{name}-requirements.txt")
-            if name == "vllm":
-                install(target, "--no-deps", "--only-binary", ":all:", *suite.packages.split())
-    return folder, [HERE, folder, *reversed(path)]
+    common, own = root / "common-packages", root / f"{folder.name}-packages"
+    if not common.exists():
+        install(common, "--requirement", HERE / "common-requirements.txt")
+    if suite.packages and not own.exists():
+        if (listed := HERE / f"{folder.name}-requirements.txt").exists():
+            install(own, "--requirement", listed)
+        install(own, "--no-deps", "--only-binary", ":all:", *suite.packages.split())
+    return folder, [HERE, folder, own, common]
 
 
 def run(name, folder, path, journal):

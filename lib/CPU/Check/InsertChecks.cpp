@@ -42,10 +42,17 @@ bool isBarrier(Operation *op) {
   return llvm::is_contained({"gpu.barrier", "ttg.barrier"}, op->getName().getStringRef());
 }
 
+Value bitsOf(Emitter &b, Value scalar) {
+  if (tt::holdsPointers(scalar.getType()))
+    return tt::PtrToIntOp::create(b, b.getI64Type(), scalar);
+  return b.resize(b.bitcast(scalar, b.getIntegerType(elementBits(scalar.getType()))),
+                  b.getI64Type(), /*isSigned=*/false);
+}
+
 class AccessChecker {
 public:
   AccessChecker(tt::FuncOp kernel, Probes &probes, ArrayRef<Operation *> accesses, uint32_t checks)
-      : probes(probes), comparesLanes(checks & check::Lanes),
+      : probes(probes), comparesValues(checks & (check::Lanes | check::AllowEqual)),
         origins(kernel, [](Value value) { return !soleOriginOf(value); }) {
     origins.connect([&](Emitter &b, Value value) { return originOf(b, value); });
     int64_t lanes = 0;
@@ -56,7 +63,7 @@ public:
     }
     addressesAt = probes.scratch.reserve(lanes * sizeof(uint64_t));
     originsAt = probes.scratch.reserve(lanes * sizeof(int32_t));
-    valuesAt = probes.scratch.reserve(comparesLanes ? lanes * sizeof(uint64_t) : 0);
+    valuesAt = probes.scratch.reserve(comparesValues ? lanes * sizeof(uint64_t) : 0);
   }
 
   void check(Operation *op) {
@@ -79,7 +86,9 @@ public:
       addresses =
           b.select(access.mask, addresses, b.integer(type, static_cast<int64_t>(check::kDeadLane)));
     if (!isa<RankedTensorType>(type))
-      return probes.ask(b, "tw_check_scalar", number, {addresses, originOf(b, access.pointers)});
+      return probes.ask(b, "tw_check_scalar", number,
+                        {addresses, originOf(b, access.pointers),
+                         isStore ? bitsOf(b, access.values[0]) : b.i64(0)});
     auto layOut = [&](int64_t offset, Value lanes) {
       Value address = probes.scratch.address(b, offset);
       Scratch::store(b, address, lanes);
@@ -88,7 +97,7 @@ public:
     probes.ask(b, "tw_check_block", number,
                {layOut(addressesAt, addresses),
                 origin ? b.i64(0) : layOut(originsAt, originOf(b, access.pointers)),
-                isStore && comparesLanes ? layOut(valuesAt, access.values[0]) : b.i64(0)});
+                isStore && comparesValues ? layOut(valuesAt, access.values[0]) : b.i64(0)});
   }
 
 private:
@@ -122,7 +131,7 @@ private:
   }
 
   Probes &probes;
-  bool comparesLanes;
+  bool comparesValues;
   Shadows origins;
   SmallVector<Provenance> polled;
   int64_t addressesAt, originsAt, valuesAt;

@@ -64,6 +64,22 @@ static Value extreme(Machine &machine, bool isMaximum, bool keepsNan, bool xorsS
   return result;
 }
 
+/// Of short floats, in f64, where their product is exact. An inexact sum gets an odd last bit, so
+/// that rounding it again finds no false tie.
+static Value multiplyAddToOdd(Machine &machine, ValueRange x) {
+  Emitter &b = machine.b;
+  auto minus = [&](Value a, Value c) -> Value { return arith::SubFOp::create(b, a, c); };
+  Value product = arith::MulFOp::create(b, x[0], x[1]),
+        sum = arith::AddFOp::create(b, product, x[2]);
+  Value added = minus(sum, product);
+  Value error = arith::AddFOp::create(b, minus(product, minus(sum, added)), minus(x[2], added));
+  Value bits = machine.bitsOf(sum), one = b.integer(bits.getType(), 1);
+  Value signs = arith::XOrIOp::create(b, bits, machine.bitsOf(error));
+  Value truncated = b.select(b.compare(Emitter::Predicate::slt, signs, 0), b.sub(bits, one), bits);
+  Value isInexact = arith::CmpFOp::create(b, ONE, error, machine.real(sum.getType(), 0));
+  return b.select(isInexact, b.bitcast(b.either(truncated, one), sum.getType()), sum);
+}
+
 /// On f32 or f64. Null for a name that is not among these.
 static Value computeFloat(Machine &machine, StringRef name, StringRef rounding, ValueRange x) {
   Emitter &b = machine.b;
@@ -110,7 +126,7 @@ bool runFloatArithmetic(Instruction &instruction, Format format) {
   size_t count = isFused                                                                 ? 3
                  : isExtreme || instruction.is({"add", "sub", "mul", "div", "copysign"}) ? 2
                                                                                          : 1;
-  // A short float's sum or product rounds the same from f32, and its multiply-add from f64.
+  // A short float's sum or product rounds the same from f32.
   Type type = machine.typeOf(format);
   Type wide = !isShort ? type : machine.shaped(isFused ? b.getF64Type() : b.getF32Type());
   return instruction.mapMembers(format, count, [&](ValueRange sources) -> Value {
@@ -118,8 +134,9 @@ bool runFloatArithmetic(Instruction &instruction, Format format) {
       source = flushes ? flushSubnormal(machine, source) : source;
       return isShort ? arith::ExtFOp::create(b, wide, source) : source;
     });
-    Value result = isExtreme ? extreme(machine, name == "max", keepsNan, xorsSigns, x)
-                             : computeFloat(machine, name, rounding, x);
+    Value result = isExtreme            ? extreme(machine, name == "max", keepsNan, xorsSigns, x)
+                   : isShort && isFused ? multiplyAddToOdd(machine, x)
+                                        : computeFloat(machine, name, rounding, x);
     if (!result)
       return {};
     result = isShort ? arith::TruncFOp::create(b, type, result) : result;

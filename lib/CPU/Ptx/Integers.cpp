@@ -163,7 +163,9 @@ static Value computeBits(Instruction &instruction, Format format) {
   auto in = [&](size_t number) { return instruction.read(number, format); };
   auto amount = [&](size_t number) { return instruction.read(number, Format::ofBits(32)); };
   auto position = [&](size_t number) {
-    return words.resized(words.low(amount(number), 255), format.bits);
+    Value byte =
+        format.bits == 64 ? words.atMost(amount(number), 255) : words.low(amount(number), 255);
+    return words.resized(byte, format.bits);
   };
   if (name == "and" || name == "or")
     return name == "and" ? b.both(in(1), in(2)) : b.either(in(1), in(2));

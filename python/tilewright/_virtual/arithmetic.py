@@ -5,9 +5,12 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
+from tilewright._virtual.places import tensors_in
+
 _SHORT = (torch.float16, torch.bfloat16)
-# A GPU sums these in fp32. So do we, which is also far quicker than the CPU's own fp16.
+# A GPU sums these, and the losses, in fp32. So do we, which is also far quicker than the CPU's own fp16.
 _PRODUCTS = {"__matmul__", "addmm", "baddbmm", "bmm", "einsum", "linear", "matmul", "mm"}
+_LOSSES = {"cross_entropy", "nll_loss"}
 # CUDA's autocast gives fp32 for these, and the CPU's does not.
 _AUTOCAST_TO_FP32 = set(
     """__pow__ __rpow__ __rdiv__ __rtruediv__ acos asin cosh cosine_similarity cumprod cumsum erfinv
@@ -20,8 +23,9 @@ def _cast(values: Any, sources: tuple[torch.dtype, ...], target: torch.dtype) ->
     return tree_map_only(torch.Tensor, lambda t: t.to(target) if t.dtype in sources else t, values)
 
 
-def _product(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    types = {t.dtype for t in (*args, *kwargs.values()) if isinstance(t, torch.Tensor)}
+def _in_fp32(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    given = tensors_in((args, *kwargs.values()))
+    types = {tensor.dtype for tensor in given if tensor.is_floating_point()}
     wanted = kwargs.pop("out_dtype", None)
     if args and isinstance(args[-1], torch.dtype):
         *args, wanted = args
@@ -44,4 +48,6 @@ def as_on_gpu(name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> An
         elif name not in ("backward", "grad"):
             with torch.autocast("cpu", short, cache_enabled=False):
                 return function(*args, **kwargs)
-    return _product(function, args, kwargs) if name in _PRODUCTS else function(*args, **kwargs)
+    if name in _PRODUCTS or name in _LOSSES:
+        return _in_fp32(function, args, kwargs)
+    return function(*args, **kwargs)

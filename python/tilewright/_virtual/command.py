@@ -31,7 +31,7 @@ def add_command(commands: Any) -> None:
         "--cuda", type=_capability, default=90, metavar="GPU", help="the default is sm_90"
     )
     parser.add_argument(
-        "--check", action="store_true", help="run kernels in checked mode, as TILEWRIGHT_CHECK=1"
+        "--check", action="store_true", help="run kernels in checked mode"
     )
     parser.add_argument(
         "--all-configs",
@@ -71,7 +71,7 @@ def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
         variables |= before("PYTEST_PLUGINS", "tilewright._virtual.plugin", ",")
         # A choice of checks in the environment stands.
         if not checks.selected() and arguments.check:
-            variables["TILEWRIGHT_CHECK"] = "1"
+            variables["TILEWRIGHT_CHECK"] = "1,allow-equal"
         status = _programs.run(words, variables)
         print(_summary(tally.read()), file=sys.stderr)
     return status

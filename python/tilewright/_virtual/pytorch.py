@@ -17,6 +17,8 @@ from tilewright._virtual import generators, graphs, operators, places, streams
 from tilewright._virtual.places import Place
 from tilewright._virtual.tensors import VirtualDevice, in_mode
 
+# Tests that need much ask for it first, and would take minutes here.
+_MOST_MEMORY = 4 << 30
 # Libraries choose their kernels by these names.
 _NAMES = {70: "V100", 75: "T4", 80: "A100", 86: "A10", 89: "L40S", 90: "H100", 100: "B200"}
 
@@ -28,11 +30,14 @@ def _constant(value: Any) -> Callable[..., Any]:
 def _properties() -> types.SimpleNamespace:
     capability = _virtual.capability()
     shared = _gpu.architecture(capability)["shared_bytes"]
+    name = f"NVIDIA {_NAMES.get(capability, f'sm_{capability}')} (virtual)"
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return types.SimpleNamespace(
-        name=f"NVIDIA {_NAMES.get(capability, f'sm_{capability}')} (virtual)",
+        name=name,
+        gcnArchName=name,
         major=capability // 10,
         minor=capability % 10,
-        total_memory=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+        total_memory=min(memory // 2, _MOST_MEMORY),
         multi_processor_count=_virtual.MULTIPROCESSORS,
         max_threads_per_multi_processor=2048,
         max_threads_per_block=1024,

@@ -166,8 +166,10 @@ def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     operands = args[:1] * (not isinstance(args[0], list)) if name == "tensor" and args else args
     tensors = list(tensors_in((*operands, *kwargs.values())))
     device = kwargs.get("device") if name else None
-    if device is None and not tensors and function in _device._device_constructors():
-        device = _device.CURRENT_DEVICE
+    if device is None and function in _device._device_constructors():
+        # But for these, a tensor among the arguments is only a size.
+        copies = name in ("tensor", "as_tensor", "asarray")
+        device = _device.CURRENT_DEVICE or (None if copies else CPU)
     if place := place_named(device):
         kwargs["device"] = CPU
     elif device is None:

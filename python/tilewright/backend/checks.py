@@ -19,6 +19,7 @@ _OPTIONAL = ("views", "masked", "barriers", "runs")
 # The bits are those of CheckAbi.h.
 NAMES = {name: 1 << bit for bit, name in enumerate(_DEFAULT + _OPTIONAL)}
 _SETS = NAMES | {"": 0, "0": 0, "1": (1 << len(_DEFAULT)) - 1, "all": (1 << len(NAMES)) - 1}
+_SETS["allow-equal"] = 1 << len(NAMES)
 _UNKNOWN_STORAGE = (1, 0)
 
 

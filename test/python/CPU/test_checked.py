@@ -109,7 +109,9 @@ def test_wild_indices_and_atomics(index):
     assert not bins.any()
 
 
-def test_an_element_must_fit_whole():
+def test_an_element_must_fit_whole(monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_CHECK", "bounds")
+
     @triton.jit
     def wide(x, at):
         tl.store((x + at).to(tl.pointer_type(tl.int32)), 0)

@@ -60,6 +60,22 @@ def test_an_atomic_races_with_a_store_unless_a_counter_orders_them():
         total[(64,)](out, done, True)
 
 
+def test_equal_stores_may_be_allowed(check):
+    @triton.jit
+    def fill(x, step):
+        tl.store(x + tl.arange(0, 1024), tl.program_id(0) * step + 7)
+        tl.store(x + 1024, tl.program_id(0) * step + 0.5)
+
+    x = torch.zeros(1025)
+    with fault("two programs store to `x` at offset"):
+        fill[(2,)](x, 0)
+    check("1,allow-equal")
+    for _ in range(20):
+        fill[(64,)](x.zero_(), 0)
+    with fault("two programs store to `x` at offset"):
+        fill[(2,)](x, 2)
+
+
 def test_lanes_may_share_an_address_only_with_one_value():
     @triton.jit
     def scatter(out, places, values, n):

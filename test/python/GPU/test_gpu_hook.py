@@ -177,7 +177,7 @@ print(json.dumps([launcher.cache_hash for tuner in tuners for launcher in tuner.
 def test_torch_compile_with_workers_and_a_warm_cache(tmp_path):
     def runs_our_kernels(switch):
         caches = {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path), "TRITON_CACHE_DIR": str(tmp_path / "t")}
-        env = os.environ | caches | {"TILEWRIGHT_GPU": switch}
+        env = os.environ | caches | {"TILEWRIGHT_GPU": switch, "TORCHINDUCTOR_COMPILE_THREADS": "2"}
         printed = subprocess.check_output([sys.executable, "-c", COMPILED_MODEL], env=env)
         folders = [tmp_path / "t" / name for name in json.loads(printed.splitlines()[-1])]
         return {
