@@ -33,7 +33,7 @@ export TRITON_CACHE_DIR ?= $(CURDIR)/build/triton-cache
 export TORCHINDUCTOR_CACHE_DIR ?= $(CURDIR)/build/inductor-cache
 
 .PHONY: bench demo wheel test test-unit test-lit test-python test-generated test-generated-gpu \
-  test-generated-dots test-newest-triton test-tritons test-flaggems test-sanitizers test-races fuzz sanitized conformance \
+  test-generated-dots test-newest-triton test-tritons test-flaggems test-libraries test-sanitizers test-races fuzz sanitized conformance \
   lint compile-alone format docs clean
 
 demo: .venv/installed
@@ -90,6 +90,11 @@ conformance: .venv/installed .venv/conformance-requirements $(TRITON_TESTS)
 test-flaggems: .venv/installed .venv/test-requirements build/flaggems/flag_gems
 	PYTHONPATH=$(CURDIR)/build/flaggems FLAGGEMS_CACHE_DIR=$(CURDIR)/build/flaggems-cache \
 	  $(PYTEST) test/libraries
+
+# Other libraries' own GPU tests, on the virtual device. A run that was interrupted continues.
+test-libraries: .venv/installed .venv/test-requirements
+	@mkdir -p build/libraries; find build/libraries -maxdepth 1 -name '*.jsonl' ! -newer $< -delete
+	$(BIN)/python test/libraries/suites.py build/libraries $(SUITES)
 
 # MLIR's archives are not instrumented, so they would trip over what inline code of their own, compiled
 # into ours, has marked as unused.

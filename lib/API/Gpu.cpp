@@ -144,7 +144,9 @@ LogicalResult describeNvidiaTarget(Job &job) {
   const auto &gpu = nvidia::Architecture::of(options->specialize.capability);
   job.output = llvm::formatv(
       "{0}", llvm::json::Value(llvm::json::Object{{"shared_bytes", gpu.sharedBytes},
-                                                  {"multiprocessors", gpu.multiprocessors}, {"dependent_launch", gpu.hasDependentLaunch}, {"timed", gpu.isTimed}}));
+                                                  {"multiprocessors", gpu.multiprocessors},
+                                                  {"dependent_launch", gpu.hasDependentLaunch},
+                                                  {"timed", gpu.isTimed}}));
   return success();
 }
 

@@ -84,7 +84,11 @@ static LogicalResult hoistDeclarations(tt::FuncOp kernel) {
       markStaged(buffer);
     else if (op->getParentOfType<LoopLikeOpInterface>())
       return op->emitError("a pipe cannot be made in a loop: make it once, and keep counting");
-    op->moveBefore(&kernel.front(), kernel.front().begin());
+    // The front end declares a signal beside each pipe, in case that is drained.
+    if (auto pipe = dyn_cast<tw::PipeOp>(op); pipe && pipe.getFields().empty() && op->use_empty())
+      op->erase();
+    else
+      op->moveBefore(&kernel.front(), kernel.front().begin());
   }
   return success();
 }

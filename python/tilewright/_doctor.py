@@ -23,6 +23,7 @@ _SETTINGS = (
     "GPU",
     "PERF",
     "PROFILE",
+    "RUN",
     "THREADS",
     "TUNE",
     "TUNE_SECONDS",

@@ -58,7 +58,8 @@ static bool runTest(Instruction &instruction, Format format, std::optional<Forma
                              : b.createOrFold<arith::XOrIOp>(answer, other);
   }
   if (!result) {
-    for (auto [target, answer] : llvm::zip(llvm::to_vector(llvm::split(instruction.operand(0), '|')), answers))
+    for (auto [target, answer] :
+         llvm::zip(llvm::to_vector(llvm::split(instruction.operand(0), '|')), answers))
       machine.write(target.trim(), answer);
     return true;
   }

@@ -23,7 +23,7 @@ struct LaunchFacts {
 /// For each size that limits the width of an access: whether 2, 4 or 8 divides it. Returns whether
 /// 2 divides any.
 GuardBuilder::Term guardDivisibility(mlir::Operation *kernel, const SpecializeOptions &options,
-                       GuardBuilder &guards, LaunchFacts &facts);
+                                     GuardBuilder &guards, LaunchFacts &facts);
 
 /// Whether a comparison in a mask holds in every lane, and so can go.
 void guardMasks(mlir::Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards,

@@ -72,8 +72,8 @@ static std::optional<uint64_t> pack(char code, PyObject *value, const Driver &dr
   if (code == 'd')
     return std::bit_cast<uint64_t>(PyFloat_AsDouble(value));
   long long number = PyLong_AsLongLong(value);
-  bool fits = code == 'q' || (code == 'i' ? number == static_cast<int32_t>(number)
-                                          : number == 0 || number == 1);
+  bool fits = code == 'q' ||
+              (code == 'i' ? number == static_cast<int32_t>(number) : number == 0 || number == 1);
   return fits ? std::optional<uint64_t>(number) : std::nullopt;
 }
 

@@ -142,7 +142,8 @@ static bool hasSameGlobals(PyObject *function) {
   PyObject *key = nullptr, *entry = nullptr;
   for (Py_ssize_t position = 0; PyDict_Next(used.get(), &position, &key, &entry);) {
     Owned then = withoutConstexpr(PyTuple_GetItem(entry, 0));
-    Owned now = withoutConstexpr(PyDict_GetItem(PyTuple_GetItem(entry, 1), PyTuple_GetItem(key, 0)));
+    Owned now =
+        withoutConstexpr(PyDict_GetItem(PyTuple_GetItem(entry, 1), PyTuple_GetItem(key, 0)));
     if (!then || !now || PyObject_RichCompareBool(now.get(), then.get(), Py_NE) != 0)
       return false;
   }
@@ -155,7 +156,8 @@ PyObject *Binding::callGrid(PyObject *grid) {
   for (Py_ssize_t index = 0; PyObject *value : values())
     if (!named || PyDict_SetItem(named, PyTuple_GetItem(plan.names, index++), value) != 0)
       return nullptr;
-  grid = kept.emplace_back(named ? PyObject_CallFunctionObjArgs(grid, named, nullptr) : nullptr).get();
+  grid =
+      kept.emplace_back(named ? PyObject_CallFunctionObjArgs(grid, named, nullptr) : nullptr).get();
   arguments.resize(LeadingCount);
   PyObject *value = nullptr;
   for (Py_ssize_t position = 0; grid && PyDict_Next(named, &position, nullptr, &value);)
@@ -238,9 +240,7 @@ Outcome runJit(PyObject *function, PyObject *stockRun, const Call &call) {
     return noted ? kernel.release() : nullptr;
   }
   Owned stream = callMethod<"get_current_stream">(driver.get(), device.get());
-  return stream && binding.launch(launcher.get(), grid, stream.get())
-             ? kernel.release()
-             : nullptr;
+  return stream && binding.launch(launcher.get(), grid, stream.get()) ? kernel.release() : nullptr;
 }
 
 } // namespace tilewright::python

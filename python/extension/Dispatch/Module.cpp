@@ -8,7 +8,8 @@ PyObject *callInPython(PyObject *run, const Call &call) {
     return nullptr;
   for (auto [key, value] : call.keywords) {
     if (PyDict_GetItem(keywords.get(), key))
-      return PyErr_Format(PyExc_TypeError, "run() got multiple values for keyword argument %R", key);
+      return PyErr_Format(PyExc_TypeError, "run() got multiple values for keyword argument %R",
+                          key);
     if (PyDict_SetItem(keywords.get(), key, value) != 0)
       return nullptr;
   }
@@ -52,7 +53,8 @@ static PyObject *subscript(PyObject *, PyObject *bound) {
 static PyObject *install(PyObject *, PyObject *given) {
   Triton parts{};
   if (!PyArg_ParseTuple(given, "OOOOOOOOOOOO", &parts.runJit, &parts.runAutotuner,
-                        &parts.runHeuristics, &parts.configType, &parts.constexprType, &parts.drivers, &parts.threadsDrivers, &parts.shortcuts,
+                        &parts.runHeuristics, &parts.configType, &parts.constexprType,
+                        &parts.drivers, &parts.threadsDrivers, &parts.shortcuts,
                         &parts.runtimeKnobs, &parts.compilationKnobs, &parts.plan, &parts.learn))
     return nullptr;
   Py_INCREF(given);

@@ -57,7 +57,7 @@ def cpu_unloading(stock: Any) -> Sequence[Any]:
 @patch("triton.runtime.Autotuner.cache", "triton.runtime.Autotuner.do_bench(self)")
 def tuning_by_device(_: None, do_bench: Any) -> Sequence[Any]:
     driver = triton.runtime.driver
-    is_other = functools.cache(lambda kind: issubclass(kind, CpuDriver) != CpuDriver.is_active())
+    is_other: Any = functools.cache(lambda t: issubclass(t, CpuDriver) != CpuDriver.is_active())
     choose_timer = do_bench.func
 
     def results(tuner: Any) -> Any:

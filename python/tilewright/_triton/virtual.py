@@ -11,7 +11,7 @@ from typing import Any
 
 import triton
 
-from tilewright import _virtual
+from tilewright import _compat, _virtual
 from tilewright._triton.patching import patch
 
 
@@ -24,6 +24,7 @@ def virtual_backend() -> Sequence[Any]:
     from tilewright._virtual.adapters import Extensions
     from tilewright._virtual.backend import VirtualBackend, VirtualDriver
 
+    _compat.gpu_option_names()  # remembers those of the back end that goes
     known = triton.backends.backends
     known["nvidia"] = dataclasses.replace(
         known["cpu"], compiler=VirtualBackend, driver=VirtualDriver

@@ -8,7 +8,7 @@ from torch.utils._pytree import tree_map_only
 from tilewright._virtual.places import tensors_in
 
 _SHORT = (torch.float16, torch.bfloat16)
-# A GPU sums these, and the losses, in fp32. So do we, which is also far quicker than the CPU's own fp16.
+# A GPU sums these, and the losses, in fp32. So do we: the CPU's own fp16 is also far slower.
 _PRODUCTS = {"__matmul__", "addmm", "baddbmm", "bmm", "einsum", "linear", "matmul", "mm"}
 _LOSSES = {"cross_entropy", "nll_loss"}
 # CUDA's autocast gives fp32 for these, and the CPU's does not.
@@ -39,7 +39,7 @@ def _in_fp32(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 
 def as_on_gpu(name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Calls `function`, whose tensors are on the device."""
-    if name and torch.is_autocast_enabled("cuda"):
+    if name and torch.is_autocast_enabled("cuda") and kwargs.get("out") is None:
         short = torch.get_autocast_dtype("cuda")
         if name in _PRODUCTS:
             args, kwargs = _cast((args, kwargs), (*_SHORT, torch.float32), short)

@@ -31,7 +31,7 @@ class VirtualBackend(CpuBackend):
     def parse_options(self, options: dict[str, Any]) -> CpuOptions:
         """Triton's front end then refuses the types that it would for this GPU."""
         types = ("fp8e4b15", *["fp8e4nv"] * (self.target.arch >= 89), "fp8e5")
-        given = {"supported_fp8_dtypes": types, "backend_name": "cuda"}
+        given: dict[str, Any] = {"supported_fp8_dtypes": types, "backend_name": "cuda"}
         return dataclasses.replace(super().parse_options(options), **given)
 
     def add_stages(self, stages: dict[str, Any], options: CpuOptions, language: Any) -> None:

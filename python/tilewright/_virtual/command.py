@@ -30,9 +30,7 @@ def add_command(commands: Any) -> None:
     parser.add_argument(
         "--cuda", type=_capability, default=90, metavar="GPU", help="the default is sm_90"
     )
-    parser.add_argument(
-        "--check", action="store_true", help="run kernels in checked mode"
-    )
+    parser.add_argument("--check", action="store_true", help="run kernels in checked mode")
     parser.add_argument(
         "--all-configs",
         action="store_true",

@@ -20,7 +20,7 @@ _STATE = struct.Struct("QQ")
 _lock = threading.RLock()
 
 
-class DeviceGenerator(_Native):
+class DeviceGenerator(_Native):  # type: ignore[misc, valid-type]
     device = CUDA
     _seed, _offset = 67280421310721, 0
 

@@ -32,7 +32,7 @@ def register(
     with_keyset: bool = False,
     **rest: Any,
 ) -> None:
-    """As `Library.impl`. The dispatcher sees only CPU tensors, so we choose between CPU and CUDA."""
+    """As `Library.impl`. The dispatcher sees only CPU tensors, so we choose CPU or CUDA."""
     key = dispatch_key or library.dispatch_key
     is_pytorchs = (getattr(function, "__module__", None) or "").startswith("torch.")
     is_pytorchs &= not function.__qualname__.startswith("CustomOpDef") if is_pytorchs else False

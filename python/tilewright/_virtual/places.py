@@ -31,6 +31,8 @@ _state = _State()
 
 def storage_of(tensor: torch.Tensor) -> Any:
     """None for a tensor on `meta`, or one that has no storage. Needs torch functions disabled."""
+    while torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        tensor = torch._C._functorch.get_unwrapped(tensor)
     try:
         return tensor.untyped_storage() if tensor.is_cpu else None
     except (RuntimeError, NotImplementedError):

@@ -1,4 +1,4 @@
-"""A `TorchFunctionMode` that turns `cuda` into `cpu` on the way into PyTorch, and back on the way out.
+"""A `TorchFunctionMode` that turns `cuda` into `cpu` on the way into PyTorch, and back after.
 
 PyTorch turns a mode off while that handles a call. So its own code below a call sees CPU tensors
 alone, and all code above sees the same two devices.
@@ -124,7 +124,7 @@ _HANDLERS: dict[Any, Handler] = {
     _Base.to: _to,
     _Base.type_as: lambda _, tensor, other: _to(_Base.to, tensor, other),
     _Base.cuda: _cuda,
-    _Base.cpu: lambda _, tensor, **kwargs: _to(_Base.to, tensor, CPU, **kwargs),
+    _Base.cpu: lambda _, *args, **kwargs: _to(_Base.to, args[0], CPU, **kwargs),
     _Base.type: _type,
     _Base.numpy: _to_numpy,
     torch.Tensor.__array__: _to_numpy,
@@ -137,7 +137,7 @@ _HANDLERS: dict[Any, Handler] = {
 
 @functools.cache
 def _name_of(function: Any) -> tuple[str, bool]:
-    """Also whether it takes tensors from both sides. A library's own operator decides that itself."""
+    """Also whether it takes tensors from both sides. A library's own operator decides that."""
     name = getattr(function, "__name__", "").partition(".")[0]
     is_foreign = re.match(r"torch\._ops\.(?!aten)", getattr(function, "__module__", None) or "")
     return ("", True) if is_foreign else (name, bool(_MIXING.fullmatch(name)))

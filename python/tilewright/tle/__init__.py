@@ -14,8 +14,11 @@ from tilewright.tle._pipes import (
     pipe_wait_result,
     pipe_writer,
 )
+from tilewright.tle._scans import cumsum
+from tilewright.tle.gpu import pipeline
 
 __all__ = [
+    "cumsum",
     "gpu",
     "pipe",
     "pipe_cursor",
@@ -24,4 +27,5 @@ __all__ = [
     "pipe_value",
     "pipe_wait_result",
     "pipe_writer",
+    "pipeline",
 ]

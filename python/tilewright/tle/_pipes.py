@@ -1,5 +1,6 @@
 """Pipes, their two kinds of endpoint, and positions in them."""
 
+import functools
 from typing import Any, NamedTuple
 
 import triton.language as tl
@@ -50,10 +51,11 @@ class _Declaration(NamedTuple):
     one_shot: bool
     fields: tuple[str, ...]
     reader: int | None = None
+    is_an_end: bool = False
 
 
 class _PipeHandle(Value):
-    """The parts are the pipe's handle, and a buffer for each field."""
+    """The parts are the pipe's handle, that of its signal for draining, and a buffer a field."""
 
     _static: _Declaration
 
@@ -94,12 +96,18 @@ class _PipeHandle(Value):
         return mark(semantic, name, (self._parts[0], *at._parts), tl.int1, **attributes)
 
     def _slot(self, at: pipe_cursor) -> pipe_slot:
-        handle, *buffers = self._parts
+        handle, _, *buffers = self._parts
         views = [field._select(self._static.reader, *at._parts, handle) for field in buffers]
         return pipe_slot(self._static.fields, *views)
 
 
-class pipe_writer(_PipeHandle):
+class _End(_PipeHandle):
+    @property
+    def pipe(self) -> "pipe_value":
+        return pipe_value(self._static._replace(is_an_end=True), *self._parts)
+
+
+class pipe_writer(_End):
     @builtin
     def acquire(self, iter: Any, _semantic: Any = None) -> pipe_slot:
         """Waits until the slot is free, and gives it."""
@@ -123,7 +131,7 @@ class pipe_writer(_PipeHandle):
         self._step(_semantic, "commit", at, closing=True)
 
 
-class pipe_reader(_PipeHandle):
+class pipe_reader(_End):
     @builtin
     def wait(self, iter: Any, _semantic: Any = None) -> pipe_wait_result:
         """Waits until the slot is committed, and gives its `slot` and `is_closed`."""
@@ -141,7 +149,7 @@ class pipe_reader(_PipeHandle):
 class pipe_value(_PipeHandle):
     @builtin
     def writer(self, _semantic: Any = None) -> pipe_writer:
-        return pipe_writer(self._static, *self._parts)
+        return pipe_writer(self._static._replace(reader=None), *self._parts)
 
     @builtin
     def reader(self, name: Any = None, fields: Any = None, _semantic: Any = None) -> pipe_reader:
@@ -153,14 +161,28 @@ class pipe_value(_PipeHandle):
             asked = "needs a reader's name" if name is None else f"has no reader '{name}'"
             raise ValueError(f"pipe '{declared.name}' {asked}: {known}")
         fields = declared.fields if fields is None else _names(fields, "fields")
-        buffers = dict(zip(declared.fields, self._parts[1:], strict=True))
+        buffers = dict(zip(declared.fields, self._parts[2:], strict=True))
         for field in fields:
             if field not in buffers:
                 raise ValueError(
                     f"pipe '{declared.name}' has no field '{field}', only {list(buffers)}"
                 )
         seen = declared._replace(fields=fields, reader=readers.index(name))
-        return pipe_reader(seen, self._parts[0], *(buffers[field] for field in fields))
+        return pipe_reader(seen, *self._parts[:2], *(buffers[field] for field in fields))
+
+    @builtin
+    def wait_drained(self, _semantic: Any = None) -> None:
+        """Waits until the writer and every reader have called this."""
+        if not self._static.is_an_end:
+            raise ValueError(
+                "each end drains a pipe for itself, as in `writer.pipe.wait_drained()`"
+            )
+        signal = _PipeHandle(self._static._replace(capacity=1), self._parts[1])
+        steps = ("acquire", "commit") if self._static.reader is None else ("wait", "release")
+        # The first lap tells the writer that all have come, and the second tells the readers.
+        for lap in range(2):
+            for step in steps:
+                signal._step(_semantic, step, signal.cursor(lap, _semantic=_semantic))
 
 
 def _names(names: Any, what: str) -> tuple[str, ...]:
@@ -202,14 +224,10 @@ def pipe(
                 f"field '{field}' has the shape {list(value._static.shape)}, "
                 f"but its first dimension must be the capacity, {capacity}"
             )
-    handle = mark(
-        _semantic,
-        "pipe",
-        [value._parts[0] for value in fields.values()],
-        label=quoted(name),
-        capacity=i32(capacity),
-        readers=f"[{', '.join(map(quoted, readers or ['']))}]",
-        one_shot=one_shot,
-    )
+    ends = f"[{', '.join(map(quoted, readers or ['']))}]"
+    buffers = [value._parts[0] for value in fields.values()]
+    declare = functools.partial(mark, _semantic, "pipe", readers=ends)
+    handle = declare(buffers, label=quoted(name), capacity=i32(capacity), one_shot=one_shot)
+    signal = declare(label=quoted(f"{name}.wait_drained"), capacity=i32(1))
     declared = _Declaration(name, capacity, readers, one_shot, tuple(fields))
-    return pipe_value(declared, handle, *fields.values())
+    return pipe_value(declared, handle, signal, *fields.values())

@@ -1,16 +1,55 @@
 """Shared memory and warp specialization."""
 
+import dataclasses
 from typing import Any
 
+import triton
 import triton.language as tl
 from triton.language import core
 
 from tilewright.tle._buffers import Contents, buffer
 from tilewright.tle._values import builtin, i32_array, mark, plain
 
-__all__ = ["alloc", "buffer", "copy", "local_ptr", "smem", "warp_specialize"]
+__all__ = [
+    "alloc",
+    "buffer",
+    "copy",
+    "local_ptr",
+    "pipeline",
+    "smem",
+    "swizzled_shared_layout",
+    "warp_specialize",
+]
 
 smem = tl.constexpr("smem")
+# Triton's front end knows a loop by this very class.
+pipeline = tl.range
+
+
+@dataclasses.dataclass(frozen=True)
+class swizzled_shared_layout:
+    """A wish for how a buffer lies in shared memory. No result depends on it."""
+
+    vectorSize: int
+    perPhase: int
+    maxPhase: int
+    order: Any
+    numCTAs: Any = None
+    numCTAsPerCGA: Any = None
+    numCTASplit: Any = None
+    numCTAOrder: Any = None
+
+    # Lets a kernel call the class and `make_default`.
+    __triton_builtin__ = True
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            object.__setattr__(self, field.name, plain(getattr(self, field.name)))
+
+    @staticmethod
+    @triton.constexpr_function
+    def make_default(rank: int) -> "swizzled_shared_layout":
+        return swizzled_shared_layout(1, 1, 1, tuple(reversed(range(rank))))
 
 
 def _is_power_of_two(number: Any) -> bool:
@@ -26,10 +65,12 @@ def alloc(
     nv_mma_shared_layout: Any = True,
     _semantic: Any = None,
 ) -> buffer:
-    """Uninitialized shared memory. The compiler chooses the layout, whatever the last hint says."""
+    """Uninitialized shared memory. The compiler chooses the layout, whatever the hints say."""
     shape, dtype = plain(shape), plain(dtype)
-    if plain(layout) is not None or plain(scope) != smem.value:
-        raise ValueError("a buffer takes only `layout=None` and `scope=gpu.smem`")
+    if plain(scope) != smem.value:
+        raise ValueError("a buffer takes only `scope=gpu.smem`")
+    if not isinstance(plain(layout), swizzled_shared_layout | None):
+        raise TypeError(f"a buffer's layout is a gpu.swizzled_shared_layout, not {plain(layout)}")
     is_shape = isinstance(shape, tuple) and shape and isinstance(shape[0], int) and shape[0] > 0
     if not is_shape or not all(map(_is_power_of_two, shape[1:])):
         raise ValueError(
@@ -43,12 +84,17 @@ def alloc(
 
 
 @builtin
-def local_ptr(buffer: Any, indices: Any = None, _semantic: Any = None) -> Any:
+def local_ptr(buffer: Any, indices: Any = None, offsets: Any = None, _semantic: Any = None) -> Any:
     """Pointers for `tl.load` and `tl.store`: to all of a buffer, or to the elements at `indices`.
 
     There is one index for each dimension. They are integers or tensors, and are broadcast.
+    `offsets` counts elements in row-major order instead.
     """
     shape, indices = _contents(buffer).shape, plain(indices)
+    if plain(offsets) is not None:
+        if indices is not None:
+            raise ValueError("local_ptr takes indices or offsets, but not both")
+        indices = (0,) * (len(shape) - 1) + (plain(offsets),)
     if indices is not None:
         if not isinstance(indices, tuple) or len(indices) != len(shape):
             raise ValueError(

@@ -1,6 +1,6 @@
 // RUN: tilewright-opt %s --split-input-file --tw-insert-checks | FileCheck %s
 // RUN: tilewright-opt %s --split-input-file --tw-insert-checks=checks=4 \
-// RUN:   | FileCheck %s --check-prefix=RACES --implicit-check-not=tw_check_quotient
+// RUN:   | FileCheck %s --check-prefix=RACES --implicit-check-not=tw_check_defined
 
 // Addresses are laid out and checked ahead of the access. A dead lane has none.
 // CHECK-LABEL: tt.func public @block
@@ -37,8 +37,8 @@ tt.func public @block(%x: !tt.ptr<f32>, %mask: tensor<8xi1>) {
 // CHECK-LABEL: tt.func public @swap
 //       CHECK: %[[R:.*]]:5 = scf.for {{.*}} iter_args({{.*}}, %[[OF_P:[^ ]*]] = %c0_i32{{[_0-9]*}}, %[[OF_Q:[^ ]*]] = %c1_i32{{[_0-9]*}})
 //       CHECK:   scf.yield {{.*}}, %[[OF_Q]], %[[OF_P]] :
-//       CHECK: llvm.call @tw_check_scalar({{.*}}, %[[R]]#3)
-//       CHECK: llvm.call @tw_check_scalar({{.*}}, %c2_i32{{[_0-9]*}})
+//       CHECK: llvm.call @tw_check_scalar({{.*}}, %[[R]]#3, {{.*}})
+//       CHECK: llvm.call @tw_check_scalar({{.*}}, %c2_i32{{[_0-9]*}}, {{.*}})
 tt.func public @swap(%a: !tt.ptr<i32>, %b: !tt.ptr<i32>, %c: !tt.ptr<i32>, %n: i32) {
   %r:3 = scf.for %i = %n to %n step %n iter_args(%p = %a, %q = %b, %own = %c)
       -> (!tt.ptr<i32>, !tt.ptr<i32>, !tt.ptr<i32>) : i32 {
@@ -60,7 +60,7 @@ tt.func public @swap(%a: !tt.ptr<i32>, %b: !tt.ptr<i32>, %c: !tt.ptr<i32>, %n: i
 //   CHECK-NOT: arith.cmpi eq
 //       CHECK: %[[KEPT:.*]] = arith.select %[[KEEP]], %[[CODE]], %c0_i32
 //       CHECK: %[[LIVE:.*]] = arith.select %[[MASK]], %[[KEPT]], %c0_i32
-//       CHECK: llvm.call @tw_check_quotient({{.*}}, %[[LIVE]])
+//       CHECK: llvm.call @tw_check_defined({{.*}}, %[[LIVE]])
 //       CHECK: tt.store
 tt.func public @divide(%out: !tt.ptr<i32>, %d: i32, %keep: i1, %mask: i1) {
   %c7 = arith.constant 7 : i32

@@ -50,7 +50,8 @@ def tests(patterns):
         kind, count = name.rpartition(".")[2], 1 + name.startswith("setp")
         operands = "p|q, $1, $2" if count == 2 else "p, $1"
         operands += ", !t" if re.search(r"\.(and|or|xor)\.", name) else ""
-        code = f"""{{ .reg .pred p, q, t; .reg .b32 x; setp.gt.s32 t, ${count + 1}, 0; mov.pred q, t;
+        code = f"""{{ .reg .pred p, q, t; .reg .b32 x; setp.gt.s32 t, ${count + 1}, 0;
+            mov.pred q, t;
             {name} {operands}; selp.b32 x, 2, 0, q; @p or.b32 x, x, 1; mov.b32 $0, x; }}"""
         yield case(name, "b32", *[kind] * count, "s32", code=code)
 

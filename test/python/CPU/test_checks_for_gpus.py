@@ -1,4 +1,4 @@
-"""Checked mode on what a CPU would forgive, and a GPU not. Each fault stands beside a sound twin."""
+"""Checked mode on what a CPU would forgive, and a GPU not. Each fault has a sound twin."""
 
 import re
 

@@ -89,7 +89,8 @@ def test_the_smallest_floats_round_to_even_and_saturate(name, exponent, fraction
 @pytest.mark.parametrize(("rounding", "whole"), [("rz", torch.floor), ("rp", torch.ceil)])
 def test_scales_are_powers_of_two(rounding, whole):
     x = 2 ** torch.linspace(-126, 126.75, 512).double().mul(4).round().div(4)
-    code = f"{{ .reg .b16 c; cvt.{rounding}.satfinite.ue8m0x2.f32 c, 0.0, $1; cvt.rn.bf16x2.ue8m0x2 $0, c; }}"
+    code = f"""{{ .reg .b16 c; cvt.{rounding}.satfinite.ue8m0x2.f32 c, 0.0, $1;
+        cvt.rn.bf16x2.ue8m0x2 $0, c; }}"""
     got = apply(code, "=r,f,f", x.float(), x.float(), torch.bfloat16)
     assert torch.equal(got.double(), 2 ** whole(x.log2().mul(4).round() / 4))
 

@@ -8,7 +8,7 @@ import torch
 import triton
 import triton.language as tl
 
-from nvidia import OURS, STOCK, compile_for, generic_form, launcher_on_cpu, needs_gpu, on_gpu
+from nvidia import STOCK, compile_for, generic_form, launcher_on_cpu, needs_gpu, on_gpu
 from tilewright import _native
 
 FORCED = {"force-indices": 1}

@@ -173,7 +173,7 @@ def test_debug_mode_has_its_own_kernel(warm, monkeypatch):
 )
 def test_a_bad_launch_raises_what_it_would_under_triton(warm, grid, more, named):
     kernel, x, out = warm
-    with pytest.raises(Exception) as stock:  # noqa: B017
+    with pytest.raises(Exception) as stock:
         kernel.run(x, out, *more, grid=grid, warmup=False, **named)
     with pytest.raises(stock.type):
         kernel[grid](x, out, *more, **named)

@@ -262,3 +262,70 @@ def spins_on_a_flag(x, flag, out, n):
         [64],
     )
     tl.store(out + tl.arange(0, 8)[:, None] * 16 + tl.arange(0, 16), total)
+
+
+@triton.jit
+def _fill_then_reuse(writer, done, tiles, n, turn):
+    for i in range(n):
+        tl.store(tle.gpu.local_ptr(writer.acquire(turn * n + i).tile), i + tl.arange(0, 32))
+        writer.commit(turn * n + i)
+    writer.pipe.wait_drained()
+    done.acquire(turn)
+    tl.store(tle.gpu.local_ptr(tiles.slot(0)), tl.full((32,), 100 + turn, tl.float32))
+    done.commit(turn)
+    done.pipe.wait_drained()
+
+
+@triton.jit
+def _sum_then_reuse(reader, done, tiles, out, n, turn):
+    total = tl.zeros((32,), tl.float32)
+    for i in range(n):
+        total += tl.load(tle.gpu.local_ptr(reader.wait(turn * n + i).slot.tile))
+        reader.release(turn * n + i)
+    reader.pipe.wait_drained()
+    done.wait(turn)
+    tl.store(out + turn * 64 + tl.arange(0, 32), total + tl.load(tle.gpu.local_ptr(tiles.slot(0))))
+    done.release(turn)
+    done.pipe.wait_drained()
+
+
+@triton.jit
+def drained_twice(out, n, CAPACITY: tl.constexpr):
+    tiles = tle.gpu.alloc([CAPACITY, 32], tl.float32)
+    data = tle.pipe(capacity=CAPACITY, readers=("a", "b"), tile=tiles)
+    done = tle.pipe(capacity=1, readers=("a", "b"))
+    for turn in range(2):
+        tle.gpu.warp_specialize(
+            [
+                (_sum_then_reuse, (data.reader("a"), done.reader("a"), tiles, out, n, turn)),
+                (_sum_then_reuse, (data.reader("b"), done.reader("b"), tiles, out + 32, n, turn)),
+                (_fill_then_reuse, (data.writer(), done.writer(), tiles, n, turn)),
+            ],
+            [1, 1],
+            [40, 40],
+        )
+
+
+ROW_MAJOR = tl.constexpr(tle.gpu.swizzled_shared_layout.make_default(rank=2))
+
+
+@triton.jit
+def reversed_tiles(x, out, n):
+    swizzled: tl.constexpr = tle.gpu.swizzled_shared_layout(8, 1, 8, [1, 0], [1, 1])
+    first = tle.gpu.alloc([8, 16], tl.float32, layout=swizzled)
+    second = tle.gpu.alloc([8, 16], tl.float32, layout=ROW_MAJOR)
+    third = tle.gpu.alloc([128], tl.float32, layout=tle.gpu.swizzled_shared_layout.make_default(1))
+    flat = tl.arange(0, 128)
+    for i in tle.pipeline(0, n, 1, num_stages=2):
+        tl.store(tle.gpu.local_ptr(first, offsets=flat), tl.load(x + i * 128 + flat))
+        tl.store(tle.gpu.local_ptr(second), tl.load(tle.gpu.local_ptr(first)))
+        tl.store(tle.gpu.local_ptr(third), tl.load(tle.gpu.local_ptr(second, offsets=127 - flat)))
+        tl.store(out + i * 128 + flat, tl.load(tle.gpu.local_ptr(third)))
+
+
+@triton.jit
+def exclusive_sums(x, before, totals, REVERSE: tl.constexpr):
+    places = tl.arange(0, 4)[:, None] * 64 + tl.arange(0, 64)[None, :]
+    sums, total = tle.cumsum(tl.load(x + places), axis=1, reverse=REVERSE)
+    tl.store(before + places, sums)
+    tl.store(totals + tl.arange(0, 4), total)

@@ -172,3 +172,31 @@ def test_a_partition_may_poll_inside_a_reduction():
     out = torch.zeros(2, dtype=torch.int32)
     kernel[(1,)](out, torch.full((1,), 5, dtype=torch.int32), 2)
     assert out.tolist() == [turns * (28 + 7 * 5) for turns in (2, 3)]
+
+
+@pytest.mark.parametrize("capacity", [1, 3])
+def test_a_drained_buffer_is_used_again(capacity):
+    for n in (0, 7):
+        out = torch.zeros(2, 2, 32)
+        kernels.drained_twice[(1,)](out, n, capacity)
+        rows = torch.arange(32.0) * n + n * (n - 1) / 2
+        assert torch.equal(out, torch.stack([rows + 100, rows + 101])[:, None].expand(2, 2, 32))
+
+
+def test_layout_hints_flat_offsets_and_pipeline():
+    x, out = torch.randn(3, 8, 16), torch.zeros(3, 128)
+    kernels.reversed_tiles[(1,)](x, out, 3)
+    assert torch.equal(out, x.reshape(3, 128).flip(1))
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("dtype", [torch.int32, torch.float32])
+def test_cumsum_is_exclusive(dtype, reverse):
+    x = integers(4, 64, dtype=dtype)
+    x[0, 0 if reverse else -1] = 2**30
+    before, totals = torch.empty_like(x), torch.empty(4, dtype=dtype)
+    kernels.exclusive_sums[(1,)](x, before, totals, reverse)
+    ordered = x.flip(1) if reverse else x
+    expected = torch.nn.functional.pad(ordered.cumsum(1, dtype=dtype)[:, :-1], (1, 0))
+    assert torch.equal(before, expected.flip(1) if reverse else expected)
+    assert torch.equal(totals[1:], x[1:].sum(1, dtype=dtype))

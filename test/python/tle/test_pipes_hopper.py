@@ -114,3 +114,12 @@ def unsupported(x, CASE: tl.constexpr):
 def test_unsupported_kernels(case, error, message):
     with pytest.raises(error, match=rf"test_pipes_hopper.py:\d+:\d+: {message}"):
         compile_for(90, OURS, unsupported, torch.empty(16), case)
+
+
+def test_a_pipe_that_is_never_drained_pays_nothing_for_it():
+    def barriers(kernel, *arguments):
+        return compile_for(90, OURS, kernel, *arguments).asm["ttgir"].count("init_barrier")
+
+    x = torch.empty(64, 32)
+    assert barriers(kernels.two_readers, x, x, x, 2, 2, 3) == 2 * 3
+    assert barriers(kernels.drained_twice, x, 5, 3) == 2 * (3 + 1 + 1 + 1)

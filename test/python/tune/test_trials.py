@@ -90,7 +90,8 @@ SCRIPT = """
         return x - x.mean(1, keepdim=True)
 
     block = x[: 1000 * 1002].view(1000, 1002)
-    torch.testing.assert_close(result := torch.compile(centred, dynamic=True)(block), centred(block))
+    result = torch.compile(centred, dynamic=True)(block)
+    torch.testing.assert_close(result, centred(block))
     print(hashlib.sha256(torch.cat([sums, result.flatten()]).cpu().numpy()).hexdigest())
 """
 

@@ -255,3 +255,20 @@ def test_kernels_see_the_gpu_as_their_target():
 
     ask[(1,)](out := torch.zeros(1, dtype=torch.int32, device="cuda"))
     assert out.item() == 1 + (torch.cuda.get_device_capability() >= (9, 0))
+
+
+def test_autocast_leaves_an_out_argument_alone():
+    a, out = torch.ones(4, 4, device="cuda"), torch.zeros(4, 4, device="cuda")
+    with torch.autocast("cuda", torch.bfloat16):
+        torch.addmm(out, a, a, out=out)
+    assert out.dtype == torch.float32 and (out == 4).all()
+
+
+def test_results_of_vmap_stay_on_the_device():
+    assert torch.vmap(lambda row: row + 1)(torch.ones(3, 4, device="cuda")).is_cuda
+
+
+def test_a_launch_takes_the_options_of_a_gpu():
+    x = torch.ones(64, device="cuda")
+    scale_kernel[(1,)](x, x, 64, 3.0, 64, launch_pdl=True, maxnreg=64)
+    assert (x == 3).all()
