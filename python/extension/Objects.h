@@ -42,6 +42,10 @@ Owned callMethod(PyObject *object, PyObject *argument = nullptr) {
                       : nullptr);
 }
 
+inline bool hasType(PyObject *object, PyObject *type) {
+  return object && reinterpret_cast<PyObject *>(Py_TYPE(object)) == type;
+}
+
 /// Drops a pending error, but not Ctrl-C. Returns whether none is left.
 inline bool dropError() {
   if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception))
@@ -103,7 +107,9 @@ enum Leading : uint8_t {
 inline bool isIdle(PyObject *hook) {
   if (hook == Py_None)
     return true;
-  Owned calls = attribute<"calls">(hook);
+  static PyObject *const chainType =
+      attribute<"HookChain">(Owned(PyImport_ImportModule("triton.knobs")).get()).release();
+  Owned calls = hasType(hook, chainType) ? attribute<"calls">(hook) : nullptr;
   if (!calls)
     PyErr_Clear();
   return calls && PyList_Check(calls.get()) && PyList_Size(calls.get()) == 0;

@@ -8,6 +8,8 @@ def install(
     run_jit: Any,
     run_autotuner: Any,
     run_heuristics: Any,
+    all_kwargs: Any,
+    method_type: type,
     config_type: type,
     constexpr_type: type,
     drivers: Any,

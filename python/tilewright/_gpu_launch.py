@@ -117,7 +117,7 @@ class Recipe:
 def launcher_of(kernel: Any) -> "_dispatch.Launcher":
     """A plain kernel must be loaded."""
     if isinstance(kernel, Switch):
-        return kernel.launch, None, None
+        return kernel.launch if kernel.run is kernel._run else kernel.run, None, None
     return _cuda.quickened(kernel), kernel.function, kernel.packed_metadata
 
 

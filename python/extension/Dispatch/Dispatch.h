@@ -41,7 +41,8 @@ struct Call {
 
 /// The arguments of `install`.
 struct Triton {
-  PyObject *runJit, *runAutotuner, *runHeuristics, *configType, *constexprType;
+  PyObject *runJit, *runAutotuner, *runHeuristics, *allKwargs;
+  PyObject *methodType, *configType, *constexprType;
   PyObject *drivers, *threadsDrivers, *shortcuts, *runtimeKnobs, *compilationKnobs;
   PyObject *plan, *learn;
 };

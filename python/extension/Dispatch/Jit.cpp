@@ -64,8 +64,8 @@ bool Binding::bind(const Call &call) {
   parts.push_back(nullptr); // for the letters
   for (auto [key, value] : call.keywords.subspan(2)) {
     PyObject *position = PyDict_GetItem(plan.positions, key);
-    if (!position)
-      parts.insert(parts.end(), {key, value});
+    if (!position) // Triton compares options as text, where 1 is not True
+      parts.insert(parts.end(), {key, value, reinterpret_cast<PyObject *>(Py_TYPE(value))});
     else if (std::exchange(values()[PyLong_AsSsize_t(position)], value))
       return false;
   }
@@ -130,8 +130,8 @@ static bool isUnwatched(PyObject *function) {
 
 /// Comparing two `tl.constexpr`s would run Python.
 static Owned withoutConstexpr(PyObject *value) {
-  bool isWrapped = value && reinterpret_cast<PyObject *>(Py_TYPE(value)) == triton.constexprType;
-  return isWrapped ? attribute<"value">(value) : Owned(Py_XNewRef(value));
+  return hasType(value, triton.constexprType) ? attribute<"value">(value)
+                                              : Owned(Py_XNewRef(value));
 }
 
 static bool hasSameGlobals(PyObject *function) {
@@ -232,7 +232,8 @@ Outcome runJit(PyObject *function, PyObject *stockRun, const Call &call) {
 
   Owned kernel{key ? Py_XNewRef(PyDict_GetItem(kernels.get(), key)) : nullptr};
   Owned launcher = attribute<"_tilewright_launcher">(kernel.get());
-  if (!launcher) {
+  // Its last member is the `run` that it stands for, which someone may have replaced since.
+  if (!launcher || attribute<"run">(kernel.get()).get() != PyTuple_GetItem(launcher.get(), 3)) {
     kernel.reset(dropError() ? callInPython(stockRun, call) : nullptr);
     Owned noted{kernel ? PyObject_CallFunctionObjArgs(triton.learn, caches.get(), fingerprint.get(),
                                                       kernel.get(), nullptr)

@@ -19,16 +19,17 @@ PyObject *callInPython(PyObject *run, const Call &call) {
 
 PyObject *forward(PyObject *kernel, const Call &call) {
   Owned run = attribute<"run">(kernel);
-  if (!run)
+  if (!run || Py_EnterRecursiveCall(" while launching a kernel") != 0)
     return nullptr;
   // A subclass, a profiler or a test may have put another `run` in the place of Triton's.
-  Owned method = attribute<"__func__">(run.get());
+  Owned method = hasType(run.get(), triton.methodType) ? attribute<"__func__">(run.get()) : nullptr;
   Owned self = method ? attribute<"__self__">(run.get()) : nullptr;
   Outcome outcome = !self                                  ? decline()
                     : method.get() == triton.runJit        ? runJit(self.get(), run.get(), call)
                     : method.get() == triton.runAutotuner  ? runAutotuner(self.get(), call)
                     : method.get() == triton.runHeuristics ? runHeuristics(self.get(), call)
                                                            : Outcome();
+  Py_LeaveRecursiveCall();
   return outcome ? *outcome : callInPython(run.get(), call);
 }
 
@@ -52,10 +53,11 @@ static PyObject *subscript(PyObject *, PyObject *bound) {
 
 static PyObject *install(PyObject *, PyObject *given) {
   Triton parts{};
-  if (!PyArg_ParseTuple(given, "OOOOOOOOOOOO", &parts.runJit, &parts.runAutotuner,
-                        &parts.runHeuristics, &parts.configType, &parts.constexprType,
-                        &parts.drivers, &parts.threadsDrivers, &parts.shortcuts,
-                        &parts.runtimeKnobs, &parts.compilationKnobs, &parts.plan, &parts.learn))
+  if (!PyArg_ParseTuple(given, "OOOOOOOOOOOOOO", &parts.runJit, &parts.runAutotuner,
+                        &parts.runHeuristics, &parts.allKwargs, &parts.methodType,
+                        &parts.configType, &parts.constexprType, &parts.drivers,
+                        &parts.threadsDrivers, &parts.shortcuts, &parts.runtimeKnobs,
+                        &parts.compilationKnobs, &parts.plan, &parts.learn))
     return nullptr;
   Py_INCREF(given);
   triton = parts;

@@ -134,11 +134,13 @@ static Owned tunedConfigOf(PyObject *tuner, const Call &call) {
 
 Outcome runAutotuner(PyObject *tuner, const Call &call) {
   Owned config = tunedConfigOf(tuner, call);
-  if (!config || reinterpret_cast<PyObject *>(Py_TYPE(config.get())) != triton.configType ||
+  if (!hasType(config.get(), triton.configType) ||
+      attribute<"all_kwargs">(triton.configType).get() != triton.allKwargs ||
       attribute<"pre_hook">(config.get()).get() != Py_None)
     return decline();
   Owned constants = attribute<"kwargs">(config.get());
-  if (!isDict(constants))
+  Owned names = isDict(constants) ? attribute<"arg_names">(tuner) : nullptr;
+  if (!isList(names))
     return decline();
   Keywords keywords(call);
   PyObject *key = nullptr, *value = nullptr;
@@ -152,10 +154,14 @@ Outcome runAutotuner(PyObject *tuner, const Call &call) {
     if (setting.get() != Py_None)
       keywords.set(option, setting.get(), call.keywords.size());
   }
-  if (PyObject_SetAttr(tuner, name<"best_config">(), config.get()) != 0)
+  Owned given = argumentsByName(names.get(), {call.arena, call.positional, {}});
+  if (!given || PyObject_SetAttr(tuner, name<"nargs">(), given.get()) != 0 ||
+      PyObject_SetAttr(tuner, name<"best_config">(), config.get()) != 0)
     return nullptr;
   Owned inner = attribute<"fn">(tuner);
-  return inner ? forward(inner.get(), {call.arena, call.positional, keywords.all}) : nullptr;
+  Owned kernel{inner ? forward(inner.get(), {call.arena, call.positional, keywords.all}) : nullptr};
+  return kernel && PyObject_SetAttr(tuner, name<"nargs">(), Py_None) == 0 ? kernel.release()
+                                                                          : nullptr;
 }
 
 } // namespace tilewright::python

@@ -3,6 +3,7 @@
 import inspect
 import os
 import sys
+import types
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -52,7 +53,7 @@ def _learn(caches: tuple[Any, ...], fingerprint: Hashable, kernel: Any) -> None:
     kernels, keys, *_ = caches
     found = [key for key, kept in list(kernels.items()) if kept is kernel]
     if len(found) == 1 and isinstance(kernel, triton.compiler.CompiledKernel):
-        kernel._tilewright_launcher = launcher_of(kernel)
+        kernel._tilewright_launcher = *launcher_of(kernel), kernel.run
         keys[fingerprint] = found[0]
 
 
@@ -69,7 +70,8 @@ def warm_launches(stock: Any) -> Sequence[Any]:
     runtime, knobs = triton.runtime, triton.knobs
     methods = runtime.JITFunction.run, runtime.Autotuner.run, runtime.Heuristics.run
     state = runtime.driver, _drivers.local, _shortcuts, knobs.runtime, knobs.compilation
-    _dispatch.install(*methods, triton.Config, triton.language.constexpr, *state, _plan, _learn)
+    kinds = types.MethodType, triton.Config, triton.language.constexpr
+    _dispatch.install(*methods, triton.Config.all_kwargs, *kinds, *state, _plan, _learn)
     bind, modules = _dispatch.subscript, sys.modules
 
     def subscript(kernel: Any, grid: Any) -> Any:

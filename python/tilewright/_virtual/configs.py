@@ -58,6 +58,8 @@ def bench(stock: Any, tuner: Any, *args: Any, config: Any, **named: Any) -> Any:
         return [math.inf] * 3
 
     def compile_only(call: Any, quantiles: Any) -> list[float]:
+        if config.pre_hook:  # it may set the blocks of descriptors
+            config.pre_hook(tuner.nargs | named | config.all_kwargs())
         tuner.fn.run(*args, **named | config.all_kwargs() | {"warmup": True})
         tuner.nargs[_REFERENCE] = config, {}
         return [1.0] * 3

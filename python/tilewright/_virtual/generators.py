@@ -61,7 +61,7 @@ class _AnyGenerator(type(_Native)):  # type: ignore[misc]
         return isinstance(value, _Native)
 
 
-class Generator(_Native, metaclass=_AnyGenerator):
+class Generator(_Native, metaclass=_AnyGenerator):  # type: ignore[misc, valid-type]
     """Stands in for `torch.Generator`."""
 
 

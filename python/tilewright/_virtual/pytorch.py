@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.utils import checkpoint
 
 from tilewright import _gpu, _virtual
 from tilewright._virtual import generators, graphs, operators, places, streams
@@ -176,6 +177,8 @@ def install() -> None:
         _wrap(module, "_engine_run_backward", _backward)
     for name in ("init_process_group", "new_group") * torch.distributed.is_available():
         _wrap(torch.distributed, name, _over_gloo)
+    # PyTorch saves a tensor before that has its mark, and would find another device later.
+    checkpoint._allowed_determinism_checks_to_fns["default"] = lambda t: (t.shape, t.dtype)
     torch.serialization.register_package(0, _tag, _restore)
     # A mode belongs to one thread.
     _wrap(threading.Thread, "_bootstrap_inner", lambda stock, thread: in_mode(stock)(thread))

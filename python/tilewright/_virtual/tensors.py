@@ -122,7 +122,7 @@ _HANDLERS: dict[Any, Handler] = {
     _Base.get_device: _answer(0),
     _Base.grad.__get__: _gradient,
     _Base.to: _to,
-    _Base.type_as: lambda _, tensor, other: _to(_Base.to, tensor, other),
+    _Base.type_as: lambda _, *operands: _to(_Base.to, *operands),
     _Base.cuda: _cuda,
     _Base.cpu: lambda _, *args, **kwargs: _to(_Base.to, args[0], CPU, **kwargs),
     _Base.type: _type,

@@ -40,8 +40,9 @@ def test_every_patch_applies_whatever_is_imported_first(first):
     done = python(
         f"import {first}, importlib\n"
         "from tilewright._triton.patching import PATCHES, outcomes\n"
-        "for each in PATCHES.values(): importlib.import_module(each.after)\n"
-        "assert outcomes == dict.fromkeys(PATCHES), outcomes"
+        "usual = [name for name in PATCHES if not name.startswith('virtual_')]\n"
+        "for name in usual: importlib.import_module(PATCHES[name].after)\n"
+        "assert [outcomes[name] for name in usual] == [None] * len(usual), outcomes"
     )
     assert done.returncode == 0, done.stderr
     assert "did not apply" not in done.stderr

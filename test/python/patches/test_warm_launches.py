@@ -341,3 +341,66 @@ def test_a_host_tensor_is_refused_after_warm_launches():
             rotate[(1,)](x, x.clone(), 1024, 1024)
         with pytest.raises(ValueError, match="cpu tensor"):
             rotate[(1,)](x, x.cpu(), 1024, 1024)
+
+
+def warmed(kernel):
+    x, out = torch.ones(16), torch.zeros(16)
+    for _ in range(3):
+        compiled = kernel[(1,)](x, out, 16)
+    return compiled, x, out
+
+
+def with_scales(*scales):
+    configs = [triton.Config({"scale": scale}) for scale in scales]
+    return triton.autotune(configs, key=[])(triton.jit(affine))
+
+
+def test_a_proxy_around_run_is_called():
+    class Proxy:
+        def __init__(self, wrapped):
+            self.wrapped, self.calls = wrapped, []
+
+        def __getattr__(self, name):
+            return getattr(self.wrapped, name)
+
+        def __call__(self, *args, **kwargs):
+            self.calls.append(args)
+            return self.wrapped(*args, **kwargs)
+
+    kernel, hook = triton.jit(affine), Proxy(lambda metadata: None)
+    kernel.run = Proxy(kernel.run)
+    with mock.patch.object(triton.knobs.runtime, "launch_enter_hook", hook):
+        warmed(kernel)
+    warmed(kernel)
+    assert (len(kernel.run.calls), len(hook.calls)) == (6, 3)
+
+
+def test_a_mocked_launcher_lasts_as_long_as_its_patch():
+    kernel = triton.jit(affine)
+    for _ in range(2):
+        idle = property(lambda compiled: lambda *arguments: None)
+        with mock.patch.object(triton.compiler.CompiledKernel, "run", idle):
+            assert warmed(kernel)[2][0] == 0
+        assert warmed(kernel)[2][0] == 5
+
+
+def test_an_autotuner_shows_its_arguments_during_a_launch():
+    tuner = with_scales(2.0)
+    _, x, out = warmed(tuner)
+    tuner[lambda meta: (tuner.nargs["n"] // 16,)](x * 2, out, 16)
+    assert out[0] == 7 and tuner.nargs is None
+    with mock.patch.object(triton.Config, "all_kwargs", lambda config: {"scale": 4.0}):
+        assert warmed(tuner)[2][0] == 7
+
+
+def test_equal_options_of_two_types_differ():
+    kernel = triton.jit(affine)
+    _, x, out = warmed(kernel)
+    assert len({id(kernel[(1,)](x, out, 16, num_stages=n)) for n in (1, True, 1, True)}) == 2
+
+
+def test_a_cycle_of_wrappers_raises():
+    wrapper = triton.heuristics({})(triton.jit(affine))
+    wrapper.fn = wrapper
+    with pytest.raises(RecursionError):
+        warmed(wrapper)

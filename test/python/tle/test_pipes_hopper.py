@@ -118,7 +118,7 @@ def test_unsupported_kernels(case, error, message):
 
 def test_a_pipe_that_is_never_drained_pays_nothing_for_it():
     def barriers(kernel, *arguments):
-        return compile_for(90, OURS, kernel, *arguments).asm["ttgir"].count("init_barrier")
+        return compile_for(90, OURS, kernel, *arguments).asm["ptx"].count("mbarrier.init")
 
     x = torch.empty(64, 32)
     assert barriers(kernels.two_readers, x, x, x, 2, 2, 3) == 2 * 3

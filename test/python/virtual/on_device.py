@@ -272,3 +272,27 @@ def test_a_launch_takes_the_options_of_a_gpu():
     x = torch.ones(64, device="cuda")
     scale_kernel[(1,)](x, x, 64, 3.0, 64, launch_pdl=True, maxnreg=64)
     assert (x == 3).all()
+
+
+def test_a_checkpoint_recomputes_parameters_and_new_tensors():
+    model = nn.Sequential(nn.Linear(4, 8), nn.GELU(), nn.Linear(8, 1)).cuda()
+    x = torch.ones(3, 4, device="cuda", requires_grad=True)
+    (wanted,) = torch.autograd.grad(model(x).sum(), x)
+    checkpoint(model, x, use_reentrant=False).sum().backward()
+    assert torch.equal(x.grad, wanted)
+
+
+def test_an_autotuners_hook_runs_before_its_kernel_is_compiled():
+    from triton.tools.tensor_descriptor import TensorDescriptor
+
+    def set_block(named):
+        named["tiles"].block_shape = [named["BLOCK"]]
+
+    @triton.autotune([triton.Config({"BLOCK": n}, pre_hook=set_block) for n in (8, 16)], key=[])
+    @triton.jit
+    def fill(tiles, BLOCK: tl.constexpr):
+        tiles.store([0], tl.full([BLOCK], 1, tl.float32))
+
+    x = torch.zeros(8, device="cuda")
+    fill[(1,)](TensorDescriptor.from_tensor(x, [4]))
+    assert (x == 1).all()
