@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._pytree import tree_map_only
 
 from tilewright._virtual.places import tensors_in
@@ -48,6 +49,11 @@ def as_on_gpu(name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> An
         elif name not in ("backward", "grad"):
             with torch.autocast("cpu", short, cache_enabled=False):
                 return function(*args, **kwargs)
+    if (
+        name == "scaled_dot_product_attention"
+    ):  # the CPU lacks some of the kernels that one may ask for
+        with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]):
+            return function(*args, **kwargs)
     if name in _PRODUCTS or name in _LOSSES:
         return _in_fp32(function, args, kwargs)
     return function(*args, **kwargs)

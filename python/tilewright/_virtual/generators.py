@@ -69,7 +69,9 @@ default = DeviceGenerator()
 
 
 @functools.cache
-def _is_random(name: str) -> bool:
+def _may_be_random(name: str, module: str | None) -> bool:
+    if (module or "").startswith("torch.nn."):  # these are made of calls that we do not see
+        return True
     packet = getattr(torch.ops.aten, name, None) if name and not name.startswith("__") else None
     overloads = packet.overloads() if hasattr(packet, "overloads") else ()  # type: ignore[union-attr]
     return any(torch.Tag.nondeterministic_seeded in getattr(packet, o).tags for o in overloads)
@@ -80,17 +82,21 @@ def _borrowing_the_cpus(generator: DeviceGenerator) -> Iterator[None]:
     with _lock:
         saved = torch.default_generator.get_state()
         torch.default_generator.manual_seed(hash((generator._seed, generator._offset, 0)) % 2**63)
-        generator._offset += 4
+        seeded = torch.default_generator.get_state()
         try:
             yield
         finally:
+            with torch._C._DisableTorchDispatch():
+                generator._offset += 4 * (not torch.default_generator.get_state().equal(seeded))
             torch.default_generator.set_state(saved)
 
 
-def drawing_for(name: str, kwargs: dict[str, Any]) -> contextlib.AbstractContextManager[None]:
+def drawing_for(
+    name: str, function: Any, kwargs: dict[str, Any]
+) -> contextlib.AbstractContextManager[None]:
     """Around a call whose result is on the device. Takes the generator out of `kwargs`."""
     given = kwargs.get("generator")
-    if given is None and not _is_random(name):
+    if given is None and not _may_be_random(name, getattr(function, "__module__", None)):
         return contextlib.nullcontext()
     if given is not None and not isinstance(given, DeviceGenerator):
         raise RuntimeError("Expected a 'cuda' device type for generator but found 'cpu'")

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
 from tilewright._virtual.places import Place, place_of, storage_of, tensors_in
 
@@ -49,7 +50,8 @@ class _Recorder(TorchDispatchMode):
                 )
             named = dict(zip((a.name for a in func._schema.arguments), args, strict=False)) | kwargs
             written = [named.get(a.name) for a in func._schema.arguments if a.is_write]
-            with self.step(written):
+            # No schema says that batch norm writes these.
+            with self.step([*written, named.get("running_mean"), named.get("running_var")]):
                 result = func(*args, **kwargs)
             self._record(func, args, kwargs, [] if written else list(tensors_in([result])))
         return result
@@ -60,11 +62,15 @@ class _Recorder(TorchDispatchMode):
                 kept.copy_(new)
 
         # These keep their shapes, whatever becomes of the tensors that the caller has.
-        args, kwargs, results = torch.utils._pytree.tree_map_only(
-            torch.Tensor, torch.Tensor.detach, (args, kwargs, results)
-        )
+        args, kwargs, results = tree_map_only(torch.Tensor, _kept, (args, kwargs, results))
         if "empty" not in func.__name__:
             self.steps.append(replay)
+
+
+def _kept(tensor: torch.Tensor) -> torch.Tensor:
+    """A scalar from the host becomes part of the graph."""
+    is_scalar = tensor.dim() == 0 and place_of(tensor) is Place.HOST
+    return tensor.detach().clone() if is_scalar else tensor.detach()
 
 
 def _has_unknown_shape(func: Any, args: Any) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch._subclasses import FakeTensor
 from torch.utils import checkpoint
 
 from tilewright import _gpu, _virtual
@@ -78,6 +79,7 @@ def _stand_ins() -> dict[str, Any]:
         "synchronize init _lazy_init _sleep ipc_collect set_sync_debug_mode": None,
         "empty_cache reset_peak_memory_stats reset_accumulated_memory_stats": None,
         "reset_max_memory_allocated set_per_process_memory_fraction": None,
+        "memory_summary": "",
         "memory_stats": collections.defaultdict(int),
         "mem_get_info get_memory_info": (properties.total_memory,) * 2,
         "get_device_properties": properties,
@@ -127,6 +129,9 @@ def _replace_the_device() -> None:
                 setattr(module, name, value)
     cuda.nvtx.range_push = cuda.nvtx.range_pop = cuda.nvtx.mark = _constant(0)
     torch.Stream, torch.Event, torch.Generator = streams.Stream, streams.Event, generators.Generator
+    cuda._initialized = True  # or a checkpoint would not save the generator's state
+    torch.backends.cudnn.is_acceptable = _constant(False)
+    torch.Tensor.record_stream = _constant(None)
     torch.version.cuda = torch.version.cuda or "12.8"
     torch._C._get_accelerator = _constant(torch.device("cuda"))
     torch._C._cuda_getCurrentRawStream = lambda device: streams.current_stream().cuda_stream
@@ -135,7 +140,9 @@ def _replace_the_device() -> None:
 def _wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
     """`around` takes what it replaces, and then the arguments."""
     stock = getattr(owner, name)
-    setattr(owner, name, functools.wraps(stock)(lambda *a, **k: around(stock, *a, **k)))
+    wrapper = functools.wraps(stock)(lambda *a, **k: around(stock, *a, **k))
+    is_static = isinstance(inspect.getattr_static(owner, name), staticmethod)
+    setattr(owner, name, staticmethod(wrapper) if is_static else wrapper)
 
 
 def _backward(stock: Any, roots: Any, *rest: Any, **named: Any) -> Any:
@@ -157,6 +164,21 @@ def _over_gloo(stock: Any, *args: Any, **kwargs: Any) -> Any:
     return stock(*given.args, **given.kwargs)
 
 
+def _make_wrapper(stock: Any, *args: Any, **kwargs: Any) -> Any:
+    """Autograd would end the process over a tensor that is really on `cuda`."""
+    if place := places.place_named(kwargs.get("device")):
+        kwargs["device"] = places.CPU
+    return places.mark(stock(*args, **kwargs), place if place is Place.DEVICE else None)
+
+
+def _make_fake(
+    stock: Any, kind: Any, mode: Any, meta: Any, device: Any, *rest: Any, **named: Any
+) -> Any:
+    return stock(
+        kind, mode, meta, places.CPU if places.place_named(device) else device, *rest, **named
+    )
+
+
 def _tag(storage: Any) -> str | None:
     is_on_device = places.place_of_storage(getattr(storage, "_untyped_storage", storage))
     return str(places.CUDA) if is_on_device is Place.DEVICE else None
@@ -172,6 +194,8 @@ def install() -> None:
     _replace_the_device()
     _wrap(torch, "from_numpy", lambda stock, array: places.mark(stock(array), Place.HOST))
     _wrap(torch, "compile", _compile)
+    _wrap(torch.Tensor, "_make_wrapper_subclass", _make_wrapper)
+    _wrap(FakeTensor, "__new__", _make_fake)
     _wrap(torch.library.Library, "impl", operators.register)
     for module in (torch.autograd, torch.autograd.graph):
         _wrap(module, "_engine_run_backward", _backward)

@@ -13,7 +13,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils import _device
 
-from tilewright._virtual import arithmetic, generators
+from tilewright._virtual import arithmetic, generators, graphs
 from tilewright._virtual.places import (
     CPU,
     CUDA,
@@ -72,7 +72,10 @@ def _to(function: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
         kwargs["device"] = CPU
     result = function(tensor, *args, **kwargs)
     # A new tensor must get its mark before a backward pass would lend it one.
-    return _moved(tensor, result if result is tensor else mark(result, place), place)
+    result = _moved(tensor, result if result is tensor else mark(result, place), place)
+    if graphs.is_capturing() and place is Place.DEVICE and place_of(tensor) is Place.PINNED:
+        result.copy_(tensor)  # the capture took the first copy for the host's own work
+    return result
 
 
 def _cuda(_: Any, tensor: Any, device: Any = None, *rest: Any, **kwargs: Any) -> Any:
@@ -131,7 +134,6 @@ _HANDLERS: dict[Any, Handler] = {
     torch.Tensor.__repr__: _repr,
     _Base.pin_memory: _pin,
     _Base.is_pinned: lambda _, tensor, *rest: place_of(tensor) is Place.PINNED,
-    _Base.record_stream: lambda *_: None,
 }
 
 
@@ -178,7 +180,7 @@ def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         place = Place.PINNED
 
     if place is Place.DEVICE:
-        with generators.drawing_for(name, kwargs):
+        with generators.drawing_for(name, function, kwargs):
             result = arithmetic.as_on_gpu(name, function, args, kwargs)
     else:
         result = function(*args, **kwargs)

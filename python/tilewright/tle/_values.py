@@ -10,6 +10,7 @@ import triton.language as tl
 from triton.language import core
 
 from tilewright import _compat, _gpu
+from tilewright.backend.compiler import CpuOptions
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 builtin: Callable[[Function], Function] = core.builtin
@@ -79,7 +80,7 @@ def part(index: int) -> Any:
 
 def _check_target(options: Any) -> None:
     """A marker that reaches a back end which does not know it would end the process."""
-    if options.backend_name == "cpu":
+    if isinstance(options, CpuOptions):
         return
     if options.backend_name != "cuda" or options.arch != "sm90":
         raise ValueError(f"tilewright.tle runs on Hopper (sm90) and the CPU, not on {options.arch}")

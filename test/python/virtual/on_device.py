@@ -16,6 +16,8 @@ import triton.language as tl
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
+from tilewright import tle
+
 
 @triton.jit
 def scale_kernel(x, out, n, by, BLOCK: tl.constexpr):
@@ -296,3 +298,71 @@ def test_an_autotuners_hook_runs_before_its_kernel_is_compiled():
     x = torch.zeros(8, device="cuda")
     fill[(1,)](TensorDescriptor.from_tensor(x, [4]))
     assert (x == 1).all()
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_checkpoint_draws_the_same_numbers_again(reentrant):
+    x = torch.ones(1, 64, 1, 1, device="cuda", requires_grad=True)
+    y = checkpoint(lambda x: F.dropout2d(F.dropout(x)), x, use_reentrant=reentrant)
+    y.sum().backward()
+    assert torch.equal(x.grad, y)
+
+
+def test_layers_draw_from_the_devices_generator():
+    def draw():
+        torch.cuda.manual_seed(1)
+        return F.gumbel_softmax(nn.Linear(8, 8, device="cuda").weight)
+
+    host = torch.get_rng_state()
+    assert torch.equal(draw(), draw()) and torch.equal(host, torch.get_rng_state())
+    device = torch.cuda.get_rng_state()
+    F.relu(torch.ones(1, device="cuda"))
+    assert torch.equal(device, torch.cuda.get_rng_state())
+
+
+def test_a_graph_reads_pinned_memory_again_but_keeps_its_scalars():
+    pinned, factor = torch.zeros(4, 3).pin_memory(), torch.tensor(2.0)
+    norm, graph = nn.BatchNorm1d(3).cuda(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        norm(y := pinned.to("cuda", non_blocking=True) * factor)
+    pinned.fill_(5), factor.fill_(7)
+    graph.replay()
+    assert (y == 10).all()
+    torch.testing.assert_close(norm.running_mean, torch.ones(3, device="cuda"))
+
+
+def test_tensors_without_data_may_be_on_the_device():
+    from torch.testing._internal.two_tensor import TwoTensor
+
+    @torch.library.custom_op("tests::twice", mutates_args=(), device_types="cuda")
+    def twice(x: torch.Tensor) -> torch.Tensor:
+        return x * 2
+
+    twice.register_fake(torch.empty_like)
+    twice.register_autograd(lambda context, gradient: twice(gradient))
+    ones = torch.ones(2, 4, device="cuda")
+    torch.library.opcheck(twice, (ones.clone().requires_grad_(),))
+    model = nn.Linear(4, 4).cuda()
+    assert torch.equal(torch.export.export(model, (ones,)).module()(ones), model(ones))
+    pair = TwoTensor(ones, ones.clone(), requires_grad=True)
+    (pair * 2).sum().backward()
+    assert pair.detach().is_cuda and (pair.grad.a == 2).all()
+
+
+def test_calls_that_would_reach_for_cudas_libraries():
+    x = torch.ones(1, 2, 4, 8, device="cuda")
+    x.record_stream(torch.cuda.Stream())
+    assert nn.LSTM(8, 8).cuda()(x[0])[0].is_cuda
+    with nn.attention.sdpa_kernel(nn.attention.SDPBackend.EFFICIENT_ATTENTION):
+        torch.testing.assert_close(F.scaled_dot_product_attention(x, x, x), x)
+
+
+def test_a_kernel_may_have_buffers():
+    @triton.jit
+    def flip(x):
+        buffer, i = tle.gpu.alloc([16], tl.int64), tl.arange(0, 16)
+        tl.store(tle.gpu.local_ptr(buffer), tl.load(x + i))
+        tl.store(x + i, tl.load(tle.gpu.local_ptr(buffer, offsets=15 - i)))
+
+    flip[(1,)](x := torch.arange(16, device="cuda"))
+    assert x.tolist() == list(range(15, -1, -1))

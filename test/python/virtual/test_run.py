@@ -39,7 +39,7 @@ def test_the_run_ends_with_a_tally_and_the_programs_status(tmp_path):
 
         @triton.jit
         def shuffle(x):
-            text = "shfl.sync.bfly.b32 $0, $1, 1, 31, -1;"
+            text: tl.constexpr = "shfl.sync.bfly.b32 $0, $1, 1, 31, -1;"
             tl.store(x, tl.inline_asm_elementwise(text, "=r,r", [tl.load(x)], tl.int32, True, 1))
 
         @gluon.jit
