@@ -43,7 +43,8 @@ SUITES = {
     "vllm": Suite(
         "vllm==0.35.0",
         (HERE / "vllm-tests.txt").read_text(),
-        "vllm==0.35.0 compressed-tensors==0.20.1 xgrammar==0.2.9 torchvision==0.26.0",
+        # Some tests need `-x` to give -0.0, as it does from Triton 3.8.
+        "vllm==0.35.0 compressed-tensors==0.20.1 xgrammar==0.2.9 torchvision==0.26.0 triton==3.8.0",
     ),
     "sample": Suite(
         LIGER, " ".join(f"test/transformers/test_{name}.py" for name in ("dyt", "tvd", "softmax"))

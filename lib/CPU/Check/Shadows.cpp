@@ -91,6 +91,7 @@ void Shadows::mirror(Operation *op, unsigned moved, Source source) {
     operand = source(b, operand);
   Operation *copy = b.clone(*op);
   copy->setOperands(operands);
+  copy->setDiscardableAttrs(b.getDictionaryAttr({})); // a value's hints are false of its shadow
   for (auto [result, shadow] : llvm::zip(op->getResults(), copy->getResults())) {
     shadow.setType(typeFor(result));
     set(result, shadow);

@@ -21,7 +21,9 @@ def _is_virtual() -> bool:
 
 @patch(when=_is_virtual)
 def virtual_backend() -> Sequence[Any]:
-    from tilewright._virtual.adapters import Extensions
+    from triton._C.libtriton import nvidia
+
+    from tilewright._virtual.adapters import Extensions, cublas
     from tilewright._virtual.backend import VirtualBackend, VirtualDriver
 
     _compat.gpu_option_names()  # remembers those of the back end that goes
@@ -29,6 +31,7 @@ def virtual_backend() -> Sequence[Any]:
     known["nvidia"] = dataclasses.replace(
         known["cpu"], compiler=VirtualBackend, driver=VirtualDriver
     )
+    nvidia.cublas.CublasLt = cublas.CublasLt
     sys.meta_path.insert(0, Extensions())
     return []
 

@@ -9,9 +9,9 @@ from torch.utils._pytree import tree_map_only
 from tilewright._virtual.places import tensors_in
 
 _SHORT = (torch.float16, torch.bfloat16)
-# A GPU sums these, and the losses, in fp32. So do we: the CPU's own fp16 is also far slower.
+# A GPU sums all these in fp32. So do we: the CPU's own fp16 is also far slower.
 _PRODUCTS = {"__matmul__", "addmm", "baddbmm", "bmm", "einsum", "linear", "matmul", "mm"}
-_LOSSES = {"cross_entropy", "nll_loss"}
+_LAYERS = {"cross_entropy", "nll_loss", "layer_norm", "group_norm", "rms_norm"}
 # CUDA's autocast gives fp32 for these, and the CPU's does not.
 _AUTOCAST_TO_FP32 = set(
     """__pow__ __rpow__ __rdiv__ __rtruediv__ acos asin cosh cosine_similarity cumprod cumsum erfinv
@@ -54,6 +54,6 @@ def as_on_gpu(name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> An
     ):  # the CPU lacks some of the kernels that one may ask for
         with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]):
             return function(*args, **kwargs)
-    if name in _PRODUCTS or name in _LOSSES:
+    if name in _PRODUCTS or name in _LAYERS:
         return _in_fp32(function, args, kwargs)
     return function(*args, **kwargs)

@@ -222,6 +222,18 @@ def test_hints_are_true(n, first, setting, cause, check):
         hinted[(1,)](x, n, torch.tensor([first]))
 
 
+def test_a_hint_is_not_asked_of_the_checkers_own_values(check):
+    @triton.jit
+    def total(out, a, b, d):
+        rows = tl.multiple_of(tl.join(a, b)[:, None], (16, 16))
+        i = tl.multiple_of((tl.arange(0, 16) // d)[None, :], (16, 16))
+        tl.store(out + tl.arange(0, 16), tl.sum(tl.load(rows + i), 0))
+
+    check("all")
+    total[(1,)](out := torch.zeros(16), torch.ones(16), torch.ones(16), 2)
+    assert (out == 2).all()
+
+
 def test_an_unknown_check_is_refused(check):
     check("1,-race")
     with pytest.raises(tilewright.CompileError, match="a minus to leave one out"):

@@ -366,3 +366,13 @@ def test_a_kernel_may_have_buffers():
 
     flip[(1,)](x := torch.arange(16, device="cuda"))
     assert x.tolist() == list(range(15, -1, -1))
+
+
+def test_tritons_cublas_computes_without_a_driver():
+    from triton._C.libtriton import nvidia
+
+    a, b, out = torch.arange(12.0, device="cuda").half().view(3, 2, 2)
+    cublas = nvidia.cublas.CublasLt(torch.empty(64, dtype=torch.uint8, device="cuda"))
+    cublas.matmul(a, b, out)
+    cublas.gemm(a, b, out, out, 2.0, -1.0)
+    assert torch.equal(out, a @ b.T)
