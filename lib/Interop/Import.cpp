@@ -1,11 +1,13 @@
 #include "Interop/Import.h"
 
+#include "Dialect/TT/Ops.h"
 #include "Interop/Limits.h"
 #include "Interop/NewerOperations.h"
 #include "Interop/Normalize.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
@@ -18,8 +20,19 @@ static bool isHarmless(StringRef property) {
       property);
 }
 
+/// Triton 3.9 keeps the modifier in a policy. It tells which loads may poll another program.
+static void adoptCacheModifier(tt::LoadOp load) {
+  auto policy = load->getAttrOfType<OpaqueAttr>("cachePolicy");
+  if (!policy)
+    return;
+  StringRef name = policy.getAttrData().split("cache_modifier = ").second.take_while(llvm::isAlpha);
+  load.setCache(tt::symbolizeCacheModifier(name).value_or(load.getCache()));
+}
+
 static LogicalResult refuseUnknownProperties(ModuleOp module, ArrayRef<LiftedProperty> lifted) {
   auto visit = [&](Operation *op) {
+    if (auto load = dyn_cast<tt::LoadOp>(op))
+      adoptCacheModifier(load);
     for (const LiftedProperty &property : lifted) {
       if (op->getName().getStringRef() != property.operation ||
           !op->removeDiscardableAttr(property.name) || isHarmless(property.name))

@@ -14,9 +14,8 @@ _kernels: dict[str, dict[str, Kernel]] = {}
 
 
 def _native_kernel(name: str) -> Kernel | None:
-    if not torch._C._dispatch_has_kernel(
-        name
-    ) or not torch._C._dispatch_has_computed_kernel_for_dispatch_key(name, "CPU"):
+    is_known = torch._C._dispatch_has_kernel(name)
+    if not is_known or not torch._C._dispatch_has_computed_kernel_for_dispatch_key(name, "CPU"):
         return None
     kernel: Kernel = torch.library.get_kernel(name, "CPU").call_boxed
     return kernel
@@ -34,8 +33,8 @@ def register(
 ) -> None:
     """As `Library.impl`. The dispatcher sees only CPU tensors, so we choose CPU or CUDA."""
     key = dispatch_key or library.dispatch_key
-    is_pytorchs = (getattr(function, "__module__", None) or "").startswith("torch.")
-    is_pytorchs &= not function.__qualname__.startswith("CustomOpDef") if is_pytorchs else False
+    module = getattr(function, "__module__", None) or ""
+    is_pytorchs = module.startswith("torch.") and "CustomOpDef" not in function.__qualname__
     if is_pytorchs or function is torch.library.fallthrough_kernel or key == "Meta":
         return stock(library, operator, function, dispatch_key, with_keyset=with_keyset, **rest)
     function = in_mode(function)

@@ -75,14 +75,14 @@ def test_an_untimed_gpu_gets_new_layouts_only_from_tuning(path):
         return 10 - has_layouts(metadata)
 
     @triton.jit
-    def transpose(x, out):
-        i = tl.arange(0, 32)
-        tl.store(out + i[:, None] * 64 + i * 2, tl.load(x + i[:, None] * 32 + i))
+    def compact(x, out):
+        values = tl.load(x + tl.arange(0, 1024))
+        tl.store(out + tl.cumsum(values & 1) - 1, values, values & 1 == 1)
 
     for bench, expected in [(None, False), (Bench(time), True)]:
         path.touch()
         with process(path, bench, capability=80) as launched:
-            transpose[(1,)](torch.zeros(1024), torch.zeros(2048))
+            compact[(1,)](*torch.zeros(2, 1024, dtype=torch.int32))
         assert has_layouts(launched[0]) == expected
 
 
