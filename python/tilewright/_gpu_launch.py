@@ -76,7 +76,7 @@ def guard_evaluator(guards: bytes, source: Any) -> Callable[[int, int, int, tupl
 
 
 def _has_calls(hook: Any) -> bool:
-    return bool(getattr(hook, "calls", hook))
+    return bool(hook.calls) if type(hook) is knobs.HookChain else hook is not None
 
 
 def is_capturing() -> bool:

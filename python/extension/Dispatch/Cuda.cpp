@@ -58,7 +58,10 @@ static std::optional<uint64_t> deviceAddressOf(PyObject *value, const Driver &dr
     return value == Py_None ? 0 : PyLong_AsUnsignedLongLong(value);
   Owned pointer = callMethod<"data_ptr">(value);
   uint64_t address = pointer ? PyLong_AsUnsignedLongLong(pointer.get()) : 0;
-  if (address != 0 && driver.pointerAttribute(&address, kDevicePointer, address) != 0)
+  // The driver is slower to ask. A view of a storage that was freed has only its offset left.
+  if (address == 0 || (address > UINT32_MAX && attribute<"is_cuda">(value).get() == Py_True))
+    return address;
+  if (!dropError() || driver.pointerAttribute(&address, kDevicePointer, address) != 0)
     return std::nullopt;
   return address;
 }

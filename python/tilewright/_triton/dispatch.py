@@ -1,4 +1,4 @@
-"""The patch that sends `kernel[grid](...)` to our C++, and what that asks of Python."""
+"""Patches that send `kernel[grid](...)` to our C++, and what that asks of Python."""
 
 import inspect
 import os
@@ -57,10 +57,11 @@ def _learn(caches: tuple[Any, ...], fingerprint: Hashable, kernel: Any) -> None:
         keys[fingerprint] = found[0]
 
 
-@patch(
-    "triton.runtime.KernelInterface.__getitem__(self, grid)",
-    when=lambda: os.environ.get("TILEWRIGHT_GPU") != "0",
-)
+def _is_wanted() -> bool:
+    return os.environ.get("TILEWRIGHT_GPU") != "0"
+
+
+@patch("triton.runtime.KernelInterface.__getitem__(self, grid)", when=_is_wanted)
 def warm_launches(stock: Any) -> Sequence[Any]:
     from tilewright import _dispatch
 
@@ -73,11 +74,29 @@ def warm_launches(stock: Any) -> Sequence[Any]:
     kinds = types.MethodType, triton.Config, triton.language.constexpr
     _dispatch.install(*methods, triton.Config.all_kwargs, *kinds, *state, _plan, _learn)
     bind, modules = _dispatch.subscript, sys.modules
+    untraced = runtime.JITFunction, runtime.Autotuner
 
     def subscript(kernel: Any, grid: Any) -> Any:
-        # torch.compile traces through the wrappers of a kernel, and cannot see into C++.
-        if "torch._dynamo" in modules and modules["torch"].compiler.is_dynamo_compiling():
+        # torch.compile traces through other wrappers of a kernel, and cannot see into C++.
+        if (
+            type(kernel) not in untraced
+            and "torch._dynamo" in modules
+            and modules["torch"].compiler.is_dynamo_compiling()
+        ):
             return stock(kernel, grid)
         return bind(kernel, grid)
 
     return [subscript]
+
+
+@patch("triton.runtime.jit.ConstexprFunction.__call__(self, ...)", when=_is_wanted)
+def grid_arithmetic(stock: Any) -> Sequence[Any]:
+    """Most grids call `triton.cdiv`, which spends microseconds on unwrapping its arguments."""
+
+    def call(function: Any, /, *args: Any, **named: Any) -> Any:
+        for each in args:
+            if type(each) is not int:
+                return stock(function, *args, **named)
+        return stock(function, *args, **named) if named else function.fn(*args)
+
+    return [call]

@@ -267,6 +267,23 @@ def test_arguments_reach_the_driver_as_the_kernel_expects_them():
 
 
 @pytest.mark.parametrize(
+    ("address", "is_cuda", "is_asked"), [(2**40, True, 0), (2**40, False, 1), (4096, True, 1)]
+)
+def test_the_driver_is_asked_about_all_but_live_cuda_tensors(address, is_cuda, is_asked):
+    driver, tensor = FakeDriver(1), at(address)
+    tensor.is_cuda = is_cuda
+    driver.bind("P")(tensor)
+    assert driver.launches[0][2][0] == address + is_asked
+
+
+def test_grid_arithmetic_is_tritons():
+    assert triton.cdiv(7, 2) == triton.cdiv(tl.constexpr(7), y=2) == triton.cdiv(7, y=2) == 4
+    assert type(triton.cdiv(7, 2, _semantic=object())) is tl.constexpr
+    count = torch.compile(lambda x: x + triton.cdiv(len(x), 2), backend="eager", fullgraph=True)
+    assert [count(torch.zeros(n))[0] for n in (3, 5, 8)] == [2, 3, 4]
+
+
+@pytest.mark.parametrize(
     ("given", "named"),
     [
         ((at(13), 1), {}),
