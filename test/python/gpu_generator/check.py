@@ -1,8 +1,10 @@
 """The verdict on one seed, from the PTX alone or from a run on the GPU too."""
 
 import contextlib
+import copy
 import importlib.util
 import random
+import re
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -15,8 +17,11 @@ from triton.backends.nvidia.compiler import CUDABackend
 from gpu_generator import kernels, model, ptx
 from nvidia import STOCK, pretended_gpu
 from seeds import AGREES, STOCK_IS_WRONG
-from tilewright import _gpu
+from tilewright import CompileError, _gpu
 
+POINTERS = 4
+# Of `--tw-check-candidate`.
+REFUSALS = "Triton might|another layout might|depends on the layout|this loop may load"
 REWRITES = {
     "factors": " divides ",
     "masks": "holds in every lane",
@@ -24,6 +29,7 @@ REWRITES = {
     "layouts": "layouts changed",
     "barriers": "keep accesses in order",
     "withheld": "withheld",
+    "constants": "arguments that are constants",
 }
 
 
@@ -60,34 +66,49 @@ def launch(kernel, case, device):
     return getattr(compiled, "variants", [compiled])[-1], out
 
 
+def ways_to_compile(seed, case):
+    """The case, and for odd seeds also as torch.compile or as the tuner would have it compiled."""
+    rng, other = random.Random(-seed), copy.copy(case)
+    other.is_warmed_up = False
+    if seed % 4 == 1:
+        other.options = {"ahead": 1}
+    else:
+        # Triton has already made a constant of each 1.
+        left = [value for value in case.scalars.values() if type(value) is not int or value != 1]
+        numbers = [f"{n}:{v}" for n, v in enumerate(left, POINTERS) if type(v) is int]
+        constants = ",".join(each for each in numbers if rng.random() < 0.8)
+        other.options = {"candidate": 1} | ({"constants": constants} if constants else {})
+        other.warps = rng.choice([1, 2, 4, 8, 16])
+    return [case, other][: 1 + seed % 2]
+
+
 def verdict(seed, on_gpu=False):
     """`AGREES`, `STOCK_IS_WRONG` or a fault, and the remarks of our binary."""
     case, accesses, want = case_for(seed)
-    case.scalars = {name: case.scalars[name] for name in kernels.PARAMETERS.split(", ")[4:]}
+    case.scalars = {name: case.scalars[name] for name in kernels.PARAMETERS.split(", ")[POINTERS:]}
     sizes = [size for size in case.scalars.values() if isinstance(size, int)]
 
-    def compiled(options):
+    def compiled(way, options):
         with contextlib.ExitStack() as stack:
             stack.enter_context(pretended_gpu(options=options))
             if not on_gpu:
                 stack.enter_context(mock.patch.object(CUDABackend, "make_cubin", return_value=b"?"))
-            return launch(kernel, case, "cpu")[0]
+            return launch(kernel, way, "cpu")[0]
 
     def fault_in(binary):
         return ptx.wrong_width(binary, accesses, sizes) or ptx.lost_order(binary, case.ordered)
 
-    def result(options):
+    def result(way, options):
         with _gpu.compiling_with(options):
-            return launch(kernel, case, "cuda")[1].cpu().numpy()
+            return launch(kernel, way, "cuda")[1].cpu().numpy()
 
-    with tempfile.TemporaryDirectory() as folder, triton.knobs.cache.scope():
-        triton.knobs.cache.dir = folder
-        kernel = load_kernel(case, folder)
+    def judge(way):
         try:
-            stock_binary = compiled(STOCK)
-        except RuntimeError:  # Some false hints make Triton's own passes fail.
-            return STOCK_IS_WRONG, ""
-        ours = compiled(case.options)
+            ours = compiled(way, way.options)
+        except CompileError as error:
+            if "candidate" not in way.options or not re.search(REFUSALS, str(error)):
+                raise
+            return AGREES, ""
         # A misaligned access would spoil the context, so nothing runs that the PTX condemns.
         fault, remarks = fault_in(ours), getattr(ours.metadata, "tilewright_remarks", "")
         if (fault or on_gpu) and fault_in(stock_binary):
@@ -99,12 +120,22 @@ def verdict(seed, on_gpu=False):
         if (
             on_gpu
             and not fault
-            and (stock := result(STOCK)).tobytes() != result(case.options).tobytes()
+            and (stock := result(case, STOCK)).tobytes() != result(way, way.options).tobytes()
         ):
             if not np.allclose(stock, want, rtol=2e-3, atol=2e-3):
                 return STOCK_IS_WRONG, remarks
             fault = "the result differs from stock's"
-    return fault or AGREES, remarks
+        return fault and f"{fault}, with {way.options}" or AGREES, remarks
+
+    with tempfile.TemporaryDirectory() as folder, triton.knobs.cache.scope():
+        triton.knobs.cache.dir = folder
+        kernel = load_kernel(case, folder)
+        try:
+            stock_binary = compiled(case, STOCK)
+        except RuntimeError:  # Some false hints make Triton's own passes fail.
+            return STOCK_IS_WRONG, ""
+        verdicts, remarks = zip(*map(judge, ways_to_compile(seed, case)), strict=True)
+    return next((each for each in verdicts if each != AGREES), AGREES), "".join(remarks)
 
 
 def describe(seed):
