@@ -25,6 +25,7 @@ if(TILEWRIGHT_SANITIZE)
 endif()
 include(cmake/Mlir.cmake)
 include(cmake/Component.cmake)
+include(cmake/Runtimes.cmake)
 
 add_subdirectory(runtime)
 add_subdirectory(lib)

@@ -9,7 +9,8 @@ set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-san
 # Checks as calls rather than inline code make less to compile.
 add_compile_options(${sanitizers} -fsanitize-address-outline-instrumentation)
 # The shared runtime, so that Python can preload it and then load our library.
-execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-x86_64.so
+execute_process(COMMAND ${CMAKE_CXX_COMPILER}
+  -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
   OUTPUT_VARIABLE asan_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
 cmake_path(GET asan_runtime PARENT_PATH asan_folder)
 add_link_options(${sanitizers} -shared-libsan LINKER:-rpath,${asan_folder})

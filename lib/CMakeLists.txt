@@ -22,13 +22,7 @@ foreach(folder Dialect Interop Analysis Transforms ToLinalg CPU GPU API)
   tilewright_component(${folder})
 endforeach()
 
-# The runtime as one object file, and that file as data, for CPU/JIT/Archive.cpp.
-add_custom_command(OUTPUT runtime-data.o BYPRODUCTS runtime.o DEPENDS tilewright_runtime
-  COMMAND ${TILEWRIGHT_LLD} --relocatable --force-group-allocation --strip-debug -o runtime.o
-          --whole-archive $<TARGET_FILE:tilewright_runtime>
-  COMMAND ${TILEWRIGHT_LLD} --relocatable -m elf_x86_64 -o runtime-data.o --format=binary runtime.o
-  VERBATIM)
-target_sources(tilewright_compiler PRIVATE runtime-data.o)
+tilewright_embed_runtimes(tilewright_compiler)
 
 add_library(tilewright SHARED $<TARGET_OBJECTS:tilewright_API>)
 target_link_libraries(tilewright PRIVATE tilewright_compiler)

@@ -8,8 +8,8 @@
 namespace tilewright::runtime {
 
 /// A kernel keeps its blocks in scratch memory, and Python's signal handlers never run on a fiber.
-static constexpr size_t kGuardBytes = 64 << 10, kStackBytes = 448 << 10, kOwnBytes = 4 << 10;
-static_assert(sizeof(Fiber) <= kOwnBytes);
+static constexpr size_t kGuardBytes = 64 << 10, kStackBytes = 448 << 10;
+static constexpr size_t kOwnBytes = (sizeof(Fiber) + 4095) / 4096 * 4096;
 
 Fiber *Fiber::create(size_t extraBytes) {
   size_t bytes = kGuardBytes + kStackBytes + kOwnBytes + extraBytes;
@@ -37,7 +37,7 @@ void Fiber::prepare(void (*function)(void *), void *context) {
   inside.uc_stack.ss_sp = reinterpret_cast<char *>(this) - kStackBytes;
   inside.uc_stack.ss_size = kStackBytes;
   inside.uc_link = &outside;
-  // On x86-64, glibc passes whole registers.
+  // On x86-64 and AArch64, glibc passes whole registers.
   makecontext(&inside, reinterpret_cast<void (*)()>(function), 1, context);
 }
 

@@ -12,7 +12,7 @@ public:
   static Fiber *create(size_t extraBytes);
   void destroy();
 
-  /// Aligned to a page.
+  /// Aligned to 4,096 bytes.
   void *extra();
 
   /// The next `resume` calls `function(context)`. The last one must have returned.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <xmmintrin.h>
+#include "Processor.h"
 
 namespace tilewright::runtime {
 
@@ -14,20 +14,20 @@ public:
   ~FloatMode() { leave(); }
 
   void enter() {
-    own = _mm_getcsr();
+    own = floatControl();
     if (differs())
-      _mm_setcsr(_MM_MASK_MASK);
+      setFloatControl(kDefaultFloatControl);
   }
 
   void leave() const {
     if (differs())
-      _mm_setcsr(own);
+      setFloatControl(own);
   }
 
 private:
-  bool differs() const { return (own & ~_MM_EXCEPT_MASK) != _MM_MASK_MASK; }
+  bool differs() const { return (own & ~kFloatFlags) != kDefaultFloatControl; }
 
-  unsigned own = 0;
+  uint64_t own = 0;
 };
 
 } // namespace tilewright::runtime

@@ -1,6 +1,7 @@
 #include "Futex.h"
 
 #include "Clock.h"
+#include "Processor.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -22,7 +23,7 @@ int32_t Futex::spin(int32_t old, std::chrono::nanoseconds time) {
   Clock::time_point deadline = Clock::now() + time;
   int32_t value = load();
   for (; value == old && Clock::now() < deadline; value = load())
-    __builtin_ia32_pause();
+    relax();
   return value;
 }
 

@@ -51,6 +51,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_HOISTINVARIANTSPASS
 #define GEN_PASS_DEF_IFTOSELECTPASS
 #define GEN_PASS_DEF_INSERTCHECKSPASS
+#define GEN_PASS_DEF_INSERTFENCESPASS
 #define GEN_PASS_DEF_INSERTPOLLSPASS
 #define GEN_PASS_DEF_LABELOPERATIONSPASS
 #define GEN_PASS_DEF_LOCKATOMICROWSPASS
@@ -126,6 +127,11 @@ static void markAllWaits(ModuleOp module) {
   llvm::for_each(module.getOps<tt::FuncOp>(), markWaits);
 }
 
+static void insertAllFences(ModuleOp module, const Target &target) {
+  if (target.reordersAccesses)
+    llvm::for_each(module.getOps<tt::FuncOp>(), insertFences);
+}
+
 /// Runs `step` only if the matmuls have the form that `--tw-triton-to-linalg` gives them.
 template <auto step, typename... Options>
 static LogicalResult onTensorMatmuls(func::FuncOp kernel, const Options &...options) {
@@ -155,6 +161,7 @@ template struct PassOf<impl::ExpandPtxPassBase, expandPtx>;
 template struct PassOf<impl::LabelOperationsPassBase, labelOperations>;
 template struct PassOf<impl::ExplainLoopsPassBase, explainLoops>;
 template struct PassOf<impl::MarkWaitsPassBase, markAllWaits>;
+template struct CpuPassOf<impl::InsertFencesPassBase, insertAllFences>;
 template struct PassOf<impl::PipesToCoroutinesPassBase, lowerPipesToCoroutines>;
 template struct PassOf<impl::SimplifyExactConversionsPassBase, simplifyExactConversions>;
 template struct PassOf<impl::LoopOverProgramsPassBase, loopOverPrograms>;

@@ -75,6 +75,15 @@ def MarkWaitsPass : KernelPass<"tw-mark-waits", "mlir::ModuleOp"> {
   }];
 }
 
+def InsertFencesPass : CpuPass<"tw-insert-fences", "mlir::ModuleOp"> {
+  let summary = "Order the accesses around flags, on a processor that reorders them";
+  let description = [{
+    Takes the output of `--tw-mark-waits`. A volatile load and a loop that waits are followed by a
+    fence that acquires. In a kernel that has either, a store of one element is preceded by a fence
+    that releases. In such a kernel, or one with atomics, a barrier does both.
+  }];
+}
+
 def PipesToCoroutinesPass : KernelPass<"tw-pipes-to-coroutines", "mlir::ModuleOp"> {
   let summary = "Run the partitions of a program in turns, and check its use of pipes";
   let description = [{

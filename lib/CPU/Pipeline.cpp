@@ -23,6 +23,7 @@ static void addLowering(OpPassManager &passes, const std::string &cpu, unsigned 
   if (checks != 0)
     passes.addPass(createInsertChecksPass({checks}));
   passes.addPass(explains ? createLabelOperationsPass() : createMarkWaitsPass());
+  passes.addPass(createInsertFencesPass({cpu}));
   passes.addPass(createCarryCursors());
   passes.addPass(createPipesToCoroutinesPass());
   passes.addPass(createFlattenHypercubes());

@@ -106,6 +106,16 @@ TEST(Loader, RefusesInstructionsThatTheProcessorLacks) {
   EXPECT_TRUE(loadError(object).starts_with("the kernel needs instructions that this processor"));
 }
 
+TEST(Loader, RefusesAnotherMachinesCode) {
+  std::string ttir = "tt.func public @k() { tt.return }";
+  bool isArm = tilewright::Target::host().name.starts_with("neon");
+  const char *options[] = {isArm ? "cpu=baseline" : "cpu=neon", nullptr};
+  Outcome llvm = take(tw_translate("cpu-llvm", ttir.data(), ttir.size(), options));
+  Outcome object = translate("cpu-object", llvm.output);
+  EXPECT_EQ(llvm.error + object.error, "");
+  EXPECT_TRUE(loadError(object.output).starts_with("the kernel needs instructions that this"));
+}
+
 std::string prefetchTunedFor(llvm::StringRef processor) {
   llvm::LLVMContext context;
   llvm::SMDiagnostic diagnostic;
@@ -115,7 +125,8 @@ std::string prefetchTunedFor(llvm::StringRef processor) {
       ret void
     })",
                                                                    diagnostic, context);
-  std::string text = llvm::toString(optimizeLlvm(*module, tilewright::Target::host(), processor));
+  tilewright::Target target = *tilewright::Target::byName("avx512");
+  std::string text = llvm::toString(optimizeLlvm(*module, target, processor));
   llvm::raw_string_ostream(text) << *module;
   return text;
 }

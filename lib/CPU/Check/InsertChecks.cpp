@@ -38,10 +38,6 @@ bool acquires(Operation *op) {
   return isa<tt::AtomicRMWOp, tt::AtomicCASOp>(op) && !op->use_empty();
 }
 
-bool isBarrier(Operation *op) {
-  return llvm::is_contained({"gpu.barrier", "ttg.barrier"}, op->getName().getStringRef());
-}
-
 Value bitsOf(Emitter &b, Value scalar) {
   if (tt::holdsPointers(scalar.getType()))
     return tt::PtrToIntOp::create(b, b.getI64Type(), scalar);
@@ -165,7 +161,7 @@ LogicalResult checkKernel(tt::FuncOp kernel, uint32_t checks) {
   for (Operation *op : accesses)
     checker.check(op);
   checkClaims(kernel, probes, checks);
-  for (Operation *op : findOperations(kernel, isBarrier))
+  for (Operation *op : findOperations(kernel, isThreadBarrier))
     if (Emitter b(op); checks & check::Barriers)
       probes.ask(b, "tw_check_barrier", 0, {});
   probes.finish();

@@ -77,10 +77,7 @@ SmallVector<Value> buffersOf(Operation *access) {
   });
 }
 
-bool synchronizes(Operation *op) {
-  StringRef name = op->getName().getStringRef();
-  return readsAfresh(op) || name == "gpu.barrier" || name == "ttg.barrier";
-}
+bool synchronizes(Operation *op) { return readsAfresh(op) || isThreadBarrier(op); }
 
 /// A plain load counts only if its buffer is `written`, if the loop synchronizes, or if nothing
 /// else could end the loop. So a binary search is not taken for a wait.
@@ -141,6 +138,10 @@ bool readsAfresh(Operation *op) {
   return isa<tt::AtomicRMWOp, tt::AtomicCASOp>(op) ||
          (load && (load.getIsVolatile() || load.getCache() == tt::CacheModifier::CV ||
                    load.getCache() == tt::CacheModifier::CG));
+}
+
+bool isThreadBarrier(Operation *op) {
+  return llvm::is_contained({"gpu.barrier", "ttg.barrier"}, op->getName().getStringRef());
 }
 
 void markWaits(tt::FuncOp kernel) {

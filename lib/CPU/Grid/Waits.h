@@ -20,7 +20,13 @@ namespace tilewright {
 /// Whether `op` reads past a GPU's first cache: an atomic, or a load that is volatile, .cv or .cg.
 bool readsAfresh(mlir::Operation *op);
 
+/// Whether `op` is `tl.debug_barrier`, as any Triton spells it.
+bool isThreadBarrier(mlir::Operation *op);
+
 /// See `--tw-mark-waits`. A kernel without a waiting loop stays as it is.
 void markWaits(tt::FuncOp kernel);
+
+/// Does what `--tw-insert-fences` does for a target that `reordersAccesses`.
+void insertFences(tt::FuncOp kernel);
 
 } // namespace tilewright

@@ -11,9 +11,9 @@
 
 using namespace llvm;
 
-// The runtime as one object file, which lib/CMakeLists.txt links in as data.
-extern const char kRuntimeStart[] asm("_binary_runtime_o_start");
-extern const char kRuntimeEnd[] asm("_binary_runtime_o_end");
+// An archive with one object file of the runtime for each machine: see cmake/Runtimes.cmake.
+extern const char kRuntimesStart[] asm("_binary_runtimes_a_start");
+extern const char kRuntimesEnd[] asm("_binary_runtimes_a_end");
 
 namespace tilewright {
 
@@ -35,12 +35,33 @@ static Error addMember(std::vector<NewArchiveMember> &members, const MemoryBuffe
   return Error::success();
 }
 
+static Expected<StringRef> runtimeFor(Triple::ArchType machine) {
+  StringRef all(kRuntimesStart, kRuntimesEnd - kRuntimesStart);
+  auto archive = cantFail(object::Archive::create(MemoryBufferRef(all, "runtimes")));
+  StringRef found;
+  Error error = Error::success();
+  for (const object::Archive::Child &member : archive->children(error)) {
+    StringRef bytes = cantFail(member.getBuffer());
+    if (cantFail(Object::create(*MemoryBuffer::getMemBufferCopy(bytes))).getArch() == machine)
+      found = bytes;
+  }
+  cantFail(std::move(error));
+  if (found.empty())
+    return createStringError("this build of Tilewright has no runtime for " +
+                             Triple::getArchTypeName(machine) +
+                             ": use a manylinux wheel, or build with Clang after installing the C "
+                             "and C++ headers for that machine");
+  return found;
+}
+
 Expected<std::string> makeArchive(StringRef object, StringRef name) {
   // The copies are aligned, as the ELF reader requires.
-  StringRef runtimeBytes(kRuntimeStart, kRuntimeEnd - kRuntimeStart);
+  auto kernel = MemoryBuffer::getMemBufferCopy(object, name + ".o");
+  StringRef runtimeBytes;
+  if (Error error = runtimeFor(cantFail(Object::create(*kernel)).getArch()).moveInto(runtimeBytes))
+    return error;
   std::string prefix = "tilewright_" + utohexstr(xxh3_64bits(runtimeBytes), true, 16);
   auto runtime = MemoryBuffer::getMemBufferCopy(runtimeBytes, prefix + ".o");
-  auto kernel = MemoryBuffer::getMemBufferCopy(object, name + ".o");
   Object runtimeFile = cantFail(Object::create(*runtime));
 
   BumpPtrAllocator memory;

@@ -22,7 +22,8 @@ llvm::Error addLaunchFunction(llvm::Module &module, llvm::StringRef name,
                               llvm::StringRef parameters);
 
 /// `object` must define `kLaunchSymbol`. It becomes `<name>_launch`, the one symbol that the
-/// archive exports. The same input always gives the same bytes.
+/// archive exports. The same input always gives the same bytes. Fails if this build has no runtime
+/// for the object's machine.
 llvm::Expected<std::string> makeArchive(llvm::StringRef object, llvm::StringRef name);
 
 } // namespace tilewright

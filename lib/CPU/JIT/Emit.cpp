@@ -15,7 +15,6 @@
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 
@@ -42,19 +41,20 @@ bool initializeLlvm() {
   // another again to save registers, and the processor would wait on each chain of latencies.
   if (llvm::cl::Option *scheduler = llvm::cl::getRegisteredOptions().lookup("enable-misched"))
     scheduler->addOccurrence(0, scheduler->ArgStr, "false");
-  return !llvm::InitializeNativeTarget() && !llvm::InitializeNativeTargetAsmPrinter();
+  Target::registerBackEnds();
+  return true;
 }
 
-/// Verifies `module`, and then runs `passes` with the machine for this system. The functions'
-/// attributes choose the instruction set.
-llvm::Error withMachine(llvm::Module &module,
+/// Verifies `module`, and then runs `passes` with LLVM's back end for `target`. The functions'
+/// attributes choose among its instructions.
+llvm::Error withMachine(llvm::Module &module, const Target &target,
                         llvm::function_ref<void(llvm::TargetMachine &)> passes) {
   [[maybe_unused]] static const bool initialized = initializeLlvm();
   auto collector = std::make_unique<ErrorCollector>();
   std::string &errors = collector->errors;
   module.getContext().setDiagnosticHandler(std::move(collector));
 
-  llvm::Triple triple(llvm::sys::getProcessTriple());
+  llvm::Triple triple(target.triple);
   const llvm::Target *family = llvm::TargetRegistry::lookupTarget(triple, errors);
   llvm::raw_string_ostream stream(errors);
   if (family && !llvm::verifyModule(module, &stream)) {
@@ -127,7 +127,7 @@ llvm::StringRef tuningCpu(const Target &target) {
 }
 
 llvm::Error optimizeLlvm(llvm::Module &module, const Target &target, llvm::StringRef tunedFor) {
-  return withMachine(module, [&](llvm::TargetMachine &machine) {
+  return withMachine(module, target, [&](llvm::TargetMachine &machine) {
     for (llvm::Function &function : module) {
       if (function.isDeclaration())
         continue;
@@ -152,20 +152,21 @@ bool mayWait(const llvm::Module &module) { return module.getFunction("tw_runtime
 llvm::Expected<std::string> emitObject(llvm::Module &module) {
   if (mayWait(module))
     defineConstant(module, kMayWaitSymbol, 1);
-  if (std::optional<Target> target = targetOf(module)) {
+  std::optional<Target> target = targetOf(module);
+  if (target) {
     defineConstant(module, kFeaturesSymbol, target->features);
     if (target->selectInstructions)
       llvm::for_each(module, target->selectInstructions);
   }
   llvm::SmallString<0> object;
-  llvm::Error error = withMachine(module, [&](llvm::TargetMachine &machine) {
+  auto emit = [&](llvm::TargetMachine &machine) {
     llvm::raw_svector_ostream stream(object);
     llvm::legacy::PassManager passes;
     if (machine.addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile))
       return module.getContext().emitError("LLVM cannot write object files for this system");
     passes.run(module);
-  });
-  if (error)
+  };
+  if (llvm::Error error = withMachine(module, target.value_or(Target::host()), emit))
     return std::move(error);
   return std::string(object);
 }

@@ -3,7 +3,7 @@
 //   const char *launch(int32_t x, int32_t y, int32_t z, <the kernel's parameters>);
 //
 // It refuses a processor that is too old and arguments that break their hints, and then hands the
-// grid to `runtime/Standalone.cpp`. It is itself compiled for the baseline.
+// grid to `runtime/Standalone.cpp`. It is itself compiled for the lowest level.
 
 #include "CPU/JIT/Archive.h"
 

@@ -96,6 +96,12 @@ llvm::Expected<llvm::StringRef> inspectSymbols(const llvm::object::ObjectFile &f
   return entry;
 }
 
+llvm::Error lacksInstructions() {
+  return llvm::createStringError(
+      "the kernel needs instructions that this processor lacks: it runs at most " +
+      Target::host().name);
+}
+
 } // namespace
 
 LoadedKernel::LoadedKernel() : memory(std::make_unique<KernelMemory>()) {}
@@ -106,6 +112,8 @@ llvm::Expected<std::unique_ptr<LoadedKernel>> LoadedKernel::load(llvm::StringRef
   auto file = llvm::object::ObjectFile::createELFObjectFile(*buffer);
   if (!file)
     return llvm::createStringError("not a kernel's object file: " + toString(file.takeError()));
+  if ((*file)->getArch() != llvm::Triple(Target::host().triple).getArch())
+    return lacksInstructions();
   llvm::Expected<llvm::StringRef> name = inspectSymbols(**file);
   if (!name)
     return name.takeError();
@@ -126,9 +134,7 @@ llvm::Expected<std::unique_ptr<LoadedKernel>> LoadedKernel::load(llvm::StringRef
     return llvm::createStringError("the object file defines no kernel");
   auto *features = static_cast<const uint32_t *>(linker.getSymbolLocalAddress(kFeaturesSymbol));
   if (features && !Target::hostHas(*features))
-    return llvm::createStringError("the kernel needs instructions that this processor lacks: it "
-                                   "runs at most " +
-                                   Target::host().name);
+    return lacksInstructions();
   loaded->kernel.entry = reinterpret_cast<runtime::KernelEntry>(entry);
   loaded->kernel.scratchBytes = *static_cast<const int64_t *>(scratchBytes);
   loaded->kernel.mayWait = linker.getSymbolLocalAddress(kMayWaitSymbol) != nullptr;

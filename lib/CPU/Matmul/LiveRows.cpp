@@ -44,6 +44,12 @@ private:
       tensors.insert(groups);
       return groups.getReassociationIndices().front().size() == 1;
     }
+    if (isa<linalg::TransposeOp>(user)) { // Only one that packs a left operand.
+      tensors.insert(user->getResult(0));
+      return llvm::all_of(user->getUses(), [](OpOperand &packed) {
+        return isa<linalg::ContractOp>(packed.getOwner()) && packed.getOperandNumber() == 0;
+      });
+    }
     if (isPlainMatmul(user)) {
       tensors.insert(user->getResult(0));
       return use.getOperandNumber() != 1;

@@ -2,8 +2,9 @@
 //
 // A matmul is a `linalg.matmul` or `linalg.batch_matmul`, whose last three loops are M, N and K.
 // If the target has a `DotInstruction` for its operands, it becomes a `linalg.contract` of packed
-// operands: MxK and KxN turn into Mx(K/g)xg and (K/g)xNxg, where g elements fill 32 bits. The first
-// loop of such a matmul runs over those g.
+// operands: MxK and KxN turn into Mx(K/g)xg and (K/g)xNxg, where g elements are a group. The first
+// loop of such a matmul runs over those g. An instruction that covers two rows needs their groups
+// side by side, so its left operand is (K/g)xMxg.
 
 #pragma once
 
@@ -20,6 +21,12 @@ inline bool isMatmul(mlir::Operation *op) {
       op);
 }
 
+/// Whether the sums and operands of `matmul` fill whole registers of `dot`.
+bool fillsRegisters(mlir::linalg::LinalgOp matmul, const DotInstruction &dot, const Target &target);
+
+/// The instruction for which `matmul` is packed. Null if it is not, or if `target` has none.
+const DotInstruction *packedFor(mlir::linalg::LinalgOp matmul, const Target &target);
+
 /// The matmuls of `kernel`, in program order.
 inline auto matmulsOf(mlir::func::FuncOp kernel) {
   return findOperations<mlir::linalg::LinalgOp>(kernel, isMatmul);
@@ -27,7 +34,9 @@ inline auto matmulsOf(mlir::func::FuncOp kernel) {
 
 /// The accumulators that the microkernel keeps in registers.
 struct RegisterBlock {
-  int64_t rows, vectors, columns;
+  int64_t rows, columns;
+  /// The rows that share one register, and the registers that lie side by side.
+  int64_t rowsPerVector, vectors;
 
   static RegisterBlock of(mlir::linalg::LinalgOp matmul, const Target &target);
 };

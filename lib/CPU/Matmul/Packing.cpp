@@ -11,8 +11,25 @@ using namespace mlir;
 
 namespace tilewright {
 
-/// How many elements of `type` a dot instruction takes in one lane.
-static int64_t groupSize(Type type) { return 32 / elementBits(type); }
+/// How many elements of `type` are one group of `dot`.
+static int64_t groupSize(const DotInstruction &dot, Type type) {
+  return dot.groupBits() / elementBits(type);
+}
+
+bool fillsRegisters(linalg::LinalgOp matmul, const DotInstruction &dot, const Target &target) {
+  Value accumulator = matmul.getDpsInits()[0];
+  ArrayRef<int64_t> sums = shapeOf(accumulator).take_back(2);
+  int64_t group = groupSize(dot, dot.operandType(matmul.getContext()));
+  return elementBits(accumulator.getType()) == 32 && sums[0] % dot.rows == 0 &&
+         sums[1] % target.lanes() == 0 && shapeOf(matmul->getOperand(0)).back() % group == 0;
+}
+
+const DotInstruction *packedFor(linalg::LinalgOp matmul, const Target &target) {
+  Value lhs = matmul->getOperand(0);
+  if (!isa<linalg::ContractOp>(matmul) || shapeOf(lhs).empty())
+    return nullptr;
+  return target.dotFor(getElementTypeOrSelf(lhs), shapeOf(lhs).back());
+}
 
 /// The tensor that `operand` was extended from, if all of its values fit in `narrow`; or null.
 static Value narrowSource(Value operand, Type narrow) {
@@ -29,14 +46,13 @@ static Value narrowSource(Value operand, Type narrow) {
   return fits ? producer.getOperand(0) : Value();
 }
 
-/// Gives `matmul` operands of the type `element`, if that loses nothing and fills whole registers.
-static LogicalResult narrow(linalg::LinalgOp matmul, Type element, const Target &target) {
-  Value accumulator = matmul.getDpsInits()[0];
+/// Gives `matmul` the operands that `dot` takes, if that loses nothing and fills whole registers.
+static LogicalResult narrow(linalg::LinalgOp matmul, const DotInstruction &dot,
+                            const Target &target) {
+  Type element = dot.operandType(matmul.getContext());
   SmallVector<Value> operands = llvm::map_to_vector(
       matmul.getDpsInputs(), [&](Value operand) { return narrowSource(operand, element); });
-  if (llvm::is_contained(operands, Value()) || elementBits(accumulator.getType()) != 32 ||
-      shapeOf(accumulator).back() % target.lanes() != 0 ||
-      shapeOf(operands[0]).back() % groupSize(element) != 0)
+  if (llvm::is_contained(operands, Value()) || !fillsRegisters(matmul, dot, target))
     return failure();
 
   Emitter b(matmul);
@@ -45,46 +61,57 @@ static LogicalResult narrow(linalg::LinalgOp matmul, Type element, const Target 
       operand = mapLanes(b, shapeOf(operand), {operand}, [&](ValueRange in) {
         return SmallVector<Value>{b.resize(in[0], element)};
       })[0];
-  replaceOperation(matmul, createMatmul(b, operands, accumulator));
+  replaceOperation(matmul, createMatmul(b, operands, matmul.getDpsInits()[0]));
   return success();
 }
 
 void narrowMatmuls(func::FuncOp kernel, const Target &target) {
   for (linalg::LinalgOp matmul : matmulsOf(kernel))
     for (const DotInstruction &dot : target.dots)
-      if (succeeded(narrow(matmul, dot.operandType(kernel.getContext()), target)))
+      if (succeeded(narrow(matmul, dot, target)))
         break;
 }
 
 /// `tensor` with `axis` cut into groups, whose elements lie along a new axis after it.
-static Value splitIntoGroups(Emitter &b, Value tensor, int64_t axis) {
+static Value splitIntoGroups(Emitter &b, Value tensor, int64_t axis, int64_t group) {
   SmallVector<int64_t> shape(shapeOf(tensor));
   auto axes = llvm::map_to_vector(llvm::seq<int64_t>(std::ssize(shape)), [&](int64_t old) {
     return ReassociationIndices{old + (old > axis ? 1 : 0)};
   });
   axes[axis].push_back(axis + 1);
-  shape[axis] /= groupSize(tensor.getType());
-  shape.insert(shape.begin() + axis + 1, groupSize(tensor.getType()));
+  shape[axis] /= group;
+  shape.insert(shape.begin() + axis + 1, group);
   return tensor::ExpandShapeOp::create(b, cast<ShapedType>(tensor.getType()).clone(shape), tensor,
                                        axes);
 }
 
-/// A right operand that is being transposed has its groups in one piece already.
-static Value packRight(Emitter &b, Value rhs) {
-  int64_t rank = std::ssize(shapeOf(rhs));
-  auto transposed = rhs.getDefiningOp<linalg::TransposeOp>();
-  if (transposed && transposed.getPermutation()[rank - 1] == rank - 2)
-    return transposeOf(b, splitIntoGroups(b, transposed.getInput(), rank - 1),
+/// Turns KxX into (K/g)xXxg, or XxK if `isKLast`. A transposition that made `operand` merges with
+/// ours.
+static Value groupsFirst(Emitter &b, Value operand, bool isKLast, int64_t group) {
+  int64_t rank = std::ssize(shapeOf(operand));
+  auto transposed = operand.getDefiningOp<linalg::TransposeOp>();
+  if (transposed && transposed.getPermutation()[rank - 1] == rank - 2) {
+    operand = transposed.getInput();
+    isKLast = !isKLast;
+  }
+  if (isKLast)
+    return transposeOf(b, splitIntoGroups(b, operand, rank - 1, group),
                        swapping(rank + 1, rank - 2, rank - 1));
-  return transposeOf(b, splitIntoGroups(b, rhs, rank - 2), swapping(rank + 1, rank - 1, rank));
+  return transposeOf(b, splitIntoGroups(b, operand, rank - 2, group),
+                     swapping(rank + 1, rank - 1, rank));
 }
 
-static void pack(linalg::LinalgOp matmul) {
+static void pack(linalg::LinalgOp matmul, const DotInstruction &dot) {
   Emitter b(matmul);
   Value lhs = matmul->getOperand(0), accumulator = matmul.getDpsInits()[0];
-  SmallVector<Value> operands{splitIntoGroups(b, lhs, std::ssize(shapeOf(lhs)) - 1),
-                              packRight(b, matmul->getOperand(1))};
+  int64_t rank = std::ssize(shapeOf(lhs)), group = groupSize(dot, lhs.getType());
   SmallVector<AffineMap> maps = matmul.getIndexingMapsArray();
+  if (dot.rows > 1)
+    maps[0] = AffineMap::getPermutationMap(swapping(rank, rank - 2, rank - 1), b.getContext())
+                  .compose(maps[0]);
+  SmallVector<Value> operands{dot.rows > 1 ? groupsFirst(b, lhs, /*isKLast=*/true, group)
+                                           : splitIntoGroups(b, lhs, rank - 1, group),
+                              groupsFirst(b, matmul->getOperand(1), /*isKLast=*/false, group)};
   for (auto [operand, map] : llvm::enumerate(maps)) {
     map = map.shiftDims(1);
     if (operand < operands.size())
@@ -96,10 +123,14 @@ static void pack(linalg::LinalgOp matmul) {
 }
 
 void packMatmuls(func::FuncOp kernel, const Target &target) {
-  for (linalg::LinalgOp matmul : matmulsOf(kernel))
-    if (!isa<linalg::ContractOp>(matmul) &&
-        target.dotFor(getElementTypeOrSelf(matmul->getOperand(0))))
-      pack(matmul);
+  for (linalg::LinalgOp matmul : matmulsOf(kernel)) {
+    const auto *dot = llvm::find_if(target.dots, [&](const DotInstruction &each) {
+      return each.operandType(kernel.getContext()) == getElementTypeOrSelf(matmul->getOperand(0)) &&
+             fillsRegisters(matmul, each, target);
+    });
+    if (!isa<linalg::ContractOp>(matmul) && dot != target.dots.end())
+      pack(matmul, *dot);
+  }
   eraseUnusedOperations(kernel);
 }
 
@@ -111,7 +142,8 @@ static void padRows(linalg::LinalgOp matmul) {
   OpOperand *destination = producer.getDpsInitOperand(rhs.getResultNumber());
   auto type = cast<RankedTensorType>(rhs.getType());
   size_t columns = shapeOf(matmul->getResult(0)).size() - 1;
-  int64_t bytes = elementBytes(type) * (isa<linalg::ContractOp>(matmul) ? groupSize(type) : 1);
+  int64_t bytes =
+      elementBytes(type) * (isa<linalg::ContractOp>(matmul) ? type.getShape().back() : 1);
   bool isOnlyMultiplied = llvm::all_of(rhs.getUses(), [](OpOperand &use) {
     return isMatmul(use.getOwner()) && use.getOperandNumber() < 2;
   });

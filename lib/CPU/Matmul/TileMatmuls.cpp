@@ -19,14 +19,15 @@ struct Band {
   int64_t firstRow, height;
 };
 
-SmallVector<Band, 2> splitIntoBands(IRRewriter &rewriter, linalg::LinalgOp op, int64_t height) {
+SmallVector<Band, 2> splitIntoBands(IRRewriter &rewriter, linalg::LinalgOp op,
+                                    RegisterBlock block) {
   unsigned m = op.getNumLoops() - 3;
-  int64_t rows = op.getStaticLoopRanges()[m], rest = rows % height;
+  int64_t rows = op.getStaticLoopRanges()[m], height = block.rows, rest = rows % height;
   if (rest == 0 || rows < height)
     return {{op, 0, height}};
   // A block of very few rows cannot hide the latency of its sums, so the last two share evenly.
   int64_t lastHeight = rest;
-  if (rest < height / 2 && (rest + height) % 2 == 0 && rows > 2 * height) {
+  if (rest < height / 2 && (rest + height) % (2 * block.rowsPerVector) == 0 && rows > 2 * height) {
     rest += height;
     lastHeight = rest / 2;
   }
@@ -86,7 +87,7 @@ LogicalResult tileMatmul(linalg::LinalgOp op, Value liveRows, const Target &targ
   // A panel of the right operand stays in the first-level cache while the rows go by.
   SmallVector<int64_t> order = swapping(op.getNumLoops(), m, n);
 
-  for (Band band : splitIntoBands(rewriter, op, block.rows)) {
+  for (Band band : splitIntoBands(rewriter, op, block)) {
     SmallVector<int64_t> extents = band.op.getStaticLoopRanges();
     if (band.firstRow == 0)
       explain(band.op.getLoc(), "",
@@ -103,7 +104,8 @@ LogicalResult tileMatmul(linalg::LinalgOp op, Value liveRows, const Target &targ
     if (nest->empty())
       continue;
     // Skipping rows makes the count of blocks dynamic, so this comes first.
-    int64_t room = extents[k] * band.height * block.vectors / target.tuning.multipliesPerPrefetch;
+    int64_t multiplies = extents[k] * band.height / block.rowsPerVector * block.vectors;
+    int64_t room = multiplies / target.tuning.multipliesPerPrefetch;
     int64_t shares = sharesPerBlock(*nest, room, prefetcher.mostRows());
     if (liveRows)
       skipDeadRows(nest->back(), /*overRows=*/extents[m] > band.height,

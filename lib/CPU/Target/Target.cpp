@@ -1,9 +1,13 @@
 #include "CPU/Target/Target.h"
 
+#include "CPU/Target/AArch64.h"
 #include "CPU/Target/X86.h"
 #include "Processor.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Config/Targets.h"
+#include "llvm/Support/TargetSelect.h"
 
 #include <fstream>
 
@@ -11,14 +15,41 @@ namespace tilewright {
 
 static llvm::ArrayRef<Target> allTargets() {
   // Never destroyed, since another thread may still be compiling when the process exits.
-  static const auto *targets = new auto(x86::targets());
+  static const auto *targets = [] {
+    auto *all = new auto(x86::targets());
+    all->append(aarch64::targets());
+    return all;
+  }();
   return *targets;
 }
 
-const DotInstruction *Target::dotFor(mlir::Type type) const {
-  const auto *found = llvm::find_if(
-      dots, [&](const DotInstruction &dot) { return dot.operandType(type.getContext()) == type; });
+mlir::Value callIntrinsic(Emitter &b, llvm::StringRef name, mlir::Value like,
+                          mlir::ValueRange operands) {
+  return mlir::LLVM::CallIntrinsicOp::create(b, like.getType(), b.getStringAttr(name), operands)
+      .getResult(0);
+}
+
+const DotInstruction *Target::dotFor(mlir::Type type, int64_t size) const {
+  const auto *found = llvm::find_if(dots, [&](const DotInstruction &dot) {
+    return dot.operandType(type.getContext()) == type &&
+           dot.groupBits() == size * elementBits(type);
+  });
   return found == dots.end() ? nullptr : found;
+}
+
+void Target::registerBackEnds() {
+#if LLVM_HAS_X86_TARGET
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+#endif
+#if LLVM_HAS_AARCH64_TARGET
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+#endif
 }
 
 std::optional<Target> Target::byName(llvm::StringRef name) {

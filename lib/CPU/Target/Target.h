@@ -18,7 +18,8 @@ class Function;
 namespace tilewright {
 
 /// An instruction that computes a short dot product in each lane of a vector, and adds it to an
-/// accumulator. A lane has 32 bits, which hold an f32 or i32 sum, or several narrower operands.
+/// accumulator. A lane has 32 bits, which hold an f32 or i32 sum. The operands of one dot product
+/// are a group.
 struct DotInstruction {
   mlir::Type (*operandType)(mlir::MLIRContext *);
   /// Takes whole registers: two of `operandType`, and the accumulators. Gives the new accumulators.
@@ -27,7 +28,17 @@ struct DotInstruction {
   bool isFused = true;
   /// It takes `lhs` as unsigned bytes, and `rhs` as signed ones.
   bool isLeftUnsigned = false;
+  /// The rows of a matmul that the lanes cover. With 1, a group has 32 bits, and each lane takes
+  /// the two groups in its own place. With 2, a group has 64 bits: a register holds the groups
+  /// {l0, l1} or {r0, r1}, and the lanes get {l0.r0, l0.r1, l1.r0, l1.r1}.
+  int64_t rows = 1;
+
+  int64_t groupBits() const { return 32 * rows; }
 };
+
+/// Calls an intrinsic of LLVM whose result has the type of `like`.
+mlir::Value callIntrinsic(Emitter &b, llvm::StringRef name, mlir::Value like,
+                          mlir::ValueRange operands);
 
 struct Target {
   using Value = mlir::Value;
@@ -41,12 +52,16 @@ struct Target {
 
   /// A value of TILEWRIGHT_CPU, which names a set of features.
   llvm::StringRef name;
+  /// LLVM's name for the instruction set and the system.
+  llvm::StringRef triple;
   /// The `runtime::Feature`s that a processor needs to run code for this target.
   uint32_t features = 0;
 
   unsigned vectorBits = 0;
   unsigned vectorRegisters = 0;
   bool hasFma = false;
+  /// A multiplication can take one operand from any lane of a register, at no cost.
+  bool multipliesByLane = false;
   /// Converts between f16 and f32 in one instruction.
   bool hasHalfConversion = false;
   /// The narrowest element that a load or store can mask, or 0 if none.
@@ -55,6 +70,8 @@ struct Target {
   bool hasMaskedGather = false;
   /// The most bytes that one compare-and-swap takes.
   int64_t widestSwapBytes = 0;
+  /// Other threads may see plain loads, or plain stores, in another order than the program's.
+  bool reordersAccesses = false;
   Tuning tuning;
 
   /// Picks lanes from a register of i32 by a register of indices. Null if nothing does.
@@ -71,9 +88,11 @@ struct Target {
 
   /// Lanes in a register of 32-bit values.
   unsigned lanes() const { return vectorBits / 32; }
-  /// The member of `dots` that takes operands of `type`, or null.
-  const DotInstruction *dotFor(mlir::Type type) const;
+  /// The member of `dots` that takes groups of `size` elements of `type`, or null.
+  const DotInstruction *dotFor(mlir::Type type, int64_t size) const;
 
+  /// Registers LLVM's back ends for all targets, as far as LLVM was built with them.
+  static void registerBackEnds();
   static std::optional<Target> byName(llvm::StringRef name);
   /// The names that `byName` knows, for a message.
   static std::string listNames();

@@ -10,27 +10,23 @@ using namespace mlir;
 
 namespace tilewright::x86 {
 
-/// Calls an intrinsic whose result has the type of `like`.
-static Value call(Emitter &b, StringRef name, Value like, ValueRange operands) {
-  return LLVM::CallIntrinsicOp::create(b, like.getType(), b.getStringAttr(name), operands)
-      .getResult(0);
-}
-
 static auto permutation(StringRef name) {
-  return [=](Emitter &b, Value x, Value indices) { return call(b, name, x, {x, indices}); };
+  return
+      [=](Emitter &b, Value x, Value indices) { return callIntrinsic(b, name, x, {x, indices}); };
 }
 
 static Value scaleOrZero(Emitter &b, Value x, Value exponent, Value keep) {
   constexpr int kCurrentRounding = 4;
-  return call(b, "llvm.x86.avx512.mask.scalef.ps.512", x,
-              {x, exponent, b.zero(x.getType()), LLVM::BitcastOp::create(b, b.getI16Type(), keep),
-               b.integer(b.getI32Type(), kCurrentRounding)});
+  return callIntrinsic(b, "llvm.x86.avx512.mask.scalef.ps.512", x,
+                       {x, exponent, b.zero(x.getType()),
+                        LLVM::BitcastOp::create(b, b.getI16Type(), keep),
+                        b.integer(b.getI32Type(), kCurrentRounding)});
 }
 
 static DotInstruction integerDot(StringRef name) {
   return {[](MLIRContext *context) -> Type { return IntegerType::get(context, 16); },
           [=](Emitter &b, Value lhs, Value rhs, Value sums) {
-            return b.add(sums, call(b, name, sums, {lhs, rhs}));
+            return b.add(sums, callIntrinsic(b, name, sums, {lhs, rhs}));
           },
           /*isFused=*/false};
 }
@@ -38,7 +34,7 @@ static DotInstruction integerDot(StringRef name) {
 static DotInstruction byteDot() {
   return {[](MLIRContext *context) -> Type { return IntegerType::get(context, 8); },
           [](Emitter &b, Value lhs, Value rhs, Value sums) {
-            return call(b, "llvm.x86.avx512.vpdpbusd.512", sums, {sums, lhs, rhs});
+            return callIntrinsic(b, "llvm.x86.avx512.vpdpbusd.512", sums, {sums, lhs, rhs});
           },
           /*isFused=*/true, /*isLeftUnsigned=*/true};
 }
@@ -46,7 +42,7 @@ static DotInstruction byteDot() {
 static DotInstruction bfloatDot() {
   return {[](MLIRContext *context) -> Type { return BFloat16Type::get(context); },
           [](Emitter &b, Value lhs, Value rhs, Value sums) {
-            return call(b, "llvm.x86.avx512bf16.dpbf16ps.512", sums, {sums, lhs, rhs});
+            return callIntrinsic(b, "llvm.x86.avx512bf16.dpbf16ps.512", sums, {sums, lhs, rhs});
           }};
 }
 
@@ -68,7 +64,8 @@ static Target withFeatures(StringRef name, uint32_t features) {
   StringRef llvmCpu = "x86-64", llvmFeatures;
   Target target;
   target.name = name;
-  target.features = features;
+  target.triple = "x86_64-pc-linux-gnu";
+  target.features = features | runtime::Sse2;
   target.vectorBits = 128;
   target.vectorRegisters = 16;
   target.widestSwapBytes = 8;

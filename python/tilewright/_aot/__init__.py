@@ -90,8 +90,9 @@ def add_commands(commands: Any) -> None:
     add("--signature", required=True, help='a type or a value for each parameter: "*fp32:16,i32,8"')
     add("-o", "--output", required=True, type=Path, metavar="DIR", help="the folder to write to")
     add("--name", help="of the files and the function (default: the kernel's)")
-    level = "the level to compile for (default: avx2)"
-    add("--cpu", choices=compiler.LEVELS, default="avx2", help=level)
+    level = "the level to compile for, of this machine or another (default: %(default)s)"
+    usual = "neon" if "neon" in compiler.LEVELS else "avx2"
+    add("--cpu", choices=compiler.ALL_LEVELS, default=usual, help=level)
     add("--debug", action="store_true", help="keep the kernel's assertions")
 
     summary = "print the folder with the C API's library, header and CMake package"

@@ -17,13 +17,13 @@ from triton import knobs
 
 from tilewright._explain import listing, reports
 from tilewright._triton import launches
-from tilewright.backend.compiler import LEVELS
+from tilewright.backend.compiler import ALL_LEVELS
 
 _SUMMARY = "run a script, and say what becomes of each line of its kernels"
 
 
 def _target(name: str) -> str:
-    if name not in LEVELS and not re.fullmatch(r"sm_[1-9]\d{1,2}", name):
+    if name not in ALL_LEVELS and not re.fullmatch(r"sm_[1-9]\d{1,2}", name):
         raise argparse.ArgumentTypeError(
             f"'{name}' is neither an NVIDIA GPU, such as sm_90, nor a value of TILEWRIGHT_CPU"
         )

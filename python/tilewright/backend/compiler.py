@@ -15,8 +15,14 @@ from tilewright import _compat, _native
 from tilewright.backend import checks
 from tilewright.errors import CompileError
 
-# The values of TILEWRIGHT_CPU, from the lowest.
-LEVELS = ("baseline", "avx2", "avx512", "avx512bf16")
+# The levels of each machine, from the lowest. A kernel can be compiled for any of them.
+LEVELS_OF = {
+    "x86_64": ("baseline", "avx2", "avx512", "avx512bf16"),
+    "aarch64": ("neon", "neondot", "neonbf16"),
+}
+ALL_LEVELS = tuple(level for levels in LEVELS_OF.values() for level in levels)
+# The values of TILEWRIGHT_CPU here.
+LEVELS = LEVELS_OF.get(os.uname().machine, ())
 
 
 @dataclasses.dataclass(frozen=True)

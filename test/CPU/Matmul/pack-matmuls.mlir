@@ -4,6 +4,8 @@
 // RUN: %{pack} | FileCheck %s
 // REDEFINE: %{cpu} = avx2
 // RUN: %{pack} | FileCheck %s --check-prefix=WIDE
+// REDEFINE: %{cpu} = neonbf16
+// RUN: %{pack} | FileCheck %s --check-prefix=TILE
 
 // Rows of the right operand are interleaved.
 // CHECK-LABEL: func.func @plain
@@ -14,6 +16,10 @@
 // CHECK-NOT:   linalg.transpose
 // CHECK:       linalg.contract
 // WIDE-COUNT-2: linalg.matmul ins({{.*}} : tensor<16x16xf32>, tensor<16x16xf32>)
+// An instruction that covers two rows takes groups of four, and the left operand is packed too.
+// TILE:        linalg.transpose ins({{.*}} : tensor<16x4x4xbf16>) outs({{.*}} : tensor<4x16x4xbf16>)
+// TILE:        linalg.transpose ins({{.*}} : tensor<4x4x16xbf16>) outs({{.*}} : tensor<4x16x4xbf16>)
+// TILE:        linalg.contract {{.*}} : tensor<4x16x4xbf16>, tensor<4x16x4xbf16>)
 tt.func @plain(%x: !tt.ptr<bf16>, %y: !tt.ptr<f32>) {
   %zeros = arith.constant dense<0.0> : tensor<16x16xf32>
   %range = tt.make_range {start = 0 : i32, end = 256 : i32} : tensor<256xi32>

@@ -14,7 +14,7 @@ import pytest
 
 from places import ROOT
 from tilewright import _native
-from tilewright.backend.compiler import host_target
+from tilewright.backend.compiler import LEVELS, host_target
 from tilewright.cli import main
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
@@ -74,7 +74,7 @@ def aot(tmp_path, monkeypatch):
     Path("kernels.py").write_text(KERNELS, "utf-8")
 
     def command(kernel, signature, *flags, file="kernels.py"):
-        defaults = ["-o", ".", "--cpu", "baseline"]
+        defaults = ["-o", ".", "--cpu", LEVELS[0]]
         return main(["aot", f"{file}:{kernel}", "--signature", signature, *defaults, *flags])
 
     return command
@@ -100,7 +100,7 @@ def build_example(name, prefix, folder):
 
 
 def test_the_aot_example_after_its_package_has_moved(aot, tmp_path):
-    level = "baseline" if host_target()[0] == "baseline" else "avx2"
+    level = LEVELS[0] if host_target()[0] == LEVELS[0] else LEVELS[1]
     source = EXAMPLES / "aot" / "softmax.py"
     assert aot("softmax", "*kfp32,*fp32,i32,1024", "-o", "a/b", "--cpu", level, file=source) == 0
     package = Path("a/b").rename(tmp_path / "größe (1) & more")
@@ -175,10 +175,12 @@ def test_broken_hints_and_assertions_are_errors(aot):
     assert x.tolist() == [2 * i if i < 992 else i for i in range(1024)]
 
 
-@pytest.mark.parametrize("level", ["avx2", "avx512", "avx512bf16"])
+@pytest.mark.parametrize("level", LEVELS[1:])
 def test_a_kernel_runs_only_where_its_instructions_are(aot, level):
     flags = Path("/proc/cpuinfo").read_text().split()
     has_level = {"avx512": "avx512vl", "avx512bf16": "avx512_bf16"}.get(level, level) in flags
+    if level.startswith("neon"):  # An emulator shows its host's flags. See also test_arm.py.
+        has_level = LEVELS.index(level) <= LEVELS.index(host_target()[0])
     assert aot("double", "*fp32, i32, 1, 64", "--cpu", level) == 0
     x = np.ones(100, np.float32)
     error = load("double")(2, 1, 1, address(x), 100)
@@ -201,20 +203,25 @@ def test_two_kernels_share_threads_unless_their_runtimes_differ(aot, other_relea
         #include "first.h"
         #include "second.h"
         #include <stdio.h>
-        int main(void) {
-          int32_t a = 0, b = 0;
-          if (first_launch(3, 1, 1, &a) || second_launch(3, 1, 1, &b) || a + b != 6)
-            return 1;
+        static void print_status(void) {
           FILE *status = fopen("/proc/self/status", "r");
           for (int c; (c = getc(status)) != EOF;)
             putchar(c);
+        }
+        int main(void) {
+          int32_t a = 0, b = 0;
+          print_status();
+          if (first_launch(3, 1, 1, &a) || second_launch(3, 1, 1, &b) || a + b != 6)
+            return 1;
+          print_status();
           return TILEWRIGHT_FORMAT_first != 1;
         }
     """)
     both = ["libfirst.a", "libsecond.a"]
     for libraries in (both, ["-Wl,--whole-archive", *both, "-Wl,--no-whole-archive"]):
         run("cc", "-std=c99", *STRICT, "main.c", *libraries, "-lm", "-o", "main")
-        assert f"Threads:\t{1 + workers}\n" in run("./main", TILEWRIGHT_THREADS="3")
+        before, after = re.findall(r"Threads:\t(\d+)", run("./main", TILEWRIGHT_THREADS="3"))
+        assert int(after) - int(before) == workers
 
 
 def test_a_deadlock_of_pipes_is_an_error(aot):
@@ -247,12 +254,12 @@ def test_a_plugin_may_be_closed_after_a_launch(aot):
 
 
 def test_the_output_does_not_depend_on_the_machine(aot):
-    signature = "*fp32, i32, 1, 4096"
-    assert aot("double", signature, "-o", "here", "--cpu", "avx2", "--debug") == 0
+    signature, usual = "*fp32, i32, 1, 4096", "neon" if "neon" in LEVELS else "avx2"
+    assert aot("double", signature, "-o", "here", "--cpu", usual, "--debug") == 0
     Path("elsewhere").mkdir()
     Path("kernels.py").rename("elsewhere/kernels.py")
     settings = {
-        "TILEWRIGHT_CPU": "baseline",
+        "TILEWRIGHT_CPU": LEVELS[0],
         "TILEWRIGHT_CHECK": "1",
         "TRITON_DEFAULT_FP_FUSION": "0",
     }

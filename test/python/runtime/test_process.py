@@ -7,6 +7,7 @@ import pytest
 
 import tilewright
 from runtime.scripts import AXPY, MEET, SQUARES, WITHOUT_TORCH
+from tilewright.backend.compiler import LEVELS
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
 
@@ -103,9 +104,9 @@ def test_the_interpreter_exits_while_threads_launch_and_compile(python, start):
 
 def test_runs_without_torch_or_a_compiler_on_its_own_threads(python, tmp_path):
     report = "print(check().metadata.arch, pool_threads())"
-    settings = {"TILEWRIGHT_THREADS": "3", "TILEWRIGHT_CPU": "baseline"}
+    settings = {"TILEWRIGHT_THREADS": "3", "TILEWRIGHT_CPU": LEVELS[0]}
     bare = {"PATH": "", "TRITON_CACHE_DIR": str(tmp_path / "cache")}
-    assert python(WITHOUT_TORCH, SQUARES, report, **settings, **bare) == "baseline 2\n"
+    assert python(WITHOUT_TORCH, SQUARES, report, **settings, **bare) == f"{LEVELS[0]} 2\n"
 
 
 @pytest.mark.parametrize(("block", "flag"), [(1, "int64"), (1024, "int8")])
@@ -147,17 +148,18 @@ def test_a_broken_library_does_not_break_triton(python, tmp_path):
 def test_the_command(python):
     script = """
         import contextlib, os
+        from tilewright.backend.compiler import LEVELS
         from tilewright.cli import main
         sys.stderr = sys.stdout
         with contextlib.suppress(SystemExit):
             main(["--version"])
         os.environ["TILEWRIGHT_CPU"] = "pentium"
         assert main(["doctor"]) == 1
-        os.environ["TILEWRIGHT_CPU"] = "baseline"
+        os.environ["TILEWRIGHT_CPU"] = LEVELS[0]
         assert main(["doctor"]) == 0
     """
     output = python(WITHOUT_TORCH, script, TILEWRIGHT_THREADS="5")
     assert output.startswith(f"tilewright {tilewright.__version__}\n")
     assert "'pentium' is not a value of TILEWRIGHT_CPU" in output
-    assert "processor   baseline" in output
+    assert f"processor   {LEVELS[0]}" in output
     assert "threads     5" in output
