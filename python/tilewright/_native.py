@@ -5,6 +5,8 @@ import ctypes
 import functools
 import hashlib
 import json
+import platform
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,9 +24,25 @@ class Result(NamedTuple):
     notes: list[dict[str, Any]]
 
 
+def check_system() -> None:
+    """Raises if the C library is older than the one that this package was built for."""
+    with LIBRARY.open("rb") as file:
+        start = file.read(1 << 16)  # holds the versions that the loader asks for
+    needed = max(map(int, re.findall(rb"GLIBC_2\.(\d+)", start)), default=0)
+    name, version = platform.libc_ver()
+    if not needed or (name == "glibc" and int(version.split(".")[1]) >= needed):
+        return
+    found = f"is too old: it has glibc {version}" if name == "glibc" else "has no glibc"
+    raise CompileError(
+        f"this system {found}, and this build of Tilewright needs glibc 2.{needed} or later. "
+        "The manylinux wheels run from glibc 2.28 on, and a build from source runs where it is made"
+    )
+
+
 @functools.cache
 def library() -> ctypes.CDLL:
     try:
+        check_system()
         loaded = ctypes.CDLL(str(LIBRARY))
     except OSError as error:
         raise CompileError(f"Tilewright's library did not load: {error}") from error

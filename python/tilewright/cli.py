@@ -7,9 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tilewright
-from tilewright import _aot, _compat, _doctor, _explain, _native
-from tilewright._tune import command as tune
-from tilewright._virtual import command as run
+from tilewright import _compat, _native
 
 
 def _translate(arguments: argparse.Namespace) -> None:
@@ -22,6 +20,12 @@ def _translate(arguments: argparse.Namespace) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
+    # These load our extensions, whose failure on an old system would explain nothing.
+    _native.check_system()
+    from tilewright import _aot, _doctor, _explain
+    from tilewright._tune import command as tune
+    from tilewright._virtual import command as run
+
     parser = argparse.ArgumentParser(
         prog="tilewright", description="A compiler for Triton kernels."
     )
@@ -45,12 +49,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = _parser()
-    if not (sys.argv[1:] if argv is None else argv):
-        parser.print_help(sys.stderr)
-        return 2
-    arguments = parser.parse_args(argv)
     try:
+        parser = _parser()
+        if not (sys.argv[1:] if argv is None else argv):
+            parser.print_help(sys.stderr)
+            return 2
+        arguments = parser.parse_args(argv)
         return arguments.run(arguments) or 0
     except BrokenPipeError:  # as in `tilewright explain script.py | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -2,13 +2,16 @@
 
 import importlib.metadata
 import os
+import platform
 import re
 
 import pytest
 
 import tilewright
 from tilewright import cli
-from tilewright.backend.compiler import host_target
+from tilewright.backend.compiler import ALL_LEVELS, LEVELS, host_target
+
+FOREIGN = next(level for level in ALL_LEVELS if level not in LEVELS)
 
 
 @pytest.fixture
@@ -71,7 +74,8 @@ def test_bad_input(command, words, status, message):
 @pytest.mark.parametrize(
     ("variable", "value", "status", "line"),
     [
-        ("TILEWRIGHT_CPU", "baseline", 0, "processor   baseline, because TILEWRIGHT_CPU says so"),
+        ("TILEWRIGHT_CPU", LEVELS[0], 0, f"processor   {LEVELS[0]}, because TILEWRIGHT_CPU says"),
+        ("TILEWRIGHT_CPU", FOREIGN, 1, f"is {FOREIGN}, but this processor runs at most"),
         ("TILEWRIGHT_CPU", "pentium", 1, "processor   error: 'pentium' is not a value of"),
         ("TILEWRIGHT_THREADS", "many", 1, "'many' is not a value of TILEWRIGHT_THREADS"),
         ("TILEWRIGHT_GPU", "0", 0, "GPU passes  off, because TILEWRIGHT_GPU is 0"),
@@ -92,3 +96,14 @@ def test_doctor(command, variable, value, status, line):
     found, text = command("doctor", **{variable: value})
     assert (found, line in text) == (status, True), text
     assert len(text.splitlines()) == 10
+
+
+@pytest.mark.parametrize(
+    ("library", "fault"),
+    [(("glibc", "2.12"), "is too old: it has glibc 2.12"), (("", ""), "has no glibc")],
+)
+def test_doctor_on_a_system_that_cannot_load_the_library(command, monkeypatch, library, fault):
+    monkeypatch.setattr(platform, "libc_ver", lambda: library)
+    status, text = command("doctor")
+    assert status == 1
+    assert re.match(rf"tilewright: this system {fault}, and .* needs glibc 2\.\d\d or later", text)
