@@ -15,9 +15,16 @@ CONFORMANCE_FILES := core standard random conversions block_pointer tensor_descr
 SANITIZED := build/sanitize
 FUZZ_SECONDS ?= 600
 JOURNAL := $(CURDIR)/build/conformance.jsonl
+MACHINES := x86_64 aarch64
+MANYLINUX := build/manylinux
+ARM := $(CURDIR)/build/arm
+ON_ARM := scripts/emulate-arm.sh $(ARM)/root
 
 BUILD_PACKAGES := ccache clang-22 cmake g++ libgtest-dev libmlir-22-dev libzstd-dev lld-22 \
   llvm-22-dev llvm-22-tools mlir-22-tools ninja-build python3-dev python3-venv zlib1g-dev
+# For `tilewright aot` to serve the other machine, and for the tests of that.
+CROSS_PACKAGES := g++-$(subst _,-,$(filter-out $(shell uname -m),$(MACHINES)))-linux-gnu \
+  qemu-user-static
 SANITIZER_PACKAGES := libclang-rt-22-dev
 LINT_PACKAGES := clang-format-22 clang-tidy-22
 
@@ -32,7 +39,7 @@ export PATH := $(BIN):$(PATH)
 export TRITON_CACHE_DIR ?= $(CURDIR)/build/triton-cache
 export TORCHINDUCTOR_CACHE_DIR ?= $(CURDIR)/build/inductor-cache
 
-.PHONY: bench demo wheel test test-unit test-lit test-python test-generated test-generated-gpu \
+.PHONY: bench demo wheel wheels sdist test-arm-wheel test test-unit test-lit test-python test-generated test-generated-gpu \
   test-generated-dots test-newest-triton test-tritons test-flaggems test-libraries test-sanitizers test-races fuzz sanitized conformance \
   lint compile-alone format docs clean
 
@@ -40,6 +47,25 @@ demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 wheel: .venv/wheel
+
+# What a release consists of.
+wheels: $(addprefix wheel-,$(MACHINES)) sdist
+
+sdist: .venv/wheels-requirements
+	$(BIN)/python -m build --sdist --no-isolation --outdir dist/release .
+
+# auditwheel names the oldest system that a wheel suits, which must be no newer than its tag says.
+wheel-%: .venv/wheels-requirements $(MANYLINUX)/toolchain/created $(MANYLINUX)/%/debian
+	rm -f $(MANYLINUX)/$*/*.whl
+	$(BIN)/python -m build --wheel --no-isolation --outdir $(MANYLINUX)/$* \
+	  -Cbuild-dir=$(MANYLINUX)/$*/build -Cwheel.tags=cp310-abi3-manylinux_2_28_$* \
+	  -Ccmake.define.CMAKE_TOOLCHAIN_FILE=$(CURDIR)/cmake/manylinux/Toolchain.cmake \
+	  -Ccmake.define.TILEWRIGHT_MANYLINUX=$(CURDIR)/$(MANYLINUX) \
+	  -Ccmake.define.CMAKE_SYSTEM_PROCESSOR=$* .
+	$(BIN)/auditwheel show --json $(MANYLINUX)/$*/*.whl | \
+	  grep -E '"overall_tag": "manylinux_2_(17|2[0-8])_$*"'
+	mkdir -p dist/release
+	mv $(MANYLINUX)/$*/*.whl dist/release
 
 test: test-unit test-lit test-python
 
@@ -71,6 +97,17 @@ test-generated-gpu: .venv/installed .venv/test-requirements
 # Random attention and matmul kernels, rescheduled for a GPU.
 test-generated-dots: .venv/installed .venv/test-requirements
 	cd test/python && $(BIN)/python -m dot_generator $(or $(SEEDS),0 299) $(ARGS)
+
+# The Arm wheel under qemu. This takes about 80 minutes of one processor.
+test-arm-wheel: export TRITON_CACHE_DIR := $(ARM)/cache
+test-arm-wheel: wheel-aarch64 $(ARM)/venv/created
+	$(ON_ARM) $(BIN)/pip --python $(ARM)/venv/bin/python install --quiet --no-deps --force-reinstall \
+	  dist/release/*_aarch64.whl
+	grep '^[^#]' test/arm-wheel.txt | \
+	  xargs $(ON_ARM) $(ARM)/venv/bin/python -m pytest --quiet --numprocesses $(JOBS) -rfEs
+	for sample in '100 349 --levels neonbf16' '350 474 --levels neon' '475 599 --levels neondot'; do \
+	  $(ON_ARM) env -C test/python $(ARM)/venv/bin/python -m generator $$sample || exit; \
+	done
 
 test-newest-triton: test-triton-$(lastword $(TRITONS))
 
@@ -156,7 +193,7 @@ clean:
 # The files below record that a step is done.
 
 .venv/created:
-	scripts/system-packages.sh $(BUILD_PACKAGES)
+	scripts/system-packages.sh $(BUILD_PACKAGES) $(CROSS_PACKAGES)
 	$(PYTHON) -m venv .venv
 	$(PIP) 'scikit-build-core>=1.0'
 	touch $@
@@ -174,6 +211,31 @@ clean:
 
 .venv/test-requirements: requirements/test.txt .venv/created
 	$(PIP) -r $<
+	touch $@
+
+.venv/wheels-requirements: requirements/wheels.txt .venv/created
+	$(PIP) -r $<
+	touch $@
+
+$(MANYLINUX)/toolchain/created:
+	@command -v micromamba >/dev/null || { echo 'Install micromamba, which fetches glibc 2.28.'; exit 1; }
+	micromamba create --yes --quiet --no-deps --channel conda-forge --prefix $(CURDIR)/$(@D) \
+	  $(foreach each,linux-64 linux-aarch64,sysroot_$(each)=2.28 kernel-headers_$(each)=4.18 \
+	    libgcc-devel_$(each)=13.4 libstdcxx-devel_$(each)=13.4)
+	touch $@
+
+.PRECIOUS: $(MANYLINUX)/%/debian
+$(MANYLINUX)/%/debian: | .venv/created
+	scripts/unpack-packages.sh $* $@ libmlir-22-dev llvm-22-dev libpython3-dev libzstd-dev zlib1g-dev
+
+# MLIR is for the tests of the export, whose code calls a library of it.
+$(ARM)/root: | .venv/created
+	scripts/unpack-packages.sh aarch64 $@ python3 libmlir-22-dev
+
+$(ARM)/venv/created: requirements/test.txt | $(ARM)/root
+	$(ON_ARM) $(ARM)/root/usr/bin/python3 -m venv --without-pip $(@D)
+	$(ON_ARM) $(BIN)/pip --python $(@D)/bin/python install --quiet --no-compile --constraint $< \
+	  triton numpy pytest pytest-xdist
 	touch $@
 
 .venv/conformance-requirements: .venv/test-requirements

@@ -12,6 +12,7 @@
 #include <climits>
 #include <cstring>
 #include <string_view>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 using namespace tilewright::python;
@@ -129,7 +130,7 @@ bool readGrid(PyObject *const *sizes, int32_t *grid) {
 int checkSignals(void *thread) {
   // They run only on the main thread. Any other that asked for the GIL while the interpreter exits
   // would be ended on the spot, with the launch's state on its stack.
-  if (gettid() != getpid())
+  if (syscall(SYS_gettid) != getpid())
     return 0;
   PyEval_RestoreThread(static_cast<PyThreadState *>(thread));
   int raised = PyErr_CheckSignals();

@@ -53,11 +53,14 @@ def build(module):
     passes = [flag for flag in LOWERING if not (swaps and "deallocation" in flag)]
     lowered = run_tool(TOOLS / "mlir-opt", *passes, text=module)
     llvm = run_tool(TOOLS / "mlir-translate", "--mlir-to-llvmir", text=lowered)
-    support = TOOLS.parent / "lib"
+    # Under qemu, the tools are the host's and the library must not be.
+    support = os.environ.get("QEMU_LD_PREFIX", "") + str(TOOLS.parent / "lib")
     link = [f"-L{support}", f"-Wl,-rpath,{support}", "-lmlir_c_runner_utils", "-lm"]
     with tempfile.NamedTemporaryFile(suffix=".so", delete=False) as library:
         compiler = [TOOLS / "clang", "-shared", "-fPIC", "-fuse-ld=lld", "-o", library.name]
-        run_tool(*compiler, "-xir", "-", *link, text=llvm)
+        run_tool(
+            *compiler, f"--target={os.uname().machine}-linux-gnu", "-xir", "-", *link, text=llvm
+        )
         loaded = ctypes.CDLL(library.name)
         os.unlink(library.name)
     return loaded
