@@ -8,6 +8,8 @@ QEMU_LD_PREFIX=$(realpath "$1")
 shift
 # Pointer authentication and SVE are slow to emulate, and no kernel uses them.
 export QEMU_LD_PREFIX QEMU_CPU=${QEMU_CPU:-max,pauth=off,sve=off,sme=off}
+# In MiB. The compiler's translated code overflows the default, which only newer qemus can raise.
+export QEMU_TB_SIZE=1536
 
 compilers=$QEMU_LD_PREFIX/compilers
 mkdir -p "$compilers"

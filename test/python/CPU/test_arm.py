@@ -60,6 +60,24 @@ def test_matmuls_use_the_level_and_are_exact(launch, tmp_path, level, element, b
     assert re.search(instruction, disassembly(tmp_path))
 
 
+@triton.jit
+def chain(a, b, out, rows, TURNED: tl.constexpr):
+    i, j = tl.arange(0, 64)[:, None], tl.arange(0, 64)[None, :]
+    left, right = tl.load(a + i * 64 + j), tl.load(b + i * 64 + j)
+    first = tl.dot(left.T, right.T) if TURNED else tl.dot(left, right)
+    tl.store(out + i * 64 + j, tl.dot((first % 8).to(left.dtype), right), i < rows)
+
+
+@pytest.mark.parametrize(("element", "turned"), [("int8", True), ("bfloat16", False)])
+def test_live_rows_pass_through_a_packed_left_operand(launch, element, turned):
+    a, b = np.random.default_rng(0).integers(0, 8, (2, 64, 64))
+    out = np.zeros((64, 64), np.int32)
+    launch("neonbf16", chain, (1,), operand(a, element), operand(b, element), wrap(out), 13, turned)
+    expected = (a.T @ b.T if turned else a @ b) % 8 @ b
+    expected[13:] = 0
+    np.testing.assert_array_equal(out, expected)
+
+
 def disassembly(folder):
     return run_tool(TOOLS / "llvm-objdump", "-d", folder / "libkernel.a", text="")
 
