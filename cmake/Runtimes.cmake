@@ -31,6 +31,8 @@ function(tilewright_embed_runtimes target)
 
     set(objects tilewright_runtime_${machine})
     add_library(${objects} OBJECT ${sources})
+    # Otherwise clang-tidy would read each source three times.
+    set_target_properties(${objects} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
     target_compile_options(${objects} PRIVATE -fno-exceptions -fno-sanitize=all "SHELL:${flags}"
       ${options_${machine}})
     add_custom_command(OUTPUT runtime-${machine}.o DEPENDS ${objects} $<TARGET_OBJECTS:${objects}>
