@@ -32,6 +32,7 @@ typedef struct tw_result tw_result;
  *   "nvidia-split-pipes"  TTIR that uses tilewright.tle to several modules of TTIR, between lines
  *                 of "// -----": the kernel, and its workers with their warps as `tw.warps`.
  *   "nvidia-join-pipes"  The TTGIR of those modules, separated likewise, to TTGIR for Hopper.
+ *                 Option: triton (the minor version of the Triton that will read it; 6 by default).
  *   "cpu-target"  Nothing to the level and the processor that "cpu-llvm" compiles for. */
 TW_API tw_result *tw_translate(const char *pipeline, const char *source, size_t size,
                                const char *const *options);

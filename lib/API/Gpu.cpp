@@ -18,6 +18,8 @@ static constexpr StringLiteral kModuleSeparator = "\n// -----\n";
 static FailureOr<GpuOptions> gpuOptions(Job &job) {
   GpuOptions options{job.flag("guard", true),
                      job.flag("cursors", true),
+                     job.flag("pipes"),
+                     job.flag("force-pipes"),
                      {},
                      {.force = job.flag("force-indices"),
                       .narrow = job.flag("narrow", true),
@@ -45,7 +47,8 @@ static FailureOr<GpuOptions> gpuOptions(Job &job) {
     if (!number.empty() && number.getAsInteger(10, specialize.opaque.emplace_back()))
       return job.fail("the option 'opaque' must be numbers between commas");
   if (!read("answers", specialize.answers) || !read("capability", specialize.capability) ||
-      !read("stages", specialize.stages) || !read("force", options.layouts.force))
+      !read("stages", specialize.stages) || !read("force", options.layouts.force) ||
+      !read("triton", options.pipes.triton))
     return failure();
   for (StringRef constant : llvm::split(job.option("constants"), ','))
     if (!constant.empty())

@@ -25,6 +25,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_CARRYGPUCURSORS
 #define GEN_PASS_DEF_CHECKCANDIDATE
 #define GEN_PASS_DEF_CHOOSESTAGES
+#define GEN_PASS_DEF_DERIVEPIPES
 #define GEN_PASS_DEF_FOLDARGUMENTS
 #define GEN_PASS_DEF_MERGEPROGRAMS
 #define GEN_PASS_DEF_SCALARIZEUNIFORMLOADS
@@ -111,6 +112,14 @@ struct WaitForPredecessorPass : impl::WaitForPredecessorBase<WaitForPredecessorP
   }
 };
 
+struct LowerGpuPipesPass : impl::LowerGpuPipesBase<LowerGpuPipesPass> {
+  using Base::Base;
+  void runOnOperation() override {
+    if (failed(nvidia::lowerPipes(getOperation(), triton)))
+      signalPassFailure();
+  }
+};
+
 struct CarryGpuCursorsPass : impl::CarryGpuCursorsBase<CarryGpuCursorsPass> {
   void runOnOperation() override {
     // Beside a `dot` a remainder costs nothing, and Triton's pipeline keeps a cursor for each
@@ -151,10 +160,10 @@ template struct SchedulePass<impl::MergeProgramsBase, nvidia::mergeSmallPrograms
 template struct SchedulePass<impl::SplitLoopsBase, nvidia::splitMaskedLoops>;
 template struct SchedulePass<impl::ChooseStagesBase, nvidia::chooseStages>;
 template struct SchedulePass<impl::StartLongestFirstBase, nvidia::startLongestFirst>;
+template struct SchedulePass<impl::DerivePipesBase, nvidia::derivePipes>;
 template struct PassOf<impl::GuardMaskedDivisorsBase, nvidia::guardMaskedDivisors>;
 template struct PassOf<impl::SelectSharedAccessesBase, nvidia::selectAccesses>;
 template struct PassOf<impl::SplitWorkersBase, nvidia::splitWorkers>;
 template struct PassOf<impl::JoinWorkersBase, nvidia::joinWorkers>;
-template struct PassOf<impl::LowerGpuPipesBase, nvidia::lowerPipes>;
 
 } // namespace tilewright

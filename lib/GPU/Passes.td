@@ -48,6 +48,25 @@ def StartLongestFirst : SchedulePass<"tw-start-longest-first"> {
   let summary = "Reverse the program ids along an axis along which a loop around dot grows";
 }
 
+def DerivePipes : SchedulePass<"tw-derive-pipes"> {
+  let summary = "Split the loops around dot into a producer and a consumer, joined by pipes";
+  let description = [{
+    Takes a TTIR kernel that writes nothing until those loops have ended. A new warp group computes
+    their addresses and copies their operands to shared memory. The kernel's own warps only wait and
+    compute. The module gets `ttg.maxnreg`, so that several programs share a multiprocessor.
+
+    ```mlir
+    %sum = tw.warp_specialize warps [4] registers [56] -> tensor<128x128xf32> {
+      scf.for ... { tw.wait ...; %a = tt.load %slot; tt.dot %a, ...; tw.release ... }
+    }, {
+      scf.for ... { tw.acquire ...; %a = tt.load %from; tt.store %slot, %a {tw.async}; tw.commit ... }
+    }
+    ```
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::ub::UBDialect", "::tilewright::tw::TWDialect"];
+}
+
 def OptimizeLayouts : Pass<"tw-optimize-layouts", "::mlir::ModuleOp"> {
   let summary = "Choose the layouts of TTGIR by estimated time";
   let description = [{
@@ -162,6 +181,9 @@ def JoinWorkers : Pass<"tw-join-workers", "::mlir::ModuleOp"> {
 
 def LowerGpuPipes : Pass<"tw-lower-gpu-pipes", "::tilewright::tt::FuncOp"> {
   let summary = "Lower the tw operations of TTGIR to mbarriers, TMA copies and wgmma";
+  let options = [
+    Option<"triton", "triton", "unsigned", "6", "The minor version of the Triton that reads the result">,
+  ];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::tilewright::ttg::TTGDialect",
                            "::mlir::scf::SCFDialect", "::mlir::ub::UBDialect"];
 }

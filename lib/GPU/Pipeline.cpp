@@ -29,12 +29,17 @@ void buildTtirPipeline(OpPassManager &passes, const GpuOptions &options) {
     // This splits the loops that it merges.
     add(createMergePrograms);
     add(createSplitLoops);
-    add(createChooseStages);
     add(createStartLongestFirst);
+    if (options.derivesPipes)
+      kernel.addPass(createDerivePipes(
+          {given.capability, given.warps, given.stages, given.force || options.forcesPipes}));
+    add(createChooseStages);
   }
   // Last, because the range of a remainder is easier to see than that of a cursor.
   if (options.carriesCursors)
     passes.addPass(createCarryGpuCursors());
+  if (options.derivesPipes)
+    passes.addPass(createExportPipes());
 }
 
 void buildTtgirPipeline(OpPassManager &passes, const GpuOptions &options) {
@@ -54,9 +59,9 @@ void buildTtirPipelineForPipes(OpPassManager &passes, const GpuOptions &options)
   passes.addPass(createSplitWorkers());
 }
 
-void buildTtgirPipelineForPipes(OpPassManager &passes, const GpuOptions &) {
+void buildTtgirPipelineForPipes(OpPassManager &passes, const GpuOptions &options) {
   passes.addPass(createJoinWorkers());
-  passes.addNestedPass<tt::FuncOp>(createLowerGpuPipes());
+  passes.addNestedPass<tt::FuncOp>(createLowerGpuPipes(options.pipes));
 }
 
 } // namespace tilewright

@@ -8,9 +8,12 @@ namespace tilewright {
 
 struct GpuOptions {
   bool guardsDivisors = true, carriesCursors = true;
+  /// The TTIR pipeline may then give a kernel that must take the route for pipes.
+  bool derivesPipes = false, forcesPipes = false;
   FoldArgumentsOptions folding;
   SpecializeIndicesOptions specialize;
   OptimizeLayoutsOptions layouts;
+  LowerGpuPipesOptions pipes = {};
 };
 
 /// What precedes specialization. The guards of a launch are derived from its output.

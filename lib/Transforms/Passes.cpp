@@ -22,6 +22,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_DECOUPLEPOINTERS
 #define GEN_PASS_DEF_FLATTENHYPERCUBES
 #define GEN_PASS_DEF_FLATTENKERNEL
+#define GEN_PASS_DEF_EXPORTPIPES
 #define GEN_PASS_DEF_IMPORTPIPES
 #define GEN_PASS_DEF_NORMALIZELINALG
 #define GEN_PASS_DEF_TILELINALG
@@ -31,6 +32,7 @@ template struct PassOf<impl::CarryCursorsBase, carryCursors>;
 template struct PassOf<impl::DecouplePointersBase, decouplePointers>;
 template struct PassOf<impl::FlattenHypercubesBase, flattenHypercubes>;
 template struct PassOf<impl::FlattenKernelBase, flattenKernel>;
+template struct PassOf<impl::ExportPipesBase, exportPipes>;
 template struct PassOf<impl::ImportPipesBase, importPipes>;
 
 namespace {

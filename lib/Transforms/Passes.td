@@ -38,6 +38,11 @@ def FlattenHypercubes : Pass<"tw-flatten-hypercubes"> {
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
+def ExportPipes : Pass<"tw-export-pipes", "::mlir::ModuleOp"> {
+  let summary = "Spell `tw` operations as `tilewright.tle` would; the reverse of --tw-import-pipes";
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
 def ImportPipes : Pass<"tw-import-pipes", "::mlir::ModuleOp"> {
   let summary = "Turn the markers of `tilewright.tle` into `tw` operations";
   let description = [{

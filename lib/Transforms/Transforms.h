@@ -33,6 +33,9 @@ mlir::LogicalResult structureBranches(mlir::ModuleOp module);
 /// a diagnostic if the kernel breaks a rule, and does nothing to one without markers.
 mlir::LogicalResult importPipes(mlir::ModuleOp module);
 
+/// The reverse, which leaves a module that Triton can parse.
+void exportPipes(mlir::ModuleOp module);
+
 /// MLIR's verifier rejects a linalg operation with both tensors and memrefs. This converts its
 /// inputs to the kind of its outputs, so it is for IR that is not yet verified. Fails with a
 /// diagnostic on an operation that has both kinds of output.

@@ -40,8 +40,8 @@ def generic_text(module: Any) -> str:
 
 
 def has_hopper_pipes() -> bool:
-    """Pipes become TTGIR that we spell ourselves, and later Tritons spell it differently."""
-    return bool(triton.__version__.startswith("3.6."))
+    """Pipes become TTGIR that we spell ourselves, and a later Triton may spell it differently."""
+    return triton_version() <= NEWEST_TRITON
 
 
 def parse_module(text: bytes, context: Any, name: str = "module.mlir") -> Any:

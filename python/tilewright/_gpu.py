@@ -136,6 +136,8 @@ class _Compilation:
             if (answers := module.get_int_attr("tw.answers")) is not None:
                 metadata["tilewright_answers"] = answers
             warps = module.get_int_attr("tw.warps")
+            if _gpu_pipes.has_markers(module):
+                return self.lay_out_pipes(module, metadata, warps or metadata["num_warps"])
             lay_out = self.stock_ttgir(num_warps=warps) if warps else self.stock["ttgir"]
             module = lay_out(module, metadata)
             module = self.rewrite("nvidia-ttgir", "llir", module, metadata)
@@ -149,6 +151,13 @@ class _Compilation:
             result = self.restart(name, metadata, str(error))
             warnings.warn(f"stock Triton compiled this kernel: {error}", FallbackWarning, 1)
             return result
+
+    def lay_out_pipes(self, module: Any, metadata: Metadata, warps: int) -> Any:
+        """The consumer gets the layouts that it would have without pipes."""
+        parts = _gpu_pipes.lay_out(module, metadata, self.stock_ttgir, self.options, warps)
+        parts[0] = self.rewrite("nvidia-ttgir", "llir", parts[0], metadata)
+        metadata["tilewright_producer_warps"] = sum(p.get_int_attr("tw.warps") for p in parts[1:])
+        return _gpu_pipes.join(parts)
 
     def may_start_early(self, metadata: Metadata) -> bool:
         pays = architecture(metadata["target"].arch)["dependent_launch"]
@@ -206,7 +215,10 @@ def add_stages(stock: Any, stages: dict[str, Stage], settings: Any, language: An
         stock(changed, dataclasses.replace(settings, **changes), language)
         return changed["ttgir"]
 
-    compilation = _Compilation(stages, stock_ttgir, options | launch_options(settings))
+    # A limit on registers is meant for the author's warps.
+    may_pipe = options.get("pipes", 1) and settings.maxnreg is None and _compat.has_hopper_pipes()
+    launch = launch_options(settings) | {"pipes": int(bool(may_pipe))}
+    compilation = _Compilation(stages, stock_ttgir, options | launch)
     names = list(stages)
     for name in names[names.index("ttgir") :]:
         stages[name] = functools.partial(compilation.run, name)

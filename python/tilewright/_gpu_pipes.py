@@ -1,4 +1,4 @@
-"""The `ttgir` stage of a kernel that uses `tilewright.tle`. Stock Triton cannot compile one."""
+"""The `ttgir` stage of a kernel with pipes, which stock Triton cannot compile."""
 
 import sys
 from collections.abc import Callable
@@ -10,6 +10,8 @@ from tilewright import _compat, _native
 from tilewright.errors import CompileError
 
 _SEPARATOR = "\n// -----\n"
+# Gives Triton's own stage, with the launch options that it is told to change.
+StockStage = Callable[..., Callable[[Any, dict[str, Any]], Any]]
 
 
 class _BuffersTooLarge(CompileError, OutOfResources):
@@ -26,17 +28,23 @@ class _BuffersTooLarge(CompileError, OutOfResources):
         return type(self), (self.message, self.required, self.limit)
 
 
+def has_markers(module: Any) -> bool:
+    return 'symbol = "tw.' in module.str_nodebug()
+
+
 def uses_pipes(module: Any) -> bool:
-    return "tilewright.tle" in sys.modules and 'symbol = "tw.' in module.str_nodebug()
+    """Whether the kernel's author wrote them."""
+    return "tilewright.tle" in sys.modules and has_markers(module)
 
 
-def make_ttgir(
+def lay_out(
     module: Any,
     metadata: dict[str, Any],
-    stock_stage: Callable[..., Callable[[Any, dict[str, Any]], Any]],
+    stock_stage: StockStage,
     options: dict[str, int | str],
-) -> Any:
-    """`stock_stage` gives Triton's own stage, with the launch options that it is told to change."""
+    warps: int,
+) -> list[Any]:
+    """The TTGIR of the kernel, which has `warps`, and then that of each worker."""
     try:
         parts = _native.translate("nvidia-split-pipes", _compat.generic_text(module), **options)
     except CompileError as error:
@@ -44,13 +52,24 @@ def make_ttgir(
             raise _BuffersTooLarge(str(error), fields["required"], fields["limit"]) from None
         raise
 
-    laid_out: list[str] = []
+    laid_out: list[Any] = []
     for text in parts.output.decode().split(_SEPARATOR):
         part = _compat.parse_module(text.encode(), module.context)
-        warps = part.get_int_attr("tw.warps") or metadata["num_warps"]
         # The kernel's pipes are its pipeline: with no stages, Triton adds none of its own.
-        part = stock_stage(num_warps=warps, num_stages=0)(part, {} if laid_out else metadata)
-        laid_out.append(_compat.generic_text(part))
-    joined = _native.translate("nvidia-join-pipes", _SEPARATOR.join(laid_out))
+        stage = stock_stage(num_warps=part.get_int_attr("tw.warps") or warps, num_stages=0)
+        laid_out.append(stage(part, {} if laid_out else metadata))
+    return laid_out
+
+
+def join(parts: list[Any]) -> Any:
+    text = _SEPARATOR.join(map(_compat.generic_text, parts))
+    joined = _native.translate("nvidia-join-pipes", text, triton=_compat.triton_version()[1])
+    return _compat.parse_module(joined.output, parts[0].context)
+
+
+def make_ttgir(
+    module: Any, metadata: dict[str, Any], stock_stage: StockStage, options: dict[str, int | str]
+) -> Any:
+    joined = join(lay_out(module, metadata, stock_stage, options, metadata["num_warps"]))
     metadata["tilewright_changed"] = True
-    return _compat.parse_module(joined.output, module.context)
+    return joined

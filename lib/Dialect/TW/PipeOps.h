@@ -10,6 +10,10 @@ namespace tilewright::tw {
 /// Marks a remainder whose dividend is a position in a pipe.
 inline constexpr llvm::StringLiteral kPosition = "tw.position";
 
+/// Marks a store to a slot, of a block that was just loaded from memory that nobody writes until
+/// the slot has been read. It may run as a copy that lands after the commit.
+inline constexpr llvm::StringLiteral kAsync = "tw.async";
+
 /// What an acquire, commit, wait or release applies to, or the slot that a view depends on.
 struct Slot {
   PipeOp pipe;

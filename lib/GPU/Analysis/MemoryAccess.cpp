@@ -2,6 +2,7 @@
 
 #include "Dialect/TT/Ops.h"
 #include "GPU/Target/TritonOps.h"
+#include "Transforms/PipeMarkers.h"
 
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
 
@@ -24,7 +25,7 @@ std::optional<MemoryAccess> MemoryAccess::of(Operation *op) {
                         load ? load.getIsVolatile() : !isa<tt::StoreOp>(op) && !isSum};
   }
   if (op->getNumRegions() > 0 || op->hasTrait<OpTrait::IsTerminator>() || isMemoryEffectFree(op) ||
-      isa<tt::PrintOp, tt::AssertOp>(op))
+      isa<tt::PrintOp, tt::AssertOp>(op) || !markedName(op).empty())
     return std::nullopt;
   if (isa<tt::CallOp, tt::ElementwiseInlineAsmOp, tt::ExternElementwiseOp>(op))
     return MemoryAccess{op, {{}, /*isOpen=*/true}, true, true};

@@ -43,6 +43,11 @@ static std::string pickThread(int64_t warps) {
       .str();
 }
 
+static bool hasAccess(tw::PipeOp pipe, function_ref<bool(Operation *)> test) {
+  return llvm::any_of(pipe->getUsers(),
+                      [&](Operation *view) { return llvm::any_of(view->getUsers(), test); });
+}
+
 PipeBarriers::PipeBarriers(Emitter &b, tw::PipeOp pipe)
     : capacity(pipe.getCapacity()), words(b, {3 * capacity, {1}, b.getI64Type()}),
       isEverClosed(llvm::any_of(pipe->getUsers(),
@@ -50,9 +55,8 @@ PipeBarriers::PipeBarriers(Emitter &b, tw::PipeOp pipe)
                                   auto commit = dyn_cast<tw::CommitOp>(user);
                                   return commit && commit.getClosing();
                                 })),
-      receivesCopies(llvm::any_of(pipe->getUsers(), [](Operation *user) {
-        return llvm::any_of(user->getUsers(), llvm::IsaPred<tw::CopyInOp>);
-      })) {
+      receivesCopies(hasAccess(pipe, llvm::IsaPred<tw::CopyInOp>)),
+      receivesThreadsCopies(hasAccess(pipe, isAsyncStore)) {
   for (int64_t number = 0; number < capacity; ++number) {
     Value stage = b.integer(b.getI32Type(), number);
     // A new barrier counts as having completed an odd phase, and so is taken for the last commit.
@@ -84,6 +88,8 @@ Value PipeBarriers::lower(Operation *step) const {
   Emitter b(step);
   Value stage = step->getOperand(1);
   auto commit = dyn_cast<tw::CommitOp>(step);
+  if (commit && receivesThreadsCopies)
+    runPtx(b, "cp.async.mbarrier.arrive.shared::cta.b64 [$1];", address(b, Full, stage));
   if (commit && (isEverClosed || receivesCopies)) {
     // Bit 0 is the phase, and bit 1 says that the slot is closed.
     Value phase = b.resize(commit.getPhase(), b.getI32Type(), /*isSigned=*/false);

@@ -38,7 +38,9 @@ private:
 
   int64_t capacity;
   SharedMemory words;
-  bool isEverClosed, receivesCopies;
+  bool isEverClosed;
+  /// By TMA, and by `cp.async`.
+  bool receivesCopies, receivesThreadsCopies;
 };
 
 /// The barriers of each `tw.pipe`.

@@ -1,6 +1,8 @@
 #include "GPU/Pipes/BufferUses.h"
 
 #include "Dialect/TT/Ops.h"
+#include "Dialect/TTG/Ops.h"
+#include "GPU/Target/TritonOps.h"
 
 using namespace mlir;
 
@@ -25,6 +27,30 @@ SmallVector<Operation *> accessesOf(tw::AllocOp buffer) {
     if (isa<tw::ViewOp>(user))
       llvm::copy_if(user->getUsers(), std::back_inserter(accesses), accessedView);
   return accesses;
+}
+
+static bool isTransposition(Operation *op) {
+  auto swap = dyn_cast<tt::TransOp>(op);
+  return (swap && swap.getOrder() == ArrayRef{1, 0}) || isNamed(op, "ttg.memdesc_trans");
+}
+
+bool onlyMoves(Operation *op) {
+  return op && op->getNumOperands() == 1 &&
+         (isa<ttg::ConvertLayoutOp>(op) || isTransposition(op) || isNamed(op, "ttg.local_alloc") ||
+          isNamed(op, "ttg.local_load"));
+}
+
+Source Source::of(Value block) {
+  Source source{block.getDefiningOp(), false};
+  for (; onlyMoves(source.op); source.op = source.op->getOperand(0).getDefiningOp())
+    source.isTransposed ^= isTransposition(source.op);
+  return source;
+}
+
+bool isAsyncStore(Operation *op) {
+  auto store = dyn_cast<tw::LocalStoreOp>(op);
+  return store && store->hasAttr(tw::kAsync) &&
+         isa_and_present<tt::LoadOp>(Source::of(store.getValue()).op);
 }
 
 /// Whether `op` may write to the block, other than as the writer of the pipe that guards it.

@@ -13,6 +13,20 @@ tw::ViewOp accessedView(mlir::Operation *op);
 /// The loads, stores and copies of a buffer.
 llvm::SmallVector<mlir::Operation *> accessesOf(tw::AllocOp buffer);
 
+/// Whether `op` gives the elements of its one operand, elsewhere or in another order.
+bool onlyMoves(mlir::Operation *op);
+
+/// The operation that gave a block its elements, before Triton moved them. It may be null.
+struct Source {
+  mlir::Operation *op;
+  bool isTransposed;
+
+  static Source of(mlir::Value block);
+};
+
+/// Whether `op` is a store to a slot that becomes one `cp.async` with the load of its value.
+bool isAsyncStore(mlir::Operation *op);
+
 /// The block of a view that a load has read.
 struct LoadedBlock {
   tw::ViewOp view;

@@ -10,17 +10,6 @@ using namespace mlir;
 
 namespace tilewright::nvidia {
 
-static bool isTransposition(Operation *op) {
-  return isa<tt::TransOp>(op) || isNamed(op, "ttg.memdesc_trans");
-}
-
-/// Whether `op` gives the elements of its one operand, elsewhere or in another order.
-static bool onlyMoves(Operation *op) {
-  return op && op->getNumOperands() == 1 &&
-         (isa<ttg::ConvertLayoutOp>(op) || isTransposition(op) || isNamed(op, "ttg.local_alloc") ||
-          isNamed(op, "ttg.local_load"));
-}
-
 static bool staysUnchanged(LoadedBlock read, Operation *load, Operation *user) {
   Operation *last = load->getBlock()->findAncestorOpInBlock(*user);
   for (Operation *op = load; last && op != last->getNextNode(); op = op->getNextNode())
@@ -31,13 +20,7 @@ static bool staysUnchanged(LoadedBlock read, Operation *load, Operation *user) {
 
 /// Gives the block that `operand` now reads, if any.
 static std::optional<LoadedBlock> redirect(OpOperand &operand, const Buffers &buffers) {
-  bool isTransposed = false;
-  Operation *source = operand.get().getDefiningOp();
-  for (; onlyMoves(source); source = source->getOperand(0).getDefiningOp()) {
-    if (auto swap = dyn_cast<tt::TransOp>(source); swap && swap.getOrder() != ArrayRef{1, 0})
-      return std::nullopt;
-    isTransposed ^= isTransposition(source);
-  }
+  auto [source, isTransposed] = Source::of(operand.get());
   auto load = dyn_cast_or_null<tw::LocalLoadOp>(source);
   if (!load || !load.getOrigin())
     return std::nullopt;

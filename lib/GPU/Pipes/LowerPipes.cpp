@@ -4,6 +4,7 @@
 #include "GPU/Pipes/BufferUses.h"
 #include "GPU/Pipes/Partitions.h"
 #include "GPU/Pipes/Steps.h"
+#include "GPU/Pipes/Turns.h"
 #include "GPU/Pipes/Wgmma.h"
 #include "GPU/Target/Architecture.h"
 #include "GPU/Target/TritonOps.h"
@@ -53,7 +54,8 @@ bool isIndexed(Operation *op) {
 }
 
 void awaitCopiesOut(Emitter &b) {
-  createForeign(b, "ttng.async_tma_store_wait", {}, {}, {{"pendings", b.getI32IntegerAttr(0)}});
+  createForeign(b, "ttng.async_tma_store_wait", {}, {},
+                {{"pendings", b.getI32IntegerAttr(0)}, {"read_only", b.getUnitAttr()}});
 }
 
 /// Adds the fences and barriers that the accesses to one buffer need.
@@ -74,7 +76,7 @@ void orderAccesses(tw::AllocOp buffer, const InPlaceReads &reads) {
     bool meetsIndexed =
         llvm::any_of(accesses, [&](Operation *other) { return isIndexed(other) && isNear(other); });
     Emitter before(op), after(op->getNextNode());
-    if (isa<tw::LocalStoreOp>(op)) {
+    if (isa<tw::LocalStoreOp>(op) && !isAsyncStore(op)) {
       if (isCopiedOut && isPrivate)
         awaitCopiesOut(before);
       if (meetsIndexed || llvm::any_of(mmas, isNear))
@@ -115,29 +117,59 @@ Value accessLanes(Emitter &b, const SharedMemory &memory, Value stage, ValueRang
   return runPtx(b, guard + "st.shared.b" + Twine(bits) + " [$1], $3;", operands, integers(32));
 }
 
+/// Masked lanes become zeros.
+void copyAsync(Emitter &b, Source source, const SharedMemory &memory, Value stage) {
+  auto load = cast<tt::LoadOp>(source.op);
+  SmallVector<Value> operands{
+      load.getPtr(), memory.block(b, stage, {}, memory.layout().shape, source.isTransposed)};
+  if (load.getMask())
+    operands.push_back(load.getMask());
+  createForeign(b, "ttg.async_copy_global_to_local", operands,
+                OpaqueType::get(b.getStringAttr("ttg"), "async.token"),
+                {{"operandSegmentSizes", b.getDenseI32ArrayAttr({1, 1, !!load.getMask(), 0})}});
+}
+
+/// If the buffers are needed in one set of partitions alone, Triton can have their memory outside.
+tw::WarpSpecializeOp soleUserOfBuffers(tt::FuncOp kernel) {
+  auto forks = findOperations<tw::WarpSpecializeOp>(kernel);
+  bool isOneFork = forks.size() == 1 && !forks[0]->getParentOfType<LoopLikeOpInterface>() &&
+                   !containsOperation(kernel, [&](Operation *op) {
+                     return isa<tw::CopyOutOp>(op) ||
+                            ((accessedView(op) || (tw::Slot::of(op) && !isa<tw::ViewOp>(op))) &&
+                             !forks[0]->isAncestor(op));
+                   });
+  return isOneFork ? forks[0] : nullptr;
+}
+
 class Lowering {
 public:
   explicit Lowering(tt::FuncOp kernel) : kernel(kernel) {}
 
   void run() {
-    Emitter b(&kernel.front().front());
+    tw::WarpSpecializeOp only = soleUserOfBuffers(kernel);
+    Emitter b(only ? only : &kernel.front().front());
     for (auto buffer : kernel.getOps<tw::AllocOp>())
       buffers.try_emplace(buffer, b, SharedLayout::of(buffer));
     for (auto pipe : kernel.getOps<tw::PipeOp>())
       pipes.try_emplace(pipe, b, pipe);
+    InPlaceReads reads = readInPlace(kernel, buffers);
+    std::optional<SharedMemory> turns;
+    if (only && containsOperation(only, isAsyncStore))
+      turns = takeTurns(b, only);
     fenceAsyncProxy(b);
     syncWarps(b);
 
-    InPlaceReads reads = readInPlace(kernel, buffers);
     overlapMmas(reads, pipes);
     for (auto buffer : kernel.getOps<tw::AllocOp>())
       orderAccesses(buffer, reads);
-    b.setInsertionPoint(kernel.front().getTerminator());
+    b.setInsertionPoint(only ? only->getNextNode() : kernel.front().getTerminator());
     syncWarps(b);
     for (const PipeBarriers &barriers : llvm::make_second_range(pipes))
       barriers.finish(b);
     for (const SharedMemory &memory : llvm::make_second_range(buffers))
       memory.deallocate(b);
+    if (turns)
+      turns->deallocate(b);
 
     // Users go before what they use.
     kernel.walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
@@ -149,7 +181,6 @@ public:
       op->erase();
     });
     eraseUnusedOperations(kernel);
-    lowerWarpSpecialization(kernel);
   }
 
 private:
@@ -178,6 +209,8 @@ private:
       Value value = store.getValue();
       if (isIndexed(op))
         accessLanes(b, memory, stage, store.getLanes(), value.getType(), value);
+      else if (isAsyncStore(op))
+        copyAsync(b, Source::of(value), memory, stage);
       else
         createForeign(b, "ttg.local_store", {value, block(store, value.getType())});
       return {};
@@ -191,7 +224,9 @@ private:
     const PipeBarriers &barriers = pipes.find(view.getPipe().getDefiningOp())->second;
     operands.append({barriers.expect(op, stage, memory.layout().slotBytes()), memory.slot(b, stage),
                      b.boolean(true)});
-    createForeign(b, "ttng.async_tma_copy_global_to_local", operands);
+    auto rank = static_cast<int32_t>(cast<tw::CopyInOp>(op).getOffsets().size());
+    createForeign(b, "ttng.async_tma_copy_global_to_local", operands, {},
+                  {{"operandSegmentSizes", b.getDenseI32ArrayAttr({1, rank, 0, 1, 1, 1})}});
     return {};
   }
 
@@ -202,13 +237,14 @@ private:
 
 } // namespace
 
-LogicalResult lowerPipes(tt::FuncOp kernel) {
+LogicalResult lowerPipes(tt::FuncOp kernel, unsigned triton) {
   if (!kernel->getParentOp()->hasAttrOfType<IntegerAttr>("ttg.num-warps"))
     return kernel.emitError("a kernel needs its layouts before its pipes are lowered");
   if (kernel.walk([](tw::WarpSpecializeOp op) { return WalkResult(checkResources(op)); })
           .wasInterrupted())
     return failure();
   Lowering(kernel).run();
+  lowerWarpSpecialization(kernel, triton);
   return success();
 }
 

@@ -26,11 +26,12 @@ bool isOnlyAccumulated(Value value) {
   return value.hasOneUse() && isAccumulatorOfMma(*value.use_begin());
 }
 
-/// Waits until at most `running` mmas are left. `results` are then safe to use.
+/// Waits until at most `running` mmas are left. `results` are then safe to use. Unless told that
+/// this concerns one warp group, Triton 3.9 makes all wait.
 void awaitMmas(Emitter &b, ValueRange results, size_t running) {
-  Operation *wait =
-      createForeign(b, "ttng.warp_group_dot_wait", results, results.getTypes(),
-                    {{"pendings", b.getI32IntegerAttr(static_cast<int32_t>(running))}});
+  Operation *wait = createForeign(b, "ttng.warp_group_dot_wait", results, results.getTypes(),
+                                  {{"pendings", b.getI32IntegerAttr(static_cast<int32_t>(running))},
+                                   {"warpGroupLocal", b.getUnitAttr()}});
   for (auto [early, late] : llvm::zip_equal(llvm::to_vector(results), wait->getResults()))
     early.replaceAllUsesExcept(late, wait);
 }

@@ -2,6 +2,7 @@
 
 #include "Analysis/Origins.h"
 #include "Dialect/TW/PipeOps.h"
+#include "GPU/Analysis/Overclaims.h"
 #include "GPU/Target/TritonOps.h"
 #include "Transforms/PipeMarkers.h"
 
@@ -64,11 +65,15 @@ static OwningOpRef<ModuleOp> outline(tt::FuncOp kernel, Region &worker, ValueRan
   b.setInsertionPointToStart(function.addEntryBlock());
 
   IRMapping mapping;
+  AxisInfo proven = prove(kernel, {});
   for (auto [outer, inner] : llvm::zip_equal(arguments, function.getArguments())) {
     mapping.map(outer, inner);
     if (auto argument = dyn_cast<BlockArgument>(outer);
         argument && argument.getOwner() == &kernel.front())
       function.setArgAttrs(inner.getArgNumber(), kernel.getArgAttrDict(argument.getArgNumber()));
+    else if (int64_t divisor = proven.of(outer).axes.front().divisibility; divisor > 1)
+      function.setArgAttr(inner.getArgNumber(), "tt.divisibility",
+                          b.getI32IntegerAttr(std::min(divisor, kWidestAccessBytes)));
   }
   for (Operation *declaration : declarationsOf(kernel))
     b.clone(*declaration, mapping);
@@ -205,7 +210,7 @@ static void replaceFinish(Region &partition, StringRef name) {
   finish->erase();
 }
 
-static void lower(tw::WarpSpecializeOp op) {
+static void lower(tw::WarpSpecializeOp op, unsigned triton) {
   MutableArrayRef<Region> workers = op.getPartitions().drop_front();
   SetVector<Value> captures;
   getUsedValuesDefinedAbove(workers, captures);
@@ -220,14 +225,17 @@ static void lower(tw::WarpSpecializeOp op) {
   replaceFinish(op.getPartitions().front(), "ttg.warp_yield");
 
   OperationState state(
-      op.getLoc(), "ttg.warp_specialize", captures.getArrayRef(), op.getResultTypes(),
+      op.getLoc(), "ttg.warp_specialize", {}, op.getResultTypes(),
       {{"partitionNumWarps", op.getWarpsAttr()}, {"requestedRegisters", op.getRegistersAttr()}});
+  (triton < 7 ? state : holder).addOperands(captures.getArrayRef());
   state.addRegion()->takeBody(op.getPartitions().front());
   state.addRegion()->emplaceBlock().push_back(Operation::create(holder));
   op->replaceAllUsesWith(OpBuilder(op).create(state));
   op.erase();
 }
 
-void lowerWarpSpecialization(tt::FuncOp kernel) { kernel.walk(lower); }
+void lowerWarpSpecialization(tt::FuncOp kernel, unsigned triton) {
+  kernel.walk([&](tw::WarpSpecializeOp op) { lower(op, triton); });
+}
 
 } // namespace tilewright::nvidia

@@ -17,7 +17,7 @@ mlir::LogicalResult splitWorkers(mlir::ModuleOp module);
 /// The reverse.
 mlir::LogicalResult joinWorkers(mlir::ModuleOp module);
 
-/// Replaces each `tw.warp_specialize` by Triton's.
-void lowerWarpSpecialization(tt::FuncOp kernel);
+/// Replaces each `tw.warp_specialize` by that of Triton 3.`triton`.
+void lowerWarpSpecialization(tt::FuncOp kernel, unsigned triton);
 
 } // namespace tilewright::nvidia

@@ -47,12 +47,14 @@ static bool isOnlyCopiedInto(tw::ViewOp view, ArrayRef<Operation *> accesses) {
          });
 }
 
+/// A descriptor may have more axes than the slot, but not fewer. The same holds for a copy out.
 static bool selectCopyIn(tt::StoreOp store) {
   SmallVector<Operation *> chain{store.getValue().getDefiningOp()};
   if (isa_and_nonnull<tt::ReshapeOp>(chain.back()))
     chain.push_back(chain.back()->getOperand(0).getDefiningOp());
   Operation *load = chain.back();
   if (!isNamed(load, "tt.descriptor_load") ||
+      load->getNumOperands() - 1 < viewOf(store.getPtr()).getShape().size() ||
       !llvm::all_of(chain, [](Operation *op) { return op->hasOneUse(); }))
     return false;
   Emitter b(store);
@@ -69,7 +71,8 @@ static bool selectCopyOut(tt::LoadOp load) {
   while (chain.back()->hasOneUse() && isa<tt::LoadOp, tt::ReshapeOp>(chain.back()))
     chain.push_back(*chain.back()->user_begin());
   Operation *store = chain.back();
-  if (!isNamed(store, "tt.descriptor_store"))
+  if (!isNamed(store, "tt.descriptor_store") ||
+      store->getNumOperands() - 2 < viewOf(load.getPtr()).getShape().size())
     return false;
   Emitter b(store);
   tw::CopyOutOp::create(b, viewOf(load.getPtr()), store->getOperand(0),
@@ -96,9 +99,11 @@ static void selectStore(tt::StoreOp store) {
   Emitter b(store);
   DenseI64ArrayAttr origin = findBlock(store.getPtr());
   bool isWhole = origin && !store.getMask();
-  tw::LocalStoreOp::create(
+  auto selected = tw::LocalStoreOp::create(
       b, viewOf(store.getPtr()), store.getValue(),
       isWhole ? SmallVector<Value>() : buildLanes(b, store.getPtr(), store.getMask()), origin);
+  if (isWhole && store->hasAttr(tw::kAsync))
+    selected->setAttr(tw::kAsync, b.getUnitAttr());
   store.erase();
 }
 

@@ -11,6 +11,9 @@ namespace tilewright::nvidia {
 /// The rows after which a swizzle repeats, and the bytes of the widest.
 static constexpr int64_t kSwizzleRows = 8, kMaxSwizzle = 128;
 
+/// Of the box that one TMA instruction copies.
+static constexpr int64_t kMostBoxAxes = 5, kLongestBoxAxis = 256;
+
 static constexpr unsigned kSharedAddressSpace = 3;
 
 SharedLayout SharedLayout::of(tw::AllocOp buffer) {
@@ -21,7 +24,10 @@ SharedLayout SharedLayout::of(tw::AllocOp buffer) {
   if (layout.shape.empty())
     layout.shape = {1};
   int64_t rowBytes = layout.shape.back() * elementBytes(type);
-  if (layout.shape.size() == 2 && layout.shape[0] >= kSwizzleRows && rowBytes >= 32 &&
+  ArrayRef<int64_t> outer = ArrayRef(layout.shape).drop_back();
+  bool isOneBox = outer.size() < kMostBoxAxes &&
+                  llvm::all_of(outer, [](int64_t size) { return size <= kLongestBoxAxis; });
+  if ((outer.size() == 1 || isOneBox) && layout.rows() >= kSwizzleRows && rowBytes >= 32 &&
       elementBytes(type) <= 4)
     layout.swizzle = std::min(rowBytes, kMaxSwizzle);
   return layout;
@@ -34,8 +40,9 @@ int64_t SharedLayout::slotBytes() const {
 bool SharedLayout::hasBlock(ArrayRef<int64_t> origin, ArrayRef<int64_t> sizes) const {
   if (sizes == ArrayRef(shape))
     return true;
-  return swizzle != 0 && origin[0] % sizes[0] == 0 && origin[1] % sizes[1] == 0 &&
-         sizes[0] >= kSwizzleRows && sizes[1] * elementBytes(element) >= swizzle;
+  return swizzle != 0 && shape.size() == 2 && origin[0] % sizes[0] == 0 &&
+         origin[1] % sizes[1] == 0 && sizes[0] >= kSwizzleRows &&
+         sizes[1] * elementBytes(element) >= swizzle;
 }
 
 Value SharedLayout::permute(Emitter &b, Value offsets) const {
@@ -47,7 +54,7 @@ Value SharedLayout::permute(Emitter &b, Value offsets) const {
     return b.both(b.createOrFold<arith::ShRUIOp>(value, constant(llvm::Log2_64(unit))),
                   constant(count - 1));
   };
-  int64_t rows = shape[0], rowBytes = slotBytes() / rows;
+  int64_t rows = this->rows(), rowBytes = slotBytes() / rows;
   Value row = b.add(b.mul(digit(offsets, swizzle, rowBytes / swizzle), rows),
                     digit(offsets, rowBytes, rows));
   Value moved = b.add(b.mul(row, swizzle), b.both(offsets, constant(-slotBytes() | (swizzle - 1))));
@@ -81,7 +88,10 @@ Type SharedMemory::describe(ArrayRef<int64_t> sizes, ArrayRef<int64_t> whole,
   if (arrangement.swizzle != 0) {
     out << "#ttg.nvmma_shared<{swizzlingByteWidth = " << arrangement.swizzle
         << ", transposed = " << (isTransposed ? "true" : "false")
-        << ", elementBitWidth = " << elementBits(arrangement.element) << "}>";
+        << ", elementBitWidth = " << elementBits(arrangement.element);
+    if (arrangement.shape.size() > 2)
+      out << ", rank = " << arrangement.shape.size();
+    out << "}>";
   } else {
     out << "#ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [";
     llvm::interleaveComma(llvm::reverse(llvm::seq(arrangement.shape.size())), out);

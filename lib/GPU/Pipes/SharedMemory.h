@@ -9,7 +9,7 @@ namespace tilewright::nvidia {
 ///
 /// A matrix that is large enough has the layout that TMA writes and `wgmma` reads: columns in
 /// panels of `swizzle` bytes, and in each row of a panel the 16-byte pieces permuted by the row's
-/// number. Everything else is row-major.
+/// number. With up to five axes, all but the last count as rows. Everything else is row-major.
 struct SharedLayout {
   int64_t slots;
   llvm::SmallVector<int64_t> shape;
@@ -19,6 +19,7 @@ struct SharedLayout {
   static SharedLayout of(tw::AllocOp buffer);
 
   int64_t slotBytes() const;
+  int64_t rows() const { return mlir::ShapedType::getNumElements(shape) / shape.back(); }
 
   /// Whether Triton can describe the block of `sizes` at `origin` in a slot.
   bool hasBlock(llvm::ArrayRef<int64_t> origin, llvm::ArrayRef<int64_t> sizes) const;

@@ -12,6 +12,7 @@ mlir::LogicalResult selectAccesses(tt::FuncOp kernel);
 
 /// Lowers all `tw` operations of a kernel that has its layouts, to mbarriers, TMA and `wgmma`s that
 /// read slots in place. Fails with a diagnostic if its warps or registers do not fit the GPU.
-mlir::LogicalResult lowerPipes(tt::FuncOp kernel);
+/// The result is for Triton 3.`triton`.
+mlir::LogicalResult lowerPipes(tt::FuncOp kernel, unsigned triton);
 
 } // namespace tilewright::nvidia

@@ -33,8 +33,9 @@ Footprint::Footprint(scf::ForOp loop, const SpecializeOptions &options) : gpu(&o
   for (Value carried : loop.getRegionIterArgs())
     if (Type element = getElementTypeOrSelf(carried); element.isIntOrFloat())
       carriedBytes += bytesInBlock(carried);
-  registers = std::min(options.tuning.spareRegisters + (carriedBytes + passingBytes) / 4 / threads,
-                       Architecture::kMostRegisters);
+  blockRegisters = (carriedBytes + passingBytes) / 4 / threads;
+  registers =
+      std::min(options.tuning.spareRegisters + blockRegisters, Architecture::kMostRegisters);
 
   DenseSet<Value> sources = backwardSliceOf(operands);
   for (auto load : loop.getOps<tt::LoadOp>())

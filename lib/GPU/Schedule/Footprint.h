@@ -26,7 +26,9 @@ struct Footprint {
   int64_t occupancy(int64_t stages) const;
 
   const Architecture *gpu;
-  int64_t threads, registers = 0, fixedBytes = 0, bytesPerStage = 0;
+  int64_t threads, fixedBytes = 0, bytesPerStage = 0;
+  /// Of a thread: all that it needs, and those that hold the loop's blocks.
+  int64_t registers = 0, blockRegisters = 0;
   /// The tensor cores read shared memory, so the current stage needs a buffer too.
   bool readsInPlace = false;
   /// The loads that Triton copies to shared memory, and those that give their addresses.

@@ -1,5 +1,6 @@
 // Which loops are rescheduled, and when a GPU gains from splitting one.
 
+#include "Dialect/TW/PipeOps.h"
 #include "GPU/Analysis/MemoryAccess.h"
 #include "GPU/Analysis/Overclaims.h"
 #include "GPU/Schedule/Footprint.h"
@@ -13,7 +14,8 @@ namespace tilewright::nvidia {
 
 SmallVector<scf::ForOp> dotLoopsOf(Operation *kernel) {
   if (containsOperation(kernel, [](Operation *op) {
-        return op->hasAttr("tt.warp_specialize") || op->hasAttr("tt.flatten");
+        return op->hasAttr("tt.warp_specialize") || op->hasAttr("tt.flatten") ||
+               isa<tw::WarpSpecializeOp>(op);
       }))
     return {};
   return findOperations<scf::ForOp>(kernel, [](Operation *loop) {

@@ -60,8 +60,7 @@ static void fixOrder(tt::ReduceOp sum) {
   replaceOperation(sum, partial);
 }
 
-/// If early returns share a block, MLIR structures them with flags in place of nested branches.
-static void separateReturns(tt::FuncOp kernel) {
+void separateReturns(tt::FuncOp kernel) {
   for (Block &block : llvm::make_early_inc_range(kernel.getBody()))
     while (isa<tt::ReturnOp>(block.front()) && block.getNumArguments() == 0 && !block.use_empty() &&
            !block.hasOneUse()) {

@@ -32,6 +32,10 @@ bool mayChangeLayouts(mlir::Operation *kernel);
 /// narrow.
 bool mayLoseMask(mlir::Operation *access, const SpecializeOptions &options);
 
+/// Gives each early return a block of its own. If they share one, MLIR structures them with flags
+/// in place of nested branches.
+void separateReturns(tt::FuncOp kernel);
+
 /// Spells each product that a split has marked with its rounding, which keeps LLVM and ptxas from
 /// contracting it.
 void roundMarkedProducts(mlir::Operation *kernel);
@@ -41,6 +45,7 @@ void splitMaskedLoops(tt::FuncOp kernel, const SpecializeOptions &options);
 void scalarizeUniformLoads(tt::FuncOp kernel, const SpecializeOptions &options);
 void chooseStages(tt::FuncOp kernel, const SpecializeOptions &options);
 void startLongestFirst(tt::FuncOp kernel, const SpecializeOptions &options);
+void derivePipes(tt::FuncOp kernel, const SpecializeOptions &options);
 
 /// Unlike the others, this takes any kernel, in TTGIR.
 void waitForPredecessor(tt::FuncOp kernel);

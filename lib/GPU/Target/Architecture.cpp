@@ -47,7 +47,12 @@ constexpr Tuning kH100{.prices = kH100Prices,
                        .resultsPerThread = 32,
                        .leastWarpsToFill = 16,
                        .mostCarriedRegisters = 72,
-                       .spareRegisters = 64};
+                       .spareRegisters = 64,
+                       .mostPipedPrograms = 3,
+                       .mostSlots = 4,
+                       .spareRegistersOfConsumer = 32,
+                       .spareRegistersOfProducer = 24,
+                       .leastColumnsToDelay = 128};
 
 // Only the H100 has been timed, so the others borrow its tuning.
 constexpr Architecture kArchitectures[] = {
@@ -55,7 +60,7 @@ constexpr Architecture kArchitectures[] = {
     {75, 64 << 10, kH100},
     {80, 163 << 10, kH100, 64},
     {87, 163 << 10, kH100, 64},
-    {90, 227 << 10, kH100, 64, /*hasDependentLaunch=*/true, /*isTimed=*/true},
+    {90, 227 << 10, kH100, 64, /*hasDependentLaunch=*/true, /*isTimed=*/true, /*hasPipes=*/true},
     {100, 227 << 10, kH100, 64},
     {103, 227 << 10, kH100, 64},
     {0, 99 << 10, kH100, 64}};

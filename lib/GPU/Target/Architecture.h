@@ -40,6 +40,11 @@ struct Tuning {
   /// A thread's registers: the most that a merged loop may carry, and those that a loop needs
   /// beside its blocks.
   int64_t mostCarriedRegisters, spareRegisters;
+  /// With pipes: the most programs on a multiprocessor and slots in a pipe that gain anything, and
+  /// the registers that each partition needs beside its blocks or addresses.
+  int64_t mostPipedPrograms, mostSlots, spareRegistersOfConsumer, spareRegistersOfProducer;
+  /// From this width on, attention's second `dot` is worth overlapping with the next softmax.
+  int64_t leastColumnsToDelay;
 };
 
 struct Architecture {
@@ -55,6 +60,8 @@ struct Architecture {
   bool hasDependentLaunch = false;
   /// If not, `tuning` is another GPU's, and a rewrite that rests on its prices must be asked for.
   bool isTimed = false;
+  /// Whether kernels can have pipes, which need mbarriers and `wgmma`.
+  bool hasPipes = false;
   /// Of the commonest card, for explaining a launch without one.
   int64_t multiprocessors = 132;
 

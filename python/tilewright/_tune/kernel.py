@@ -111,6 +111,8 @@ class Tuned(Switch):
             for name, value in options.items()
             if name not in tritons
         }
+        if options.get("pipes"):
+            ours["force-pipes"] = 1
         numbers = {each.name: number for number, each in enumerate(self._parameters)}
         if constants:
             ours["constants"] = ",".join(f"{numbers[k]}:{v}" for k, v in sorted(constants.items()))

@@ -37,7 +37,7 @@ OPTIONS: dict[str, Test] = {
     "num_warps": lambda value: type(value) is int and value in (1, 2, 4, 8, 16, 32),
     "num_stages": _is_within(1, 16),
     "maxnreg": _is_within(24, 255),
-    **dict.fromkeys(("stock", "layouts", "schedule", "force"), _is(bool)),
+    **dict.fromkeys(("stock", "layouts", "schedule", "pipes", "force"), _is(bool)),
 }
 _SUBJECT = dict.fromkeys(("name", "kernel", "gpu", "triton"), _is(str))
 _FIELDS: dict[str, dict[str, Test]] = {

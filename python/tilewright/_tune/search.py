@@ -64,14 +64,16 @@ class Search:
             options = {"layouts": False, "schedule": False}
         is_timed = _gpu.architecture(metadata.target.arch)["timed"]
         changes: list[Options] = [{"constants": True}] if has_constants else []
-        for warps in (int(metadata.num_warps * factor) for factor in (2, 0.5, 4, 0.25)):
+        producers = getattr(metadata, "tilewright_producer_warps", 0)
+        own = metadata.num_warps - producers
+        for warps in (int(own * factor) for factor in (2, 0.5, 4, 0.25)):
             lanes = self.facts["lanes"] / (32 * max(warps, 1))
-            fits = lanes >= 1 if warps > metadata.num_warps else lanes <= _MOST_LANES_A_THREAD
+            fits = lanes >= 1 if warps > own else lanes <= _MOST_LANES_A_THREAD
             if 1 <= warps <= (16 if self.facts["loops"] else 32) and fits:
                 changes.append({"num_warps": warps})
         if self.facts["loops"]:
             changes += [{"num_stages": n} for n in (2, 3, 4, 5) if n != metadata.num_stages]
-            changes.append({"schedule": False})
+            changes += [{"schedule": False}, {"pipes": not producers}]
         fewer = [limit for limit in _REGISTER_STEPS if limit < centre.binary.n_regs]
         changes += [{"maxnreg": limit} for limit in fewer[:2]]
         changes += [{"layouts": not is_timed}, {"force": True}]

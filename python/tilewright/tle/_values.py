@@ -87,7 +87,7 @@ def _check_target(options: Any) -> None:
     if not _gpu.is_enabled():
         raise ValueError("tilewright.tle needs Tilewright's GPU passes, but TILEWRIGHT_GPU is 0")
     if not _compat.has_hopper_pipes():
-        raise ValueError("on the GPU, tilewright.tle needs Triton 3.6")
+        raise ValueError("on the GPU, tilewright.tle needs Triton 3.6 to 3.9")
     if options.num_ctas != 1:
         raise ValueError("tilewright.tle needs num_ctas=1")
 

@@ -111,7 +111,7 @@ def test_programs_are_not_merged_by_a_table_that_they_may_write():
 
 def test_a_large_block_is_split_and_reaches_ptx_with_its_rounding():
     grid, arguments = batch([1000, 999], rows=128, num_stages=1)
-    with pretended_gpu():
+    with pretended_gpu(options={"pipes": 0}):
         compiled = triton.jit(attention.fn)[grid](**arguments)
     (binary,) = getattr(compiled, "variants", [compiled])
     for step in (SPLIT, "stages: 3 in place of 1", "order: "):

@@ -16,6 +16,7 @@ from tilewright import _gpu
 
 # Every rewrite that is permitted, whether or not it pays.
 FORCED = {"force-indices": 1}
+REPEATS = 20
 REWRITES = {
     "merged": "run as one program",
     "split": "a main loop runs",
@@ -23,6 +24,8 @@ REWRITES = {
     "warps": "warps: for",
     "order": "order: ",
     "scalar loads": "scalar loads",
+    "pipes": "copy operands for",
+    "delayed": "the last dot runs",
 }
 
 
@@ -60,6 +63,17 @@ def run_on_cpu(kernel, case, ttir, folder):
     return results(functools.partial(launch, tilewright_checks=1), case, "cpu")[0]
 
 
+def fault_of_pipes(kernel, case, got):
+    if not all(map(torch.equal, got, run_on_gpu(kernel, case, FORCED | {"pipes": 0})[0])):
+        return "pipes change the result"
+    with _gpu.compiling_with(FORCED):
+        launch = triton.jit(kernel.fn)[case.grid]
+        for _ in range(REPEATS):
+            if not all(map(torch.equal, got, results(launch, case, "cuda")[0])):
+                return "two launches with pipes differ"
+    return None
+
+
 def verdict(seed, on_gpu=False):
     case = kernels.draw(random.Random(seed))
     with tempfile.TemporaryDirectory() as folder, triton.knobs.cache.scope():
@@ -73,6 +87,8 @@ def verdict(seed, on_gpu=False):
             is_by_size = REWRITES["merged"] in remarks or REWRITES["warps"] in remarks
             if is_by_size and not all(map(torch.equal, plain, got)):
                 return "the result depends on the size of the launch", remarks
+            if REWRITES["pipes"] in remarks and (fault := fault_of_pipes(kernel, case, got)):
+                return fault, remarks
             got, want = got + plain, want * 2
         else:
             options = FORCED if seed % 4 else OURS

@@ -74,7 +74,7 @@ block = flat - (tl.load(starts + seq) // {rows} + seq)"""
 
 
 def attention(rng):
-    rows, width = rng.choice([16, 16, 32, 64, 128]), rng.choice([16, 32, 64, 64])
+    rows, width = rng.choice([16, 16, 32, 64, 128, 128]), rng.choice([16, 32, 64, 64])
     depth, group = rng.choice([16, 32, 64]), rng.choice([1, 2, 4])
     heads = group * rng.choice([1, 2])
     queries = [rng.choice([0, 1, 3, rows, rng.randint(1, 300)]) for _ in range(rng.randint(1, 4))]
@@ -198,7 +198,7 @@ def attention(rng):
 
 
 def matmul(rng):
-    rows, columns = rng.choice([16, 16, 32, 64]), rng.choice([32, 64, 128])
+    rows, columns = rng.choice([16, 16, 32, 64, 64, 128]), rng.choice([32, 64, 128])
     depth = rng.choice([32, 64])
     m = rng.choice([rows, 4 * rows, rng.randint(1, 200)])
     n = rng.choice([columns, 2 * columns, rng.randint(1, 200)])

@@ -329,3 +329,22 @@ def exclusive_sums(x, before, totals, REVERSE: tl.constexpr):
     sums, total = tle.cumsum(tl.load(x + places), axis=1, reverse=REVERSE)
     tl.store(before + places, sums)
     tl.store(totals + tl.arange(0, 4), total)
+
+
+@triton.jit
+def boxes(x, out, lasts, n, SLOTS: tl.constexpr, LAST_ROW: tl.constexpr):
+    """Copies `n` boxes of any rank through a pipe, and notes the last row of each."""
+    shape: tl.constexpr = x.block_shape
+    pipe = tle.pipe(capacity=2, box=tle.gpu.alloc(SLOTS, x.dtype))
+    outgoing = tle.gpu.alloc(shape, x.dtype)
+    columns = tl.arange(0, shape[-1])
+    for i in range(n):
+        corner = (i * shape[0], 0, 0, 0, 0)[: len(shape)]
+        tle.gpu.copy(x, pipe.writer().acquire(i).box, shape, corner)
+        pipe.writer().commit(i)
+        box = pipe.reader().wait(i).slot.box
+        last_row = tle.gpu.local_ptr(box, offsets=LAST_ROW + columns)
+        tl.store(lasts + i * shape[-1] + columns, tl.load(last_row))
+        tl.store(tle.gpu.local_ptr(outgoing), tl.load(tle.gpu.local_ptr(box)) + 1)
+        pipe.reader().release(i)
+        tle.gpu.copy(outgoing, out, shape, corner)

@@ -16,7 +16,7 @@ from versions import has_block_pointers
 
 has_hopper = torch.cuda.is_available() and torch.cuda.get_device_capability() == (9, 0)
 needs_hopper = pytest.mark.skipif(
-    not (has_hopper and _compat.has_hopper_pipes()), reason="needs a Hopper GPU and Triton 3.6"
+    not (has_hopper and _compat.has_hopper_pipes()), reason="needs a Hopper GPU"
 )
 describe = TensorDescriptor.from_tensor
 
@@ -200,3 +200,12 @@ def test_cumsum_is_exclusive(dtype, reverse):
     expected = torch.nn.functional.pad(ordered.cumsum(1, dtype=dtype)[:, :-1], (1, 0))
     assert torch.equal(before, expected.flip(1) if reverse else expected)
     assert torch.equal(totals[1:], x[1:].sum(1, dtype=dtype))
+
+
+@pytest.mark.parametrize("box", [(2, 8, 128), (2, 2, 4, 16), (2, 2, 2, 4, 64)], ids=str)
+def test_boxes_of_up_to_five_dimensions(box):
+    x = integers(3 * box[0], *box[1:])
+    out, lasts = torch.zeros_like(x), x.new_zeros(3, box[-1])
+    descriptors = describe(x, list(box)), describe(out, list(box))
+    kernels.boxes[(1,)](*descriptors, lasts, 3, (2, *box), x.numel() // 3 - box[-1])
+    assert torch.equal(out, x + 1) and torch.equal(lasts, x.view(3, -1, box[-1])[:, -1])

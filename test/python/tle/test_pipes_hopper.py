@@ -13,7 +13,7 @@ from nvidia import OURS, STOCK, compile_for
 from tilewright import _compat, tle
 from tle import pipe_kernels as kernels
 
-pytestmark = pytest.mark.skipif(not _compat.has_hopper_pipes(), reason="needs Triton 3.6")
+pytestmark = pytest.mark.skipif(not _compat.has_hopper_pipes(), reason="Triton is too new")
 
 
 def greedy_writer(capability, options, **launch):
@@ -123,3 +123,13 @@ def test_a_pipe_that_is_never_drained_pays_nothing_for_it():
     x = torch.empty(64, 32)
     assert barriers(kernels.two_readers, x, x, x, 2, 2, 3) == 2 * 3
     assert barriers(kernels.drained_twice, x, 5, 3) == 2 * (3 + 1 + 1 + 1)
+
+
+@pytest.mark.parametrize("box", [(2, 8, 128), (2, 2, 2, 4, 64)], ids=str)
+def test_tma_copies_up_to_five_dimensions(box):
+    x = torch.empty(box, dtype=torch.float16)
+    descriptor = TensorDescriptor.from_tensor(x, list(box))
+    compiled = compile_for(90, OURS, kernels.boxes, descriptor, descriptor, x, 3, (2, *box), 0)
+    directions = re.findall(rf"cp\.async\.bulk\.tensor\.{len(box)}d\.(\w+)", compiled.asm["ptx"])
+    assert set(directions) == {"shared", "global"}
+    assert compiled.asm["ttgir"].count("ttg.local_load") == 1
