@@ -49,14 +49,18 @@ static GuardBuilder guardsOf(ModuleOp module, const SpecializeOptions &options,
   // Last, because its rewrite replaces operations.
   if (options.narrow && !hasDot(kernel))
     guardSmallIndices(kernel, options, guards);
+  bool mayMerge = false;
   if (options.schedule) {
     guardShortLoops(kernel, options, guards);
     guardStages(kernel, options, guards);
-    if (!guardMerging(kernel, options, guards))
+    if (mayMerge = guardMerging(kernel, options, guards); !mayMerge)
       guardWarps(kernel, options, guards);
   }
-  // By itself, this would save no more than a barrier.
-  if (guards.hasGuards() || options.candidate)
+  // This is the slowest guard. By itself it would save no more than a barrier, and one after a loop
+  // around `dot` costs nothing.
+  SmallVector<scf::ForOp> loops = dotLoopsOf(kernel);
+  bool isOfUse = loops.empty() || mayMerge || llvm::any_of(loops, mayFollowWrite);
+  if ((guards.hasGuards() && isOfUse) || options.candidate)
     guardAliases(kernel, guards, facts);
   return guards;
 }

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 USAGE = "(SCRIPT | -m MODULE) [ARGUMENT ...]"
 
@@ -19,6 +20,7 @@ def words_of(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> 
     """What follows `python`."""
     if arguments.module:
         return ["-m", *arguments.module, *arguments.script]
+    arguments.script = arguments.script[arguments.script[:1] == ["--"] :]
     if not arguments.script:
         parser.error("name a script, or a module after -m")
     if not Path(arguments.script[0]).exists():
@@ -30,7 +32,10 @@ def run(words: list[str], variables: dict[str, str]) -> int:
     """Gives the exit status, as a shell would."""
     with subprocess.Popen([sys.executable, *words], env=os.environ | variables) as child:
         # The terminal sends Ctrl-C to the child too, which decides what comes of it.
-        handlers = {signal.SIGINT: lambda *_: None, signal.SIGTERM: lambda *_: child.terminate()}
+        handlers: dict[int, Any] = {signal.SIGINT: lambda *_: None}
+        handlers |= dict.fromkeys(
+            (signal.SIGTERM, signal.SIGHUP), lambda n, _: child.send_signal(n)
+        )
         before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
         status = child.wait()
     for number, handler in before.items():

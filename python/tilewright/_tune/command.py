@@ -38,6 +38,7 @@ def _tune(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int
     if "nvidia" not in active_gpu_backends():
         parser.error("only kernels on an NVIDIA GPU are tuned, and Triton finds none")
 
+    profile.add("kernels", [])  # fails now, and not at the script's first kernel
     before = len(profile.contents["kernels"])
     variables = {"TILEWRIGHT_TUNE": "1", "TILEWRIGHT_PROFILE": str(profile.path)}
     status = _programs.run(words, variables)

@@ -2,9 +2,8 @@
 
 import atexit
 import dataclasses
-import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import triton
@@ -28,7 +27,7 @@ class Contest:
 
     @classmethod
     def of(cls, function: Any, entrants: Sequence[Any], key: Sequence[Any]) -> "Contest":
-        digest = hashlib.sha256(repr([function.src, *map(str, entrants)]).encode()).hexdigest()
+        digest = profile.digest(function, *map(str, entrants))
         fields = profile.subject(function.__name__, digest) | {"key": ", ".join(map(str, key))}
         return cls(tuple(fields.items()))
 
@@ -39,8 +38,13 @@ class Contest:
             return float(entry["milliseconds"]) if entry["config"] == str(config) else math.inf
         return None
 
-    def enter(self, config: Any, timing: Any) -> Any:
-        """`timing` is a time, or quantiles that begin with the median."""
+    def enter(self, config: Any, measure: Callable[[], Any]) -> Any:
+        """`measure` gives a time, or quantiles that begin with the median."""
+        try:
+            timing = measure()
+        except BaseException:  # the leader so far may be far from the best
+            _leaders.pop(self, None)
+            raise
         time = float(timing[0] if isinstance(timing, Sequence) else timing)
         best = _leaders[self]["milliseconds"] if self in _leaders else math.inf
         if profile.is_tuning() and time < best:

@@ -27,11 +27,13 @@ _one_at_a_time = threading.RLock()
 def seconds_for_each() -> float:
     given = os.environ.get("TILEWRIGHT_TUNE_SECONDS") or DEFAULT_SECONDS
     try:
-        if 0 < (seconds := float(given)) < math.inf:
+        if 0 < (seconds := float(given)) < threading.TIMEOUT_MAX:
             return seconds
     except ValueError:
         pass
-    raise ProfileError(f"'{given}' is not a value of TILEWRIGHT_TUNE_SECONDS: use more than 0")
+    raise ProfileError(
+        f"'{given}' is not a value of --seconds or TILEWRIGHT_TUNE_SECONDS: use more than 0"
+    )
 
 
 def _size_class(x: int, y: int, z: int) -> int:
@@ -67,6 +69,16 @@ class Tuned(Switch):
         text = _compat.without_locations(recipe.ttir) + repr(options)
         digest = hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
         self._subject = profile.subject(recipe.source.name, digest)
+        # Triton also specializes on sizes, such as a batch of 16. All those kernels are a family.
+        source = recipe.source
+        fixed = [
+            source.constants.get((each.num,)) if each.is_constexpr else source.signature[each.name]
+            for each in source.fn.params
+            if each.is_constexpr or source.signature.get(each.name, "").startswith("*")
+        ]
+        self._family = profile.subject(source.name, profile.digest(source.fn, fixed, options))
+        # The sets of constants that have lost, for each size.
+        self._losers: dict[int, list[dict[str, int]]] = {}
         self._integers = {
             each.name: each.num
             for each in self._parameters
@@ -91,6 +103,7 @@ class Tuned(Switch):
 
     def _entries(self) -> list[Entry]:
         found = self._profile.find("kernels", self._subject)
+        found += self._profile.find("kernels", self._family)
         return [entry for entry in found if entry["constants"].keys() <= self._integers.keys()]
 
     def _entry_for(self, size: int | None, arguments: tuple[Any, ...]) -> Entry | None:
@@ -156,6 +169,7 @@ class Tuned(Switch):
         earlier = [entry["constants"] for entry in entries if entry["constants"]]
         if not entries:
             return own
+        earlier += self._losers.get(size, []) if earlier else []
         if not 0 < len(earlier) < _MOST_CONSTANT_SETS or any(
             each.items() <= own.items() for each in earlier
         ):
@@ -182,6 +196,8 @@ class Tuned(Switch):
                 report.start(name, math.prod(grid))
                 entries = self._measure(running, size, constants, start + seconds_for_each())
             self._profile.add("kernels", entries)
+            if not entries[-1]["constants"]:
+                self._losers.setdefault(size, []).append(constants)
             self.forget_launches()
             report.finish(entries[-1], time.monotonic() - start)
         except trials.Untunable as reason:
@@ -206,24 +222,23 @@ class Tuned(Switch):
             timed = {"stock": search.stock, "default": search.default, "tuned": candidate}
             times = {name: round(each.microseconds, 1) for name, each in timed.items()}
             scope = {"programs": programs, "constants": folded}
-            return self._subject | scope | {"options": options, "microseconds": times}
+            subject = self._family if programs is None else self._subject
+            return subject | scope | {"options": options, "microseconds": times}
 
         search = Search(self._facts, build, trials, deadline)
         search.climb(bool(constants))
 
         # One order of float sums serves all sizes, so that no row's bits depend on its batch.
-        entries, bits = [], None
+        entries, common = [], None
         if self._facts["sums"] and search.stock.outcome.error == 0:
-            if common := self._entry_for(None, trials.arguments):
-                bits = trials.outcome(build(common["options"])).checksum
-                search.deadline = time.monotonic() + seconds_for_each()
-                search.admit([common["options"]])
+            if known := self._entry_for(None, trials.arguments):
+                common = search.insist_on(known["options"])
             else:
-                first = search.best(lambda each: "constants" not in each.options)
-                entries, bits = [entry(None, first)], first.outcome.checksum
+                common = search.best(lambda each: "constants" not in each.options)
+                entries = [entry(None, common)]
 
         def has_bits(candidate: Candidate) -> bool:
-            return bits in (None, candidate.outcome.checksum)
+            return common is None or candidate.adds_as(common)
 
         plain = search.best(lambda each: has_bits(each) and "constants" not in each.options)
         entries.append(entry(size, plain))

@@ -1,10 +1,14 @@
 """The file that TILEWRIGHT_PROFILE names. docs/tuning.md describes its format."""
 
+import errno
 import fcntl
 import functools
+import hashlib
 import json
+import math
 import os
 import shutil
+import time
 import uuid
 import warnings
 from collections.abc import Callable
@@ -17,6 +21,7 @@ from tilewright import _gpu
 from tilewright.errors import ProfileError
 
 FORMAT = 1
+_LOCK_SECONDS = 60
 Entry = dict[str, Any]
 Test = Callable[[Any], bool]
 
@@ -33,6 +38,10 @@ def _holds(test: Test) -> Test:
     return lambda value: type(value) is dict and all(map(test, value.values()))
 
 
+def _is_time(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < math.inf
+
+
 OPTIONS: dict[str, Test] = {
     "num_warps": lambda value: type(value) is int and value in (1, 2, 4, 8, 16, 32),
     "num_stages": _is_within(1, 16),
@@ -43,18 +52,33 @@ _SUBJECT = dict.fromkeys(("name", "kernel", "gpu", "triton"), _is(str))
 _FIELDS: dict[str, dict[str, Test]] = {
     "kernels": _SUBJECT
     | {
-        "programs": _is(int, type(None)),
+        "programs": lambda value: value is None or _is_within(0, 2**63)(value),
         "constants": _holds(_is_within(-(2**63), 2**63 - 1)),
         "options": _is(dict),
     },
-    "configs": _SUBJECT | {"key": _is(str), "config": _is(str), "milliseconds": _is(int, float)},
+    "configs": _SUBJECT | {"key": _is(str), "config": _is(str), "milliseconds": _is_time},
 }
 # With the subject, these say which launches an entry is for.
 _SCOPE = ("programs", "constants", "key")
 
 
 def is_tuning() -> bool:
-    return os.environ.get("TILEWRIGHT_TUNE", "0") not in ("", "0")
+    if (given := os.environ.get("TILEWRIGHT_TUNE") or "0") not in ("0", "1"):
+        raise ProfileError(f"'{given}' is not a value of TILEWRIGHT_TUNE: use 0 or 1")
+    return given == "1"
+
+
+def digest(function: Any, *more: Any) -> str:
+    """Of a `@triton.jit` function, those that it names, and `more`; not of their lines or paths."""
+    functions = [function]
+    for each in functions:
+        # Inductor's workers send a kernel without its Python function.
+        if each.__module__.startswith("torch._inductor"):
+            continue
+        named = map(each.fn.__globals__.get, each.fn.__code__.co_names)
+        functions += [f for f in named if isinstance(f, triton.JITFunction) and f not in functions]
+    text = repr([*(each.src for each in functions), *more])
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
 
 
 def subject(name: str, digest: str) -> Entry:
@@ -82,7 +106,9 @@ def _faults(contents: Any) -> str | None:
                     return f'{place} has no "{name}"'
                 if not test(entry[name]):
                     return f'in {place}, "{name}" cannot be {json.dumps(entry[name])}'
-            for name, value in entry["options"].items() if section == "kernels" else ():
+            if type(options := entry.get("options", {})) is not dict:
+                return f'in {place}, "options" cannot be {json.dumps(options)}'
+            for name, value in options.items():
                 if name in OPTIONS and not OPTIONS[name](value):
                     return f'in {place}, "{name}" cannot be {json.dumps(value)}'
     return None
@@ -104,16 +130,36 @@ def _text_of(contents: dict[str, Any]) -> str:
     return "{\n" + ",\n".join(parts) + "\n}\n"
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """The parser would keep the last, and the next write would lose the others."""
+    if len(unique := dict(pairs)) < len(pairs):
+        raise ValueError("an object has the same key twice")
+    return unique
+
+
+def _lock(folder: int) -> None:
+    end = time.monotonic() + _LOCK_SECONDS
+    while True:
+        try:
+            return fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() > end:
+                raise OSError(errno.EAGAIN, "another process keeps its folder locked") from None
+            time.sleep(0.01)
+
+
 class Profile:
     def __init__(self, path: str) -> None:
-        self.path = Path(path).resolve()
+        self.path = Path(os.path.realpath(path))
         self.read()
 
     def read(self) -> None:
         contents: Any = {"format": FORMAT, "kernels": [], "configs": []}
         try:
+            if os.path.lexists(self.path) and not self.path.is_file():
+                raise ProfileError(f"{self.path}: it is not a regular file")
             if self.path.exists() and (data := self.path.read_bytes()):
-                contents = json.loads(data)
+                contents = json.loads(data, object_pairs_hook=_without_repeats)
             fault = _faults(contents)
         except OSError as error:
             fault = error.strerror
@@ -138,12 +184,13 @@ class Profile:
             # The file itself is replaced, so a lock on it would be left behind with the old one.
             folder = os.open(self.path.parent, os.O_RDONLY)
             try:
-                fcntl.flock(folder, fcntl.LOCK_EX)
+                _lock(folder)
                 self.read()
                 known = set(map(_identity, self.find(section, {})))
                 self.contents[section] += [new for new in entries if _identity(new) not in known]
                 draft.write_text(_text_of(self.contents))
                 if self.path.exists():
+                    self.path.open("a").close()  # raises if the file is not ours to change
                     shutil.copymode(self.path, draft)
                 draft.replace(self.path)
             finally:

@@ -3,6 +3,7 @@
 import concurrent.futures
 import dataclasses
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -29,6 +30,19 @@ class Candidate:
     binary: Any
     outcome: Outcome
     microseconds: float = float("inf")
+
+    def adds_as(self, other: "Candidate") -> bool:
+        """Equal bits alone would not tell: any order gives the same sum of zeros."""
+        is_alike = _layouts_of_sums(self.binary) == _layouts_of_sums(other.binary)
+        return is_alike and self.outcome.checksum == other.outcome.checksum
+
+
+def _layouts_of_sums(binary: Any) -> set[str]:
+    """Of the operands of reductions and scans. They decide the order of their steps."""
+    ttgir = binary.asm.get("ttgir", "")
+    layouts = dict(re.findall(r"^(#\w+) = (#ttg.*)$", ttgir, re.MULTILINE))
+    operands = re.findall(r"^ *\}\) : \((.*?)\) ->", ttgir, re.MULTILINE)
+    return {re.sub(r"#\w+", lambda name: layouts.get(name[0], name[0]), each) for each in operands}
 
 
 class Search:
@@ -124,6 +138,16 @@ class Search:
             better.sort(key=lambda each: -each.microseconds)
             centre = better[-1]
             gains = {k: v for each in better for k, v in each.options.items() if k != "stock"}
+
+    def insist_on(self, options: Options) -> Candidate:
+        """Admits these whatever the deadline. Gives stock if they fail here."""
+        try:
+            binary = self.build(options)
+        except Exception:
+            return self.stock
+        candidate = Candidate(options, binary, self.trials.outcome(binary))
+        self.admitted += [candidate] * self._agrees(candidate)
+        return candidate if self._agrees(candidate) else self.stock
 
     def best(self, is_eligible: Callable[[Candidate], bool]) -> Candidate:
         """The leaders are timed again, since the least of many noisy times is too low."""

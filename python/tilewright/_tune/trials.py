@@ -1,4 +1,4 @@
-"""Runs binaries on the arguments of one launch, and leaves its memory as it was.
+"""Runs binaries on the arguments of one launch, but lets them write only to copies.
 
 Memory is copied and compared by kernels of our own. PyTorch's operators would not do: a library may
 have replaced them with the very kernel that is being tuned, and hold its lock.
@@ -16,7 +16,7 @@ import triton.language as tl
 
 from tilewright._gpu_launch import launcher_of
 
-_BLOCK, _PROGRAMS = 4096, 512
+_BLOCK, _PROGRAMS, _ALIGNMENT = 4096, 512, 256
 # Filling this twice empties the caches, and takes longer than the host needs to launch a trial.
 _FLUSH_BYTES = 256 << 20
 _FLOATS = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
@@ -28,7 +28,7 @@ class Untunable(Exception):
 
 
 class Outcome(NamedTuple):
-    # The largest difference from the reference, as a share of the largest value that it wrote, in
+    # The largest difference from the reference, as a share of the largest value that differs, in
     # units of what another order of float sums may explain. 0 only if the bits are the same.
     error: float
     checksum: int
@@ -41,8 +41,8 @@ def _copy(source, target, count, BLOCK: tl.constexpr):  # type: ignore[no-untype
 
 
 @triton.jit
-def _compare(got, wanted, before, count, found, FLOAT: tl.constexpr, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
-    """Each program finds the largest difference, the largest written value, and a checksum."""
+def _compare(got, wanted, count, found, FLOAT: tl.constexpr, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
+    """Each program finds the largest difference, the largest value that differs, and a checksum."""
     difference, scale = tl.zeros([BLOCK], tl.float64), tl.zeros([BLOCK], tl.float64)
     checksum = tl.zeros([BLOCK], tl.int64)
     first, step = tl.program_id(0).to(tl.int64) * BLOCK, tl.num_programs(0).to(tl.int64) * BLOCK
@@ -57,10 +57,8 @@ def _compare(got, wanted, before, count, found, FLOAT: tl.constexpr, BLOCK: tl.c
                 b.to(FLOAT, bitcast=True).to(tl.float64),
             )
             apart = tl.where(tl.abs(x - y) < apart, tl.maximum(tl.abs(x - y), 1e-300), apart)
-            is_written = (b != tl.load(before + i, i < count, 0)) | (a != b)
-            scale = tl.where(
-                is_written & (tl.abs(y) < float("inf")), tl.maximum(scale, tl.abs(y)), scale
-            )
+            counts = (a != b) & (tl.abs(y) < float("inf"))
+            scale = tl.where(counts, tl.maximum(scale, tl.abs(y)), scale)
         difference = tl.where(a != b, tl.maximum(difference, apart), difference)
     found += tl.program_id(0) * 3
     tl.store(found, tl.max(difference))
@@ -71,40 +69,44 @@ def _compare(got, wanted, before, count, found, FLOAT: tl.constexpr, BLOCK: tl.c
 class _Span:
     """A whole allocation, as a kernel's argument."""
 
-    def __init__(self, storage: Any, dtype: torch.dtype) -> None:
-        self.storage, self.dtype = storage, dtype
-        self.data_ptr, self.count = storage.data_ptr, storage.nbytes() // dtype.itemsize
+    def __init__(self, storage: Any, dtype: torch.dtype, skipped: int = 0, unused: int = 0) -> None:
+        self.storage, self.dtype, self.start = storage, dtype, storage.data_ptr() + skipped
+        self.count = (storage.nbytes() - unused) // dtype.itemsize
+
+    def data_ptr(self) -> int:
+        return int(self.start)
 
     def twin(self) -> "_Span":
-        storage = torch.UntypedStorage(self.storage.nbytes(), device=self.storage.device)
-        return _Span(storage, self.dtype)
+        """It is aligned as this one is."""
+        size = self.storage.nbytes() + _ALIGNMENT
+        storage = torch.UntypedStorage(size, device=self.storage.device)
+        skipped = (self.start - storage.data_ptr()) % _ALIGNMENT
+        return _Span(storage, self.dtype, skipped, _ALIGNMENT)
 
     def fill(self, source: "_Span | None") -> None:
         _copy[(triton.cdiv(self.count, _BLOCK),)](source, self, self.count, _BLOCK)
 
 
-class Buffer:
-    """An allocation that the kernel writes, with what it held before and what it should hold."""
+def _tensor_of(argument: Any) -> Any:
+    tensor = argument if hasattr(argument, "untyped_storage") else getattr(argument, "base", None)
+    return tensor if hasattr(tensor, "untyped_storage") else None  # `triton.reinterpret` has a base
 
-    def __init__(self, argument: Any) -> None:
-        tensor: Any = argument
-        if not hasattr(tensor, "untyped_storage"):
-            tensor = getattr(tensor, "base", None)  # of `triton.reinterpret`
-        if not hasattr(tensor, "untyped_storage"):
-            raise Untunable("it writes through an argument that is no tensor")
-        storage, self.dtype = tensor.untyped_storage(), tensor.dtype
+
+class Buffer:
+    """An allocation that the kernel writes: the program's, a copy for trials, and stock's result."""
+
+    def __init__(self, storage: Any, dtypes: set[torch.dtype]) -> None:
+        self.dtype = dtypes.pop() if len(dtypes) == 1 else torch.int8
         if storage.nbytes() % self.dtype.itemsize or storage.data_ptr() % self.dtype.itemsize:
             self.dtype = torch.int8
-        self.live = _Span(storage, _BITS[min(self.dtype.itemsize, 8)])
-        self.before, self.wanted = self.live.twin(), self.live.twin()
-        self.before.fill(self.live)
+        self.original = _Span(storage, _BITS[min(self.dtype.itemsize, 8)])
+        self.live, self.wanted = self.original.twin(), self.original.twin()
 
     def outcome(self) -> Outcome:
         is_float, is_on_gpu = self.dtype in _FLOATS, self.live.storage.device.type == "cuda"
         found = torch.empty(_PROGRAMS, 3, dtype=torch.float64, device="cpu", pin_memory=is_on_gpu)
         kind = getattr(tl, str(self.dtype).removeprefix("torch.")) if is_float else None
-        spans = self.live, self.wanted, self.before
-        _compare[(_PROGRAMS,)](*spans, self.live.count, found, kind, 512)
+        _compare[(_PROGRAMS,)](self.live, self.wanted, self.live.count, found, kind, 512)
         if is_on_gpu:
             torch.cuda.synchronize()
         differences, scales, checksums = zip(*found.tolist(), strict=True)
@@ -117,20 +119,43 @@ class Buffer:
         return Outcome(error, hash(checksums))
 
 
+def redirect(arguments: Sequence[Any], written: Sequence[Any]) -> tuple[list[Buffer], list[Any]]:
+    """Buffers for what is `written`, and the arguments with addresses in their copies."""
+    tensors = [_tensor_of(argument) for argument in written]
+    if any(tensor is None for tensor in tensors):
+        raise Untunable("it writes through an argument that is no tensor")
+    storages = {each.untyped_storage().data_ptr(): each.untyped_storage() for each in tensors}
+    buffers = {
+        start: Buffer(
+            storage, {t.dtype for t in tensors if t.untyped_storage().data_ptr() == start}
+        )
+        for start, storage in storages.items()
+    }
+
+    def moved(argument: Any) -> Any:
+        tensor = _tensor_of(argument)
+        start = None if tensor is None else tensor.untyped_storage().data_ptr()
+        if start not in buffers or not argument.data_ptr():
+            return argument
+        return buffers[start].live.data_ptr() + argument.data_ptr() - start
+
+    return list(buffers.values()), list(map(moved, arguments))
+
+
 class Trials:
     def __init__(self, grid: Sequence[int], arguments: Sequence[Any], written: Sequence[Any]):
         self.grid, self.arguments = grid, arguments
-        self.buffers = [Buffer(argument) for argument in written]
+        self.buffers, self._redirected = redirect(arguments, written)
         self.flush = _Span(torch.UntypedStorage(_FLUSH_BYTES, device="cuda"), torch.int32)
 
     def restore(self) -> None:
         for buffer in self.buffers:
-            buffer.live.fill(buffer.before)
+            buffer.live.fill(buffer.original)
 
     def _launch(self, binary: Any) -> None:
         run, *handles = launcher_of(binary)
         stream = torch.cuda.current_stream().cuda_stream
-        run(*self.grid, stream, *handles, None, None, None, *self.arguments)
+        run(*self.grid, stream, *handles, None, None, None, *self._redirected)
 
     def take_as_reference(self, binary: Any) -> None:
         self.restore()
@@ -174,5 +199,4 @@ def trials_of(
     try:
         yield trials
     finally:
-        trials.restore()
         torch.cuda.synchronize()

@@ -1,7 +1,9 @@
 """The profile as a file: what opens, what is refused, and what is never lost."""
 
+import fcntl
 import json
 import multiprocessing
+import os
 import runpy
 from pathlib import Path
 
@@ -9,7 +11,8 @@ import pytest
 import triton
 
 import tilewright
-from tilewright import cli
+from tilewright import ProfileError, cli
+from tilewright._tune import profile
 from tilewright._tune.profile import Profile
 from tune import workloads
 from tune.workloads import Bench, choices, launch_add, process
@@ -127,3 +130,30 @@ def test_the_command_checks_the_profile_before_it_runs_the_script(path, capsys):
     path.write_text("{")
     assert cli.main(["tune", "--profile", str(path), __file__]) == 1
     assert "is not JSON" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda path: os.symlink(path, path)])
+def test_what_is_no_file_is_neither_read_nor_replaced(path, make):
+    make(path)
+    with pytest.raises(ProfileError, match="not a regular file"):
+        Profile(str(path))
+
+
+def test_a_repeated_key_is_damage(path):
+    path.write_text('{"format": 1, "kernels": [], "configs": [], "kernels": []}')
+    with pytest.raises(ProfileError, match="same key twice"):
+        Profile(str(path))
+
+
+def test_a_folder_that_stays_locked_is_reported(path, monkeypatch):
+    monkeypatch.setattr(profile, "_LOCK_SECONDS", 0)
+    fcntl.flock(folder := os.open(path.parent, os.O_RDONLY), fcntl.LOCK_EX)
+    with pytest.raises(ProfileError, match="keeps its folder locked"):
+        Profile(str(path)).add("kernels", [])
+    os.close(folder)
+
+
+def test_only_1_turns_tuning_on(monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_TUNE", "off")
+    with pytest.raises(ProfileError, match="use 0 or 1"):
+        profile.is_tuning()

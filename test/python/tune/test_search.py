@@ -9,6 +9,7 @@ import torch
 import triton
 import triton.language as tl
 
+from nvidia import pretended_gpu
 from tilewright._tune import configs, report
 from tune.workloads import Bench, add_rows, choices, is_folded, launch_add, process, sum_rows
 
@@ -54,6 +55,17 @@ def test_an_argument_that_keeps_changing_is_no_constant_for_long(path):
     assert (4, {"cols": 48}, {"num_warps": 8}) in choices(path)
 
 
+def test_constants_that_lose_are_not_tried_for_ever(path):
+    def time(metadata):
+        return 10 - 3 * (is_folded(metadata) and bench.arguments[3] == 48)
+
+    with process(path, bench := Bench(time)):
+        kernel = triton.jit(add_rows)
+        for cols in [48, 80, 96, 80, 96, 112, 80]:
+            launch_add(cols=cols, kernel=kernel)
+    assert bench.tunings == 3
+
+
 def test_a_candidate_that_disagrees_with_stock_is_dropped(path):
     with process(path, Bench(likes_eight_warps, error=lambda m: 1e-9 * (m.num_warps > 4))):
         launch_add()
@@ -86,19 +98,49 @@ def test_an_untimed_gpu_gets_new_layouts_only_from_tuning(path):
         assert has_layouts(launched[0]) == expected
 
 
-def test_float_sums_keep_one_order_at_every_size(path):
+@pytest.mark.parametrize("bits", [lambda metadata: metadata.num_warps, lambda metadata: 0])
+def test_float_sums_keep_one_order_at_every_size(path, bits):
     def launch(kernel, rows):
         kernel[(rows,)](torch.zeros(64), torch.zeros(64), 4096)
 
     def time(metadata):
         return 10 + metadata.num_warps * (-0.25 if bench.grid[0] < 16 else 1)
 
-    bench = Bench(time, bits=lambda metadata: metadata.num_warps)
+    bench = Bench(time, bits=bits)
     with process(path, bench) as launched:
         launch(kernel := triton.jit(sum_rows), 4), launch(kernel, 4096)
     with process(path) as later:
         launch(triton.jit(sum_rows), 100)
     assert [metadata.num_warps for metadata in launched + later] == [32, 32, 32]
+
+
+def sum_some_rows(x, out, rows):
+    row = tl.program_id(0) % rows
+    tl.store(out + row, tl.sum(tl.load(x + row * 4096 + tl.arange(0, 4096))))
+
+
+def test_float_sums_keep_one_order_in_tritons_specializations(path):
+    def launch(rows):
+        triton.jit(sum_some_rows)[(rows,)](torch.zeros(64), torch.zeros(64), rows)
+
+    def time(metadata):
+        return 10 + metadata.num_warps * (-0.25 if bench.grid[0] < 16 else 1)
+
+    with process(path, bench := Bench(time)) as launched:
+        launch(15), launch(16)
+    with process(path) as later:
+        launch(1)
+    assert [metadata.num_warps for metadata in launched + later] == [32, 32, 32]
+
+
+def test_stock_serves_a_size_at_which_the_common_order_disagrees(path):
+    def error(metadata):
+        return 99 * (metadata.num_warps != 4 and bench.grid[0] > 4)
+
+    with process(path, bench := Bench(likes_eight_warps, error=error)) as launched:
+        for rows in (4, 64):
+            triton.jit(sum_rows)[(rows,)](torch.zeros(64), torch.zeros(64), 4096)
+    assert [metadata.num_warps for metadata in launched] == [8, 4]
 
 
 def test_a_kernel_that_is_right_by_luck_keeps_its_warps(path):
@@ -177,3 +219,35 @@ def test_only_an_autotuners_winner_is_tuned_and_it_wins_again_untimed(path):
     with process(path) as launched:
         launch_add(kernel=tuner(mock.Mock(side_effect=AssertionError)))
     assert [metadata.num_warps for metadata in launched] == [2]
+
+
+def contest(times, **more):
+    entrants = [triton.Config({}, num_warps=warps) for warps in (1, 2, 4)]
+    timer = mock.Mock(
+        side_effect=[each if each is KeyboardInterrupt else [each] * 3 for each in times]
+    )
+    return triton.autotune(entrants, key=["n"], do_bench=timer, **more)(triton.jit(add_rows))
+
+
+def test_an_interrupted_contest_has_no_winner(path):
+    with process(path, Bench(lambda metadata: 10)), pytest.raises(KeyboardInterrupt):
+        launch_add(kernel=contest([9.0, KeyboardInterrupt]))
+    assert not configs._leaders
+
+
+def test_the_profile_comes_before_an_autotuners_own_cache(path, monkeypatch):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(path.parent / "cache"))
+    with pretended_gpu():
+        launch_add(kernel=contest([3.0, 2.0, 1.0], cache_results=True))
+    with process(path, Bench(lambda metadata: 10)) as launched:
+        launch_add(kernel=contest([3.0, 1.0, 2.0], cache_results=True))
+    assert launched[-1].num_warps == 2
+
+
+def test_a_contest_whose_winner_was_pruned_is_held_again(path):
+    with process(path, Bench(lambda metadata: 10)):
+        launch_add(kernel=contest([1.0, 2.0, 3.0]))
+    pruning = {"early_config_prune": lambda entrants, *_, **__: entrants[1:]}
+    with process(path) as launched:
+        launch_add(kernel=contest([3.0, 2.0], prune_configs_by=pruning))
+    assert launched[-1].num_warps == 4

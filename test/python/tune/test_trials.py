@@ -1,5 +1,6 @@
 """Comparing and restoring memory, and whole tunings on a GPU."""
 
+import ctypes
 import json
 import math
 import os
@@ -13,19 +14,19 @@ import torch
 import tilewright
 from nvidia import needs_gpu
 from places import ROOT
-from tilewright._tune.trials import Buffer, Untunable
+from tilewright._tune.trials import Untunable, redirect
 
 
 def outcome_of(wanted, got):
     """After a kernel that writes the end of a larger allocation."""
     memory = torch.full((5000,), 100, dtype=wanted.dtype)
+    (buffer,), (address,) = redirect([view := memory[-len(wanted) :]], [view])
     with tilewright.cpu():
-        buffer = Buffer(view := memory[-len(wanted) :])
-        view.copy_(wanted)
+        buffer.live.fill(buffer.original)
+        ctypes.memmove(address, wanted.data_ptr(), wanted.nbytes)
         buffer.wanted.fill(buffer.live)
-        view.copy_(got)
+        ctypes.memmove(address, got.data_ptr(), got.nbytes)
         outcome = buffer.outcome()
-        buffer.live.fill(buffer.before)
     assert bool((memory == 100).all())
     return outcome
 
@@ -34,7 +35,7 @@ def outcome_of(wanted, got):
     ("dtype", "got", "least", "most"),
     [
         (torch.float32, [1, 0, math.nan], 0, 0),
-        (torch.float32, [1, -0.0, math.nan], 1e-301, 1),
+        (torch.float32, [1 + 1e-6, -0.0, math.nan], 1e-9, 1),
         (torch.float32, [1 + 1e-6, 0, math.nan], 1e-9, 1),
         (torch.float32, [1.01, 0, math.nan], 1.1, 100),
         (torch.float32, [1, 0, 0], math.inf, math.inf),
@@ -54,15 +55,26 @@ def test_integers_must_be_equal_and_checksums_see_their_places():
     assert same.checksum == outcome_of(wanted, wanted).checksum != swapped.checksum
 
 
-def test_a_span_can_be_cleared():
-    with tilewright.cpu():
-        Buffer(memory := torch.ones(5000)).live.fill(None)
-    assert not memory.any()
+def test_a_large_value_that_agrees_excuses_no_other():
+    assert outcome_of(torch.tensor([-1e9, 1, 2]), torch.tensor([-1e9, 1.1, 2])).error > 1
 
 
-def test_an_address_alone_cannot_be_restored():
+def test_all_views_of_a_written_allocation_move_to_one_copy():
+    memory, other = torch.ones(5000), torch.ones(3)
+    (buffer,), moved = redirect([memory[1:], other, memory[9:], 7, memory], [memory[1:], memory])
+    first = buffer.live.data_ptr()
+    assert moved[1] is other and [moved[n] for n in (0, 2, 3, 4)] == [
+        first + 4,
+        first + 36,
+        7,
+        first,
+    ]
+    assert first != memory.data_ptr() and (first - memory.data_ptr()) % 256 == 0
+
+
+def test_an_address_alone_cannot_be_copied():
     with pytest.raises(Untunable, match="no tensor"):
-        Buffer(4096)
+        redirect([4096], [4096])
 
 
 SCRIPT = """
