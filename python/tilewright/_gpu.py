@@ -107,6 +107,10 @@ def _exceeds_shared_memory(metadata: Metadata) -> bool:
     return bool(metadata.get("shared", 0) > architecture(metadata["target"].arch)["shared_bytes"])
 
 
+def _has_producer(metadata: Metadata) -> bool:
+    return "tilewright_producer_warps" in metadata
+
+
 class _Compilation:
     """The stages of one kernel, with what it takes to start again as stock Triton."""
 
@@ -128,6 +132,8 @@ class _Compilation:
         try:
             if name != "ttgir":
                 result = self.stock[name](module, metadata)
+                if name == "cubin" and _has_producer(metadata) and _gpu_pipes.spills(result):
+                    return self.restart(name, metadata, "registers would spill")
                 if self.replaced and _exceeds_shared_memory(metadata):
                     return self.restart(name, metadata, "ours needs too much shared memory")
                 return result
@@ -149,14 +155,15 @@ class _Compilation:
                 raise
             # If stock Triton fails too, the kernel is at fault, and that error is the one to show.
             result = self.restart(name, metadata, str(error))
-            warnings.warn(f"stock Triton compiled this kernel: {error}", FallbackWarning, 1)
+            how = "stock Triton compiled" if "tilewright_fallback" in metadata else "no pipes for"
+            warnings.warn(f"{how} this kernel: {error}", FallbackWarning, 1)
             return result
 
     def lay_out_pipes(self, module: Any, metadata: Metadata, warps: int) -> Any:
         """The consumer gets the layouts that it would have without pipes."""
+        metadata["tilewright_producer_warps"] = 4
         parts = _gpu_pipes.lay_out(module, metadata, self.stock_ttgir, self.options, warps)
         parts[0] = self.rewrite("nvidia-ttgir", "llir", parts[0], metadata)
-        metadata["tilewright_producer_warps"] = sum(p.get_int_attr("tw.warps") for p in parts[1:])
         return _gpu_pipes.join(parts)
 
     def may_start_early(self, metadata: Metadata) -> bool:
@@ -188,18 +195,25 @@ class _Compilation:
         return _compat.parse_module(result.output, module.context)
 
     def restart(self, last: str, metadata: Metadata, reason: str) -> Any:
-        """Runs the stock stages from the first module that we replaced, up to stage `last`."""
+        """Runs the stages from the first module that we replaced, up to stage `last`: ours without
+        pipes if it had those, and otherwise stock's."""
         assert self.replaced
         if self.options.get("candidate"):  # it has other warps or stages than the author's
             raise CompileError(reason)
         first, module, saved = self.replaced
-        self.replaced = None
+        self.replaced, had_pipes = None, _has_producer(metadata)
         metadata.clear()
-        metadata.update(saved, tilewright_notes=[], tilewright_fallback=reason)
-        metadata["tilewright_remarks"] = f"stock kernel kept: {reason}\n"
+        metadata.update(saved, tilewright_notes=[])
+        if had_pipes:
+            self.options = self.options | {"pipes": 0}
+            metadata["tilewright_remarks"] = f"pipes: none, since {reason}\n"
+        else:
+            metadata["tilewright_fallback"] = reason
+            metadata["tilewright_remarks"] = f"stock kernel kept: {reason}\n"
         names = list(self.stock)
         for name in names[names.index(first) : names.index(last) + 1]:
-            module = self.stock[name](module, metadata)
+            stage = functools.partial(self.run, name) if had_pipes else self.stock[name]
+            module = stage(module, metadata)
         return module
 
 

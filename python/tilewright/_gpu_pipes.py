@@ -1,15 +1,21 @@
 """The `ttgir` stage of a kernel with pipes, which stock Triton cannot compile."""
 
+import re
+import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
+from triton import knobs
 from triton.runtime.errors import OutOfResources
 
 from tilewright import _compat, _native
 from tilewright.errors import CompileError
 
 _SEPARATOR = "\n// -----\n"
+# A few values that are spilled before a loop cost little.
+_MOST_STACK_BYTES = 160
 # Gives Triton's own stage, with the launch options that it is told to change.
 StockStage = Callable[..., Callable[[Any, dict[str, Any]], Any]]
 
@@ -65,6 +71,15 @@ def join(parts: list[Any]) -> Any:
     text = _SEPARATOR.join(map(_compat.generic_text, parts))
     joined = _native.translate("nvidia-join-pipes", text, triton=_compat.triton_version()[1])
     return _compat.parse_module(joined.output, parts[0].context)
+
+
+def spills(cubin: bytes) -> bool:
+    """Each partition has only its share of the registers, and only ptxas knows if that is enough."""
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(cubin)
+        file.flush()
+        usage = subprocess.check_output([knobs.nvidia.cuobjdump.path, "-res-usage", file.name])
+    return any(int(size) > _MOST_STACK_BYTES for size in re.findall(rb"STACK:(\d+)", usage))
 
 
 def make_ttgir(

@@ -91,10 +91,13 @@ struct Budget {
 } // namespace
 
 /// Why pipes would not pay; empty if they would.
-static StringRef objectionTo(const Budget &budget, tt::FuncOp kernel, const Tuning &tuning) {
-  bool isChained = false, isAwaited = false;
+static StringRef objectionTo(const Budget &budget, tt::FuncOp kernel,
+                             const SpecializeOptions &options) {
+  const Tuning &tuning = options.tuning;
+  bool isChained = false, isAwaited = false, isDeep = false;
   for (scf::ForOp loop : dotLoopsOf(kernel))
     for (tt::DotOp dot : findOperations<tt::DotOp>(loop)) {
+      isDeep |= dot.getA().getType().getDimSize(1) >= tuning.leastDepthToPipe;
       isAwaited |= llvm::any_of(dot->getUses(), [](OpOperand &use) {
         return !isa<scf::YieldOp>(use.getOwner()) &&
                !(isa<tt::DotOp>(use.getOwner()) && use.getOperandNumber() == 2);
@@ -105,11 +108,13 @@ static StringRef objectionTo(const Budget &budget, tt::FuncOp kernel, const Tuni
     }
   if (!isAwaited)
     return "Triton overlaps a loop that only accumulates as well";
-  if (isChained && budget.unpipedPrograms > tuning.mostPipedPrograms)
-    return "its blocks are so small that programs overlap one another";
-  if (!isChained && budget.programs < std::min(budget.unpipedPrograms, tuning.mostPipedPrograms))
-    return "fewer programs would then fit";
-  return "";
+  if (isChained)
+    return budget.unpipedPrograms > tuning.mostPipedPrograms
+               ? "its blocks are so small that programs overlap one another"
+               : "";
+  if (budget.groups == 1 && budget.programs < tuning.mostPipedPrograms)
+    return "too few programs would then fit";
+  return isDeep || options.stages < 2 ? "" : "its iterations are too short";
 }
 
 /// Of neighbouring loops, the one with fewer masks is likely to run longer.
@@ -151,13 +156,16 @@ static StringRef derive(tt::FuncOp kernel, const SpecializeOptions &options) {
   separateReturns(copy);
   if (failed(structureBranches(*module)))
     return "its branches are not nested";
+  // A block of pointers that a loop carries would be in the producer's registers twice.
+  if (failed(decouplePointers(copy)))
+    return "its pointers are not understood";
   PipePlan plan;
   if (StringRef objection = plan.make(copy, options); !objection.empty())
     return objection;
   Budget budget(plan, options);
   if (budget.programs == 0)
     return "a producer would not fit beside these warps";
-  if (StringRef objection = objectionTo(budget, copy, options.tuning);
+  if (StringRef objection = objectionTo(budget, copy, options);
       !objection.empty() && !options.force)
     return objection;
 

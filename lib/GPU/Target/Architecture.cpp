@@ -52,7 +52,8 @@ constexpr Tuning kH100{.prices = kH100Prices,
                        .mostSlots = 4,
                        .spareRegistersOfConsumer = 32,
                        .spareRegistersOfProducer = 24,
-                       .leastColumnsToDelay = 128};
+                       .leastColumnsToDelay = 128,
+                       .leastDepthToPipe = 128};
 
 // Only the H100 has been timed, so the others borrow its tuning.
 constexpr Architecture kArchitectures[] = {

@@ -45,6 +45,9 @@ struct Tuning {
   int64_t mostPipedPrograms, mostSlots, spareRegistersOfConsumer, spareRegistersOfProducer;
   /// From this width on, attention's second `dot` is worth overlapping with the next softmax.
   int64_t leastColumnsToDelay;
+  /// From this depth on, a matmul that scales each `dot` gains more from pipes than their steps
+  /// cost.
+  int64_t leastDepthToPipe;
 };
 
 struct Architecture {

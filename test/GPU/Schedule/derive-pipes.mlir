@@ -18,10 +18,10 @@
 // CHECK-NEXT: tw.release %[[RING]]
 // CHECK: tw.finish
 
-// The producer carries the pointers, and no sum.
+// The producer carries an offset, and no sum.
 // CHECK: tt.store {{.*}} {tw.async}
 // CHECK-NEXT: tw.commit %[[ONCE]]
-// CHECK: scf.for {{.*}} -> (tensor<128x128x!tt.ptr<f16>>, i32, i1)
+// CHECK: scf.for {{.*}} -> (i64, i32, i1)
 // CHECK-NOT: tt.dot
 // CHECK: tw.acquire %[[RING]]
 // CHECK: tt.store {{.*}} {tw.async}

@@ -9,7 +9,7 @@ import triton.language as tl
 
 from dot_generator import check
 from nvidia import OURS, STOCK, launcher_on_cpu, needs_gpu, on_gpu, pretended_gpu, rewritten_ttir
-from tilewright import _compat, _native
+from tilewright import _compat, _gpu_pipes, _native
 
 PIPES, DELAYED = check.REWRITES["pipes"], check.REWRITES["delayed"]
 pytestmark = pytest.mark.skipif(not _compat.has_hopper_pipes(), reason="Triton is too new")
@@ -106,6 +106,14 @@ def test_no_pipes_under_a_limit_on_registers_nor_on_other_gpus():
         assert PIPES not in binary.metadata.tilewright_remarks
 
 
+def test_a_kernel_that_would_spill_keeps_the_other_steps(monkeypatch, tmp_path):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(_gpu_pipes, "_MOST_STACK_BYTES", -1)
+    metadata = binary_for(attention, *batch([700])).metadata
+    assert metadata.tilewright_remarks.startswith("pipes: none, since registers would spill")
+    assert metadata.num_warps == 8 and "order: " in metadata.tilewright_remarks
+
+
 def test_callers_of_the_c_api_get_ttir_that_triton_can_compile():
     ttir = _compat.generic_form(binary_for(attention, *batch([700]), STOCK).asm["ttir"])
     outputs = [
@@ -136,7 +144,8 @@ def product(is_scaled, device="cpu"):
     a, b = torch.randint(-3, 4, (2, 128, 640), device=device).half()
     scales, skips = torch.randint(3, (10, 128), device=device).float(), torch.arange(10) % 3
     arguments = {"out": torch.zeros(128, 128, device=device), "a": a, "b": b, "scales": scales}
-    arguments |= {"skips": skips.to(device), "k": 640, "SCALED": is_scaled, "num_warps": 8}
+    arguments |= {"skips": skips.to(device), "k": 640, "SCALED": is_scaled}
+    arguments |= {"num_warps": 8, "num_stages": 1}
     times = torch.where(skips == 2, 2.0, 1.0).to(device)[:, None]
     weights = times * scales * scales.flatten()[:10, None] if is_scaled else times
     return arguments, (a.float() * weights.T.repeat_interleave(64, 1)) @ b.float().T
