@@ -91,6 +91,8 @@ def processor_seconds() -> float:
 def note_compilations(seconds: list[float]) -> None:
     import triton
 
+    triton.runtime.cache.triton_key()  # slow, and only one side would first ask while it is timed
+
     def timed(*args: Any, stock: Any = triton.compile, **named: Any) -> Any:
         start = processor_seconds()
         try:

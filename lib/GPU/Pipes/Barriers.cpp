@@ -43,9 +43,12 @@ static std::string pickThread(int64_t warps) {
       .str();
 }
 
-static bool hasAccess(tw::PipeOp pipe, function_ref<bool(Operation *)> test) {
-  return llvm::any_of(pipe->getUsers(),
-                      [&](Operation *view) { return llvm::any_of(view->getUsers(), test); });
+/// An access to a slot of `pipe` that passes `test`, or null.
+static Operation *findAccess(tw::PipeOp pipe, function_ref<bool(Operation *)> test) {
+  for (Operation *view : pipe->getUsers())
+    if (auto found = llvm::find_if(view->getUsers(), test); found != view->user_end())
+      return *found;
+  return nullptr;
 }
 
 PipeBarriers::PipeBarriers(Emitter &b, tw::PipeOp pipe)
@@ -55,14 +58,15 @@ PipeBarriers::PipeBarriers(Emitter &b, tw::PipeOp pipe)
                                   auto commit = dyn_cast<tw::CommitOp>(user);
                                   return commit && commit.getClosing();
                                 })),
-      receivesCopies(hasAccess(pipe, llvm::IsaPred<tw::CopyInOp>)),
-      receivesThreadsCopies(hasAccess(pipe, isAsyncStore)) {
+      receivesCopies(findAccess(pipe, llvm::IsaPred<tw::CopyInOp>)) {
+  if (Operation *copy = findAccess(pipe, isAsyncStore))
+    copyingThreads = 32 * warpsAt(copy);
   for (int64_t number = 0; number < capacity; ++number) {
     Value stage = b.integer(b.getI32Type(), number);
     // A new barrier counts as having completed an odd phase, and so is taken for the last commit.
     runPtx(b,
            pickThread(warpsAt(pipe)) + "@first mbarrier.init.shared::cta.b64 [$1], " +
-               Twine(kArrivals) + "; @first mbarrier.init.shared::cta.b64 [$2], " +
+               Twine(kArrivals + copyingThreads) + "; @first mbarrier.init.shared::cta.b64 [$2], " +
                Twine(kArrivals * pipe.getReaders().size()) + "; @first st.shared.b32 [$3], 1;",
            {address(b, Full, stage), address(b, Empty, stage), address(b, LastCommit, stage)});
   }
@@ -88,8 +92,8 @@ Value PipeBarriers::lower(Operation *step) const {
   Emitter b(step);
   Value stage = step->getOperand(1);
   auto commit = dyn_cast<tw::CommitOp>(step);
-  if (commit && receivesThreadsCopies)
-    runPtx(b, "cp.async.mbarrier.arrive.shared::cta.b64 [$1];", address(b, Full, stage));
+  if (commit && copyingThreads > 0)
+    runPtx(b, "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [$1];", address(b, Full, stage));
   if (commit && (isEverClosed || receivesCopies)) {
     // Bit 0 is the phase, and bit 1 says that the slot is closed.
     Value phase = b.resize(commit.getPhase(), b.getI32Type(), /*isSigned=*/false);

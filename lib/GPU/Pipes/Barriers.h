@@ -38,9 +38,9 @@ private:
 
   int64_t capacity;
   SharedMemory words;
-  bool isEverClosed;
-  /// By TMA, and by `cp.async`.
-  bool receivesCopies, receivesThreadsCopies;
+  bool isEverClosed, receivesCopies;
+  /// With `cp.async`, each thread of the writer also arrives once its own copies have landed.
+  int64_t copyingThreads = 0;
 };
 
 /// The barriers of each `tw.pipe`.

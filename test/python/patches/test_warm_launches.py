@@ -72,6 +72,14 @@ def test_a_warm_launch_runs_none_of_tritons_methods(warm):
     assert torch.equal(out, torch.where(x < 48, x * 2 + 3, 0))
 
 
+def test_a_grid_function_sees_each_launchs_own_arguments(warm):
+    (kernel, x, out), seen = warm, []
+    for n, scale in [(48, 2.0), (32, 3.0), (32, 2.0), (48, 2.0)]:
+        kernel[lambda meta: (seen.append(meta), 4)[1:]](x, out, n, scale)
+        assert seen[-1] == {"x": x, "out": out, "n": n, "scale": scale, "BLOCK": 16}
+    assert [meta["n"] for meta in seen] == [48, 32, 32, 48]
+
+
 def test_each_launch_gets_the_kernel_that_triton_would_pick():
     rng, out = random.Random(0), torch.zeros(4, dtype=torch.float64)
     kernel = triton.jit(note, do_not_specialize=["b"])
