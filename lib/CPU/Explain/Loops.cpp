@@ -170,7 +170,7 @@ void explainLoops(func::FuncOp kernel) {
     }
     auto transpose = dyn_cast<linalg::TransposeOp>(op);
     if (transpose && llvm::all_of(op->getUsers(), llvm::IsaPred<linalg::ContractOp>))
-      explainTopic(op->getLoc(), "transpose", "the right operand is laid out in pairs of rows");
+      explainTopic(op->getLoc(), "transpose", "the right operand is laid out in groups of rows");
     else if (transpose)
       explainTopic(op->getLoc(), "transpose",
                    "a block of " + describeShape(shapeOf(transpose.getInput())) +

@@ -186,7 +186,9 @@ private:
     addFromLibm("rrr", {"fmod", "remainder"});
     addFromLibm("rir", {"ldexp", "scalbn"});
     addReal("ilogb", "ri", [](Arguments x) {
-      return callPerLane("ilogb", x[0].toF64(), x[0].emitter().getI32Type());
+      // For 0 and NaN, C's result depends on the processor.
+      Lanes exponent = callPerLane("ilogb", x[0].toF64(), x[0].emitter().getI32Type());
+      return select((x[0] < 0) | (x[0] > 0), exponent, INT32_MIN);
     });
     addReal("nextafter", "rrr", [](Arguments x) {
       return callPerLane(x[0].element().isF32() ? "nextafterf" : "nextafter", x, x[0].element());

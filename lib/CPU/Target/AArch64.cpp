@@ -5,7 +5,10 @@
 #include "Processor.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "llvm/IR/Function.h"
+#include "llvm/Analysis/ValueTracking.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 
 using namespace mlir;
 
@@ -33,6 +36,32 @@ static DotInstruction dot(StringRef name, Type (*operandType)(MLIRContext *), in
   return {.operandType = operandType, .emit = emit, .rows = rows};
 }
 
+/// `fmaxnm` and `fminnm` skip a quiet NaN, but answer a signalling one with NaN. The next step of a
+/// reduction would drop that, and the maximum so far with it.
+static void skipSignallingNans(llvm::Function &function) {
+  using namespace llvm::Intrinsic;
+  auto quiet = [](llvm::Use &use) {
+    llvm::IRBuilder<> b(cast<llvm::Instruction>(use.getUser()));
+    if (!isa<llvm::Constant>(use))
+      use.set(b.CreateUnaryIntrinsic(llvm::Intrinsic::canonicalize, use));
+  };
+  for (llvm::Instruction &instruction : llvm::instructions(function)) {
+    // LLVM would select them for `x > 0 ? x : 0` too.
+    llvm::Value *left = nullptr, *right = nullptr;
+    if (isa<llvm::SelectInst>(instruction) &&
+        llvm::matchSelectPattern(&instruction, left, right).NaNBehavior == llvm::SPNB_RETURNS_OTHER)
+      if (auto *test = dyn_cast<llvm::FCmpInst>(instruction.getOperand(0)))
+        llvm::for_each(test->operands(), quiet);
+    auto *call = dyn_cast<llvm::IntrinsicInst>(&instruction);
+    ID id = call ? call->getIntrinsicID() : not_intrinsic;
+    if (id == maxnum || id == minnum)
+      call->setCalledFunction(getOrInsertDeclaration(
+          function.getParent(), id == maxnum ? maximumnum : minimumnum, call->getType()));
+    else if (id == vector_reduce_fmax || id == vector_reduce_fmin)
+      quiet(call->getArgOperandUse(0));
+  }
+}
+
 /// Each feature adds to what the ones before it give.
 static Target withFeatures(StringRef name, uint32_t features) {
   std::string llvmFeatures = "+neon";
@@ -46,6 +75,7 @@ static Target withFeatures(StringRef name, uint32_t features) {
   target.reordersAccesses = true;
   target.widestSwapBytes = 16;
   target.permute = permute;
+  target.selectInstructions = skipSignallingNans;
   if (features & runtime::NeonDot) {
     llvmFeatures += ",+dotprod,+lse";
     target.dots = {dot("llvm.aarch64.neon.sdot", bytes, 1)};

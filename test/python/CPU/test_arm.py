@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
+from triton.language.extra import libdevice
 
 import arm_loops
 import emulated
@@ -76,6 +77,27 @@ def test_live_rows_pass_through_a_packed_left_operand(launch, element, turned):
     expected = (a.T @ b.T if turned else a @ b) % 8 @ b
     expected[13:] = 0
     np.testing.assert_array_equal(out, expected)
+
+
+@triton.jit
+def extremes(x, out):
+    values, first = tl.load(x + tl.arange(0, 64)), tl.load(x)
+    tl.store(out, tl.max(tl.abs(values)))
+    tl.store(out + 1, tl.maximum(first, 0.0))
+    tl.store(out + 2, tl.minimum(first, 6.0))
+    tl.store(out + 3, libdevice.ilogb(first))
+    tl.store(out + 4 + tl.arange(0, 64), tl.clamp(values, -1.0, 1.0))
+
+
+@pytest.mark.parametrize(
+    ("element", "bits"), [("float32", 0x7F800001), ("float64", 0x7FF << 52 | 1)]
+)
+def test_a_signalling_nan_is_skipped_as_a_quiet_one_is(launch, element, bits):
+    x, out = np.ones(64, element), np.zeros(68, element)
+    x[16] = 100
+    x.view(f"u{x.itemsize}")[::32] = bits
+    launch("neon", extremes, (1,), wrap(x), wrap(out))
+    assert out[:6].tolist() == [100, 0, 6, -(2**31), -1, 1]
 
 
 def disassembly(folder):
