@@ -20,9 +20,8 @@ namespace {
 
 /// What one program needs, and the share of a multiprocessor that it gets.
 struct Budget {
-  /// Registers are handed out in these steps. ptxas wants the last, beside an accumulator, in the
-  /// count that the kernel is launched with.
-  static constexpr int64_t kStep = 8, kLeastOfProducer = 40, kBesideAccumulator = 32;
+  /// Registers are handed out in steps.
+  static constexpr int64_t kStep = 8, kLeastOfProducer = 40;
 
   Budget(const PipePlan &plan, const SpecializeOptions &options) {
     measure(plan, options);
@@ -35,7 +34,7 @@ struct Budget {
       int64_t room = (options.gpu.sharedBytes + kReserved) / programs - 2 * kReserved - fixedBytes;
       capacity = std::min(room / bytesPerStage, tuning.mostSlots);
       int64_t spare = launched * (groups + 1) - groups * ofConsumer - ofProducer;
-      if (spare >= -kStep && launched >= widestAccumulator + kBesideAccumulator &&
+      if (spare >= -kStep && launched >= leastToLaunch &&
           capacity >= (programs > 1 ? tuning.stages : 2)) {
         ofProducer += spare < 0 ? spare : spare / (groups + 1) / kStep * kStep;
         return;
@@ -61,8 +60,7 @@ struct Budget {
       fixedBytes = std::max(fixedBytes, footprint.fixedBytes);
       SmallVector<tt::DotOp> dots = findOperations<tt::DotOp>(loop);
       for (tt::DotOp dot : dots)
-        widestAccumulator =
-            std::max(widestAccumulator, std::min<int64_t>(dot.getType().getDimSize(1), 256) / 2);
+        leastToLaunch = std::max(leastToLaunch, leastRegistersFor(dot));
       // Two groups overlap each other, and a narrow product is soon done.
       delaysDot |= groups == 1 && dots.size() == 2 &&
                    dots[1].getType().getDimSize(1) >= tuning.leastColumnsToDelay;
@@ -84,7 +82,7 @@ struct Budget {
   /// The programs that fit on a multiprocessor, with pipes and without.
   int64_t programs = 0, unpipedPrograms = 0;
   /// Registers of a thread. All start with `launched`, and the producer then gives some up.
-  int64_t launched = 0, ofConsumer = 0, ofProducer = kLeastOfProducer, widestAccumulator = 0;
+  int64_t launched = 0, ofConsumer = 0, ofProducer = kLeastOfProducer, leastToLaunch = 0;
   bool delaysDot = false;
 };
 

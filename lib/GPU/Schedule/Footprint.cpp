@@ -12,6 +12,11 @@ int64_t bytesInBlock(Value value) {
   return type ? type.getNumElements() * bytesOf(type) : 0;
 }
 
+int64_t leastRegistersFor(tt::DotOp dot) {
+  constexpr int64_t kMostColumns = 256, kBesideAccumulator = 32;
+  return std::min(dot.getType().getShape().back(), kMostColumns) / 2 + kBesideAccumulator;
+}
+
 Footprint::Footprint(scf::ForOp loop, const SpecializeOptions &options) : gpu(&options.gpu) {
   auto warps = loop->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>(kWarpsAttr);
   threads = 32 * (warps ? warps.getInt() : options.warps);

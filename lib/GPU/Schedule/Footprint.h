@@ -14,6 +14,9 @@ constexpr llvm::StringLiteral kWarpsAttr = "tw.warps";
 /// 0 for a scalar.
 int64_t bytesInBlock(mlir::Value value);
 
+/// Below this limit on registers, ptxas may refuse the `wgmma` of `dot` and its accumulator.
+int64_t leastRegistersFor(tt::DotOp dot);
+
 /// An estimate of what one program asks of a multiprocessor while it runs a loop around `dot`.
 struct Footprint {
   Footprint(mlir::scf::ForOp loop, const SpecializeOptions &options);

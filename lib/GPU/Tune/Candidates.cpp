@@ -5,6 +5,7 @@
 #include "GPU/Analysis/Contraction.h"
 #include "GPU/Analysis/MemoryAccess.h"
 #include "GPU/Analysis/Overclaims.h"
+#include "GPU/Schedule/Footprint.h"
 #include "GPU/Schedule/Schedule.h"
 #include "Transforms/Utils.h"
 
@@ -90,12 +91,14 @@ llvm::json::Object describeForTuning(tt::FuncOp kernel) {
         written.insert(buffer.getArgNumber());
 
   SmallVector<Value> roots;
-  int64_t lanes = 1;
+  int64_t lanes = 1, registers = 0;
   kernel.walk([&](Operation *op) {
     if (tt::isAccess(op))
       roots.append({op->getOperand(0), tt::maskOf(op)});
     if (auto loop = dyn_cast<scf::ForOp>(op))
       roots.append({loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
+    if (auto dot = dyn_cast<tt::DotOp>(op))
+      registers = std::max(registers, leastRegistersFor(dot));
     for (Type type : op->getResultTypes())
       if (auto block = dyn_cast<RankedTensorType>(type))
         lanes = std::max(lanes, block.getNumElements());
@@ -111,7 +114,8 @@ llvm::json::Object describeForTuning(tt::FuncOp kernel) {
                             {"indices", std::move(indices)},
                             {"sums", containsOperation(kernel, addsFloatsInAnyOrder)},
                             {"loops", !dotLoopsOf(kernel).empty()},
-                            {"lanes", lanes}};
+                            {"lanes", lanes},
+                            {"registers", registers}};
 }
 
 } // namespace tilewright::nvidia

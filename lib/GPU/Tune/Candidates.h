@@ -23,12 +23,13 @@ mlir::LogicalResult checkCandidate(tt::FuncOp kernel);
 
 /// An object with these keys:
 ///
-///   obstacle  why the kernel must not be run several times on restored memory; or ""
+///   obstacle  why the kernel must not be run several times on copies of its memory; or ""
 ///   written   the numbers of the arguments through which it writes
 ///   indices   those of the integer arguments on which addresses, masks and loops depend
 ///   sums      whether it adds floats in an order that a layout may change
 ///   loops     whether it has a loop around `dot`
 ///   lanes     the elements of its largest block
+///   registers the lowest limit on them that ptxas is sure to accept
 llvm::json::Object describeForTuning(tt::FuncOp kernel);
 
 } // namespace tilewright::nvidia

@@ -88,7 +88,7 @@ class Search:
         if self.facts["loops"]:
             changes += [{"num_stages": n} for n in (2, 3, 4, 5) if n != metadata.num_stages]
             changes += [{"schedule": False}, {"pipes": not producers}]
-        fewer = [limit for limit in _REGISTER_STEPS if limit < centre.binary.n_regs]
+        fewer = [n for n in _REGISTER_STEPS if self.facts["registers"] <= n < centre.binary.n_regs]
         changes += [{"maxnreg": limit} for limit in fewer[:2]]
         changes += [{"layouts": not is_timed}, {"force": True}]
         return (options | change for change in changes)
