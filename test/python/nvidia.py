@@ -84,8 +84,10 @@ def rewritten_ttir(kernel, grid, arguments, options=OURS):
     with (
         pretended_gpu(options=options),
         mock.patch.object(_native, "translate", translate),
+        triton.knobs.compilation.scope(),
         pytest.raises(_Rewritten) as stopped,
     ):
+        triton.knobs.compilation.always_compile = True
         triton.jit(kernel.fn)[grid](**arguments)
     text, remarks = stopped.value.args
     rounded = r'"tt.elementwise_inline_asm"(\(.*?\)) <\{asm_string = "mul.rn.f32.*?\}>'

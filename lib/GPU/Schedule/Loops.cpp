@@ -85,6 +85,16 @@ bool mayLoseMask(Operation *access, const SpecializeOptions &options) {
          !isWidthOverclaimed(access, AxisInfo(kernel, unmasked), prove(kernel, unmasked));
 }
 
+void separateReturns(tt::FuncOp kernel) {
+  for (Block &block : llvm::make_early_inc_range(kernel.getBody()))
+    while (isa<tt::ReturnOp>(block.front()) && block.getNumArguments() == 0 && !block.use_empty() &&
+           !block.hasOneUse()) {
+      OpBuilder b(kernel);
+      block.use_begin()->set(b.createBlock(&block));
+      b.clone(block.front());
+    }
+}
+
 void roundMarkedProducts(Operation *kernel) {
   kernel->walk([](arith::MulFOp product) {
     if (!product->hasAttr(kRoundedAttr))

@@ -60,16 +60,6 @@ static void fixOrder(tt::ReduceOp sum) {
   replaceOperation(sum, partial);
 }
 
-void separateReturns(tt::FuncOp kernel) {
-  for (Block &block : llvm::make_early_inc_range(kernel.getBody()))
-    while (isa<tt::ReturnOp>(block.front()) && block.getNumArguments() == 0 && !block.use_empty() &&
-           !block.hasOneUse()) {
-      OpBuilder b(kernel);
-      block.use_begin()->set(b.createBlock(&block));
-      b.clone(block.front());
-    }
-}
-
 namespace {
 
 /// A plan, made on a copy of the kernel.

@@ -1,3 +1,5 @@
+// Builds the two partitions that a `PipePlan` describes.
+
 #include "GPU/Schedule/Partition.h"
 
 #include "Dialect/Emitter.h"
@@ -14,6 +16,7 @@ namespace {
 
 using Fields = ArrayRef<PipePlan::Field>;
 
+/// Declares the plan's buffers and pipes.
 struct Rings {
   Rings(const PipePlan &plan, int64_t capacity) : capacity(capacity) {
     Emitter b(&plan.first->getParentOfType<tt::FuncOp>().front().front());
@@ -66,12 +69,16 @@ public:
   }
 
 private:
-  bool isPending(Value value) const {
-    return value.getDefiningOp() && plan.isInSpan(value.getDefiningOp());
+  /// Whether `op` transposes a block for the consumer whose slot has not come yet. `copyOf` copies
+  /// it when it is needed.
+  bool isEarly(Operation *op) const {
+    Operation *source = isa<tt::TransOp>(op) ? op->getOperand(0).getDefiningOp() : nullptr;
+    return !isProducer && source && plan.isInSpan(source) && !copies.contains(op->getOperand(0));
   }
 
+  /// The producer repeats the tensors that come before the span. The consumer repeats their
+  /// transpositions, which may now be of a slot.
   Value copyOf(Value value) {
-    // What comes before the span. The consumer must transpose the slot in place of the load.
     Operation *op = value.getDefiningOp();
     if (!copies.contains(value) && op &&
         (isProducer ? slice.operations.contains(op) : isa<tt::TransOp>(op)))
@@ -83,14 +90,14 @@ private:
     return llvm::map_to_vector(values, [&](Value value) { return copyOf(value); });
   }
 
-  Operation *clone(Operation *op) {
+  void clone(Operation *op) {
     // Inside a loop, a copy of an earlier value would be out of reach for later users.
     OpBuilder::InsertionGuard guard(b);
     if (Operation *around = b.getBlock()->getParentOp(); !plan.isInSpan(op))
       for (; !isa<tw::WarpSpecializeOp>(around); around = around->getParentOp())
         b.setInsertionPoint(around);
     copiesOf(inputsOf(op));
-    return b.clone(*op, copies);
+    b.clone(*op, copies);
   }
 
   Value pointersTo(tw::Slot slot, size_t number, PipePlan::Field field) {
@@ -210,9 +217,7 @@ private:
   }
 
   void copy(Operation *op) {
-    // The consumer transposes a block once its slot has come.
-    bool isEarly = isa<tt::TransOp>(op) && !copies.contains(op->getOperand(0)) && !isProducer;
-    if (!slice.operations.contains(op) || (isEarly && isPending(op->getOperand(0))))
+    if (!slice.operations.contains(op) || isEarly(op))
       return;
     b.setLoc(op->getLoc());
     if (auto loop = dyn_cast<scf::ForOp>(op)) {

@@ -83,8 +83,11 @@ static std::optional<PipePlan::Field> fieldOf(tt::LoadOp load, int64_t leastByte
     return PipePlan::Field{load, false};
   if (!type || type.getRank() > 2)
     return std::nullopt;
-  bool isTransposed =
-      type.getRank() == 2 && proven.vectorWidth(load, 0) > proven.vectorWidth(load, 1);
+  // Only a slot that is large enough for the tensor cores' layout can be seen transposed.
+  bool isTransposed = type.getRank() == 2 && type.getDimSize(1) >= 8 &&
+                      type.getDimSize(0) * elementBytes(load.getType()) >= 32 &&
+                      elementBytes(load.getType()) <= 4 &&
+                      proven.vectorWidth(load, 0) > proven.vectorWidth(load, 1);
   int64_t share = std::max<int64_t>(1, type.getNumElements() / (32 * Architecture::kWarpGroup));
   int64_t lanes = std::min(share, proven.vectorWidth(load, type.getRank() - 1 - isTransposed));
   if (lanes * elementBits(load.getType()) < leastBytes * 8)
@@ -232,6 +235,10 @@ StringRef PipePlan::make(tt::FuncOp kernel, const SpecializeOptions &options) {
   };
   produce(invariants);
   for (auto &[block, plan] : bodies) {
+    // A cursor moves at the end of a body, so one inside another would share its slot.
+    for (Operation *around = block->getParentOp(); around; around = around->getParentOp())
+      if (bodies.contains(around->getBlock()))
+        return "its dots are both in a branch and beside it";
     need(producer, block->getParentOp());
     for (const Transfer &transfer : plan.transfers)
       produce(transfer.fields);

@@ -160,6 +160,36 @@ def test_scales_and_branches_in_nested_loops(tmp_path):
     assert PIPES in binary_for(matmul, (1,), arguments).metadata.tilewright_remarks
 
 
+@triton.jit
+def sometimes_twice(out, a, b, scales, steps, IS_NESTED: tl.constexpr):
+    """Its scales are loaded as a column."""
+    i = tl.arange(0, 128)
+    tile, acc = i[:, None] * 128 + i, tl.zeros([128, 128], tl.float32)
+    left = tl.load(a + tile)
+    for step in range(steps):
+        scale = tl.load(scales + step * 128 + i[:, None])
+        acc += tl.dot(left, tl.load(b + step * 16384 + tile)) * scale
+        if IS_NESTED and step % 2 == 1:
+            scale = tl.load(scales + step * 128 - 128 + i[:, None])
+            acc += tl.dot(left, tl.load(b + step * 16384 - 16384 + tile)) * scale
+    tl.store(out + tile, acc)
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_column_of_scales_and_a_dot_in_a_branch_beside_another(is_nested, tmp_path):
+    torch.manual_seed(0)
+    a, b = torch.randint(-2, 3, (2, 4, 128, 128)).half()
+    scales, out = torch.randint(3, (4, 128, 1)).float(), torch.zeros(128, 128)
+    arguments = {"out": out, "a": a, "b": b, "scales": scales, "steps": 4, "IS_NESTED": is_nested}
+    arguments["num_warps"] = 8
+    remarks = binary_for(sometimes_twice, (1,), arguments).metadata.tilewright_remarks
+    assert (PIPES in remarks) != is_nested
+    ttir, _ = rewritten_ttir(sometimes_twice, (1,), arguments)
+    launcher_on_cpu(sometimes_twice, (1,), ttir, tmp_path)(**arguments)
+    terms = a[0].float() @ b.float() * scales
+    assert torch.equal(out, terms.sum(0) + terms[::2].sum(0) * is_nested)
+
+
 def test_a_plain_matmul_gets_pipes_only_on_request():
     arguments, _ = product(is_scaled=False)
     assert "only accumulates" in rewritten_ttir(matmul, (1,), arguments)[1]
