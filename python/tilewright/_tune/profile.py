@@ -72,8 +72,9 @@ def digest(function: Any, *more: Any) -> str:
     """Of a `@triton.jit` function, those that it names, and `more`; not of their lines or paths."""
     functions = [function]
     for each in functions:
-        # Inductor's workers send a kernel without its Python function.
-        if each.__module__.startswith("torch._inductor"):
+        # Inductor's workers send a kernel without its Python function. One that it compiles in this
+        # process must get the same digest.
+        if each.fn is None or each.__module__.startswith("torch._inductor"):
             continue
         named = map(each.fn.__globals__.get, each.fn.__code__.co_names)
         functions += [f for f in named if isinstance(f, triton.JITFunction) and f not in functions]
