@@ -74,7 +74,7 @@ def join(parts: list[Any]) -> Any:
 
 
 def spills(cubin: bytes) -> bool:
-    """Each partition has only its share of the registers, and only ptxas knows if that is enough."""
+    """Each partition has a share of the registers, and only ptxas knows if that is enough."""
     with tempfile.NamedTemporaryFile() as file:
         file.write(cubin)
         file.flush()

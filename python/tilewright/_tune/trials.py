@@ -93,7 +93,7 @@ def _tensor_of(argument: Any) -> Any:
 
 
 class Buffer:
-    """An allocation that the kernel writes: the program's, a copy for trials, and stock's result."""
+    """Memory that the kernel writes: the program's, a copy for trials, and stock's result."""
 
     def __init__(self, storage: Any, dtypes: set[torch.dtype]) -> None:
         self.dtype = dtypes.pop() if len(dtypes) == 1 else torch.int8

@@ -177,11 +177,11 @@ def test_ttir_that_a_users_hook_made_is_never_taken_for_the_plain_one():
     assert [is_inclusive(each) for each in (hook, None, hook)] == [True, False, True]
 
 
-def test_launch_hooks_see_the_variant():
-    seen = []
+@pytest.mark.parametrize("hook", [print, mock.Mock(calls=[])], ids=["function", "with calls"])
+def test_launch_hooks_see_the_variant(hook):
     with pretended_gpu(), triton.knobs.runtime.scope():
         kept = copy_rows[(4,)](*halves(), 1000, 1000, 1000)
-        triton.knobs.runtime.launch_enter_hook = seen.append
+        triton.knobs.runtime.launch_enter_hook = hook
         assert kept.launch_metadata((4,), 0, *halves(), 2, 2, 2).get()["name"] == "copy_rows"
 
 
