@@ -1,12 +1,16 @@
 #!/usr/bin/env python3
 """Time GPU workloads under stock Triton and under Tilewright, and compare their results.
 
-Kernels are first compiled in parallel. Each side is then tuned and timed alone, in its own process.
-A time is the median, over repeats with a cold L2, of all the kernels that one call launches.
+Each case runs in two processes, one for each side. They compile side by side, and take turns on the
+GPU when they tune. Once all are ready, each is timed alone. A time is the median, over repeats with
+a cold L2, of all the kernels that one call launches.
 """
 
 import argparse
+import contextlib
+import fcntl
 import importlib.util
+import multiprocessing
 import os
 import re
 import resource
@@ -15,8 +19,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,6 +33,7 @@ HEAD_START_CYCLES = 4_000_000
 
 
 class Case(NamedTuple):
+    module: str
     suite: str
     build: Callable[[], Callable[[], Any]]
     is_approximate: bool
@@ -37,7 +42,7 @@ class Case(NamedTuple):
 def select(modules: str, names: list[str]) -> dict[str, Case]:
     """The cases of some modules, separated by commas, that `names` asks for; by default all."""
     cases = {
-        name: Case(suite, build, name in module.APPROXIMATE)
+        name: Case(module.__name__, suite, build, name in module.APPROXIMATE)
         for module in map(importlib.import_module, modules.split(","))
         for suite, builders in module.SUITES.items()
         for name, build in builders.items()
@@ -62,21 +67,24 @@ def microseconds(call: Callable[[], Any], flush: torch.Tensor) -> tuple[float, s
     return statistics.median(totals), max(kernels, key=lambda e: e.device_time).name
 
 
-def steady_tuner(flush: torch.Tensor, repeats: int) -> Callable[..., Any]:
+def steady_tuner(
+    flush: torch.Tensor, repeats: int, turn: Callable[[], Any] = contextlib.nullcontext
+) -> Callable[..., Any]:
     """Stand in for the autotuner's timer, which counts Python's time and so picks by luck."""
 
     def bench(call: Callable[[], Any], quantiles: list[float] | None = None, **_: Any) -> Any:
         call()
         times = []
-        for _repeat in range(repeats):
-            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-            flush.zero_()
-            torch.cuda._sleep(HEAD_START_CYCLES)
-            start.record()
-            call()
-            end.record()
-            end.synchronize()
-            times.append(start.elapsed_time(end))
+        with turn():
+            for _repeat in range(repeats):
+                start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+                flush.zero_()
+                torch.cuda._sleep(HEAD_START_CYCLES)
+                start.record()
+                call()
+                end.record()
+                end.synchronize()
+                times.append(start.elapsed_time(end))
         return [min(times)] * len(quantiles) if quantiles else min(times)
 
     return bench
@@ -103,25 +111,105 @@ def note_compilations(seconds: list[float]) -> None:
     triton.compile = triton.compiler.compile = timed
 
 
-def work(cases: dict[str, Case], results: Path, timed: bool) -> None:
+def work(case: Case, home: Path, parent: Connection) -> None:
     import triton.testing
     from torch._inductor import config
+    from torch._inductor.runtime.benchmarking import benchmarker
+
+    from tilewright._tune.search import Search
+
+    @contextlib.contextmanager
+    def turn() -> Iterator[None]:
+        with open(home.parent / "turn", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
     config.autotune_local_cache = False
     flush = torch.empty(1 << 28, dtype=torch.uint8, device="cuda")
-    triton.testing.do_bench = steady_tuner(flush, repeats=5 if timed else 1)
+    triton.testing.do_bench = steady_tuner(flush, 5, turn)
+    if config.use_experimental_benchmarker:  # this one does not call `do_bench`
+        benchmarker.benchmark_gpu = turn()(benchmarker.benchmark_gpu)
+    Search._time = turn()(Search._time)
     note_compilations(compiling := [])
-    for name, case in cases.items():
-        torch.manual_seed(0)
-        call = case.build()
-        call()
-        if not timed:
-            (results / f"{name}.seconds").write_text(str(sum(compiling)))
-        else:
-            torch.manual_seed(1)
-            outputs = call()
-            outputs = [outputs] if isinstance(outputs, torch.Tensor) else list(outputs)
-            torch.save((outputs, microseconds(call, flush)), results / name)
+    torch.manual_seed(0)
+    call = case.build()
+    call()
+    torch.manual_seed(1)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]):  # slow at first
+        outputs = call()
+    torch.save([outputs] if isinstance(outputs, torch.Tensor) else list(outputs), home / "outputs")
+    parent.send(sum(compiling))
+    parent.recv()
+    parent.send(microseconds(call, flush))
+    parent.recv()
+
+
+class Worker:
+    """The process that runs one side of a case."""
+
+    def __init__(self, name: str, case: Case, side: str, scratch: Path, is_tuned: bool) -> None:
+        self.home = home = scratch / f"{name}-{side}"
+        home.mkdir()
+        env = os.environ | {
+            "TILEWRIGHT_GPU": SIDES[side],
+            "TRITON_CACHE_DIR": str(home / "triton"),
+            "TORCHINDUCTOR_CACHE_DIR": str(home / "inductor"),
+            "TORCHINDUCTOR_COMPILE_THREADS": "1",
+            "FLAGGEMS_CACHE_DIR": str(home),
+        }
+        if is_tuned and side != "stock":
+            env |= {"TILEWRIGHT_TUNE": "1", "TILEWRIGHT_PROFILE": str(home / "profile.json")}
+        self.pipe, theirs = multiprocessing.Pipe()
+        command = [sys.executable, __file__, name, "--cases", case.module]
+        command += ["--worker", str(home), str(theirs.fileno())]
+        with theirs, open(home / "log", "w") as log:
+            self.process = subprocess.Popen(
+                command, env=env, stdout=log, stderr=log, pass_fds=[theirs.fileno()]
+            )
+        self.failure = ""
+        self.compile_seconds, self.microseconds, self.kernel = 0.0, 0.0, ""
+
+    def log(self) -> str:
+        return (self.home / "log").read_text(errors="replace")
+
+    def answer(self, deadline: float) -> Any:
+        try:
+            if self.pipe.poll(max(0, deadline - time.monotonic())):
+                return self.pipe.recv()
+            self.process.kill()
+            self.failure = "it ran out of time"
+        except EOFError:
+            self.failure = self.log()[-700:] or "it ended without a word"
+        return None
+
+    def time(self, seconds: float) -> None:
+        if not self.failure:
+            self.pipe.send(None)
+            self.microseconds, self.kernel = self.answer(time.monotonic() + seconds) or (0.0, "")
+        # Stock's code must not be timed as ours.
+        self.failure = self.failure or "".join(re.findall(".*FallbackWarning.*", self.log())[:1])
+
+
+def run(
+    cases: dict[str, Case], scratch: Path, is_tuned: bool, seconds: float
+) -> dict[str, list[Worker]]:
+    """The workers of each case, stock's first, once they have ended."""
+    pairs = {
+        name: [Worker(name, case, side, scratch, is_tuned) for side in SIDES]
+        for name, case in cases.items()
+    }
+    workers = [worker for pair in pairs.values() for worker in pair]
+    deadline = time.monotonic() + seconds
+    for worker in workers:
+        worker.compile_seconds = worker.answer(deadline)
+    for worker in workers:
+        worker.time(seconds)
+    for worker in workers:
+        with contextlib.suppress(BrokenPipeError):
+            worker.pipe.send(None)
+    for worker in workers:
+        worker.process.wait()
+    return pairs
 
 
 def difference(got: torch.Tensor, want: torch.Tensor) -> float:
@@ -134,33 +222,47 @@ def difference(got: torch.Tensor, want: torch.Tensor) -> float:
     )
 
 
-def launch(side: str, scratch: Path, args: Any, names: list[str], timed: bool) -> bool:
-    """Return whether the worker ran to its end without Tilewright falling back to stock code."""
-    home = scratch / side
-    home.mkdir(exist_ok=True)
-    env = os.environ | {
-        "TILEWRIGHT_GPU": SIDES[side],
-        "TRITON_CACHE_DIR": str(home / "triton"),
-        "TORCHINDUCTOR_CACHE_DIR": str(home / "inductor"),
-        "TORCHINDUCTOR_COMPILE_THREADS": "1",
-        "FLAGGEMS_CACHE_DIR": tempfile.mkdtemp(dir=home),
-    }
-    if args.tuned and timed:
-        env |= {"TILEWRIGHT_TUNE": "1", "TILEWRIGHT_PROFILE": str(home / "profile.json")}
-    command = [sys.executable, __file__, "--cases", args.cases, "--worker", str(home)]
-    command += ["--timed"] * timed + names
-    done = subprocess.run(command, env=env, capture_output=True, text=True)
-    if timed and (table := re.search(r"^kernel +stock us.*", done.stderr, re.M | re.S)):
-        print(table[0], flush=True)
-    fallbacks = [line for line in done.stderr.splitlines() if "FallbackWarning" in line]
-    if done.returncode or fallbacks:
+class Report:
+    def __init__(self, is_tuned: bool) -> None:
+        self.is_tuned = is_tuned
+        # For each suite, the speed of each case and the ratio of its compile times.
+        self.ratios: dict[str, list[tuple[float, float]]] = {}
+        self.wrong: list[str] = []
+        self.fail_under_stock: list[str] = []
+        self.tuning_seconds: list[float] = []
+
+    def add(self, name: str, case: Case, stock: Worker, ours: Worker) -> None:
+        if stock.failure or ours.failure:
+            (self.fail_under_stock if stock.failure else self.wrong).append(name)
+            side = "stock" if stock.failure else "tilewright"
+            print(f"{name} failed under {side}: {stock.failure or ours.failure}", flush=True)
+            return
+        want, got = (torch.load(each.home / "outputs") for each in (stock, ours))
+        off = max(difference(*pair) for pair in zip(got, want, strict=True))
+        if off > (TOLERANCE if case.is_approximate else 0.0):
+            self.wrong.append(name)
+        speed = stock.microseconds / ours.microseconds
+        compiling = ours.compile_seconds / stock.compile_seconds
+        self.ratios.setdefault(case.suite, []).append((speed, compiling))
+        self.tuning_seconds += map(float, re.findall(r" us in (\d+) s$", ours.log(), re.M))
+        compiled = "" if self.is_tuned else f"  compiling {compiling:4.2f}x"
         print(
-            f"{side} {' '.join(names)} failed:",
-            *fallbacks[:3] or [done.stderr[-700:]],
-            sep="\n",
+            f"{name:20} stock {stock.microseconds:7.1f} us  tilewright {ours.microseconds:7.1f} us"
+            f"  speed {speed:5.3f}x  difference {off:.0e}{compiled}  {stock.kernel[:30]}",
             flush=True,
         )
-    return not (done.returncode or fallbacks)
+
+    def finish(self) -> None:
+        for suite, ratios in self.ratios.items():
+            speeds, compiling = zip(*ratios, strict=True)
+            mean, ratio = statistics.geometric_mean(speeds), statistics.geometric_mean(compiling)
+            compiled = "" if self.is_tuned else f", compiling {ratio:.2f}x"
+            print(f"{suite}: geomean {mean:.3f}x, worst {min(speeds):.3f}x{compiled}")
+        if seconds := self.tuning_seconds:
+            print(f"tuning: {len(seconds)} kernels, {statistics.median(seconds)} s in the median")
+        if self.fail_under_stock:
+            print(f"left out, since stock failed: {', '.join(self.fail_under_stock)}")
+        print(f"wrong or failed: {', '.join(self.wrong) or 'none'}")
 
 
 def main() -> int:
@@ -168,58 +270,26 @@ def main() -> int:
     parser.add_argument("names", nargs="*", metavar="CASE_OR_SUITE")
     parser.add_argument("--cases", default="gpu_cases", help="modules that define SUITES")
     parser.add_argument("--tuned", action="store_true", help="let Tilewright time its choices")
-    parser.add_argument("--worker", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("--timed", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="cases at a time")
+    parser.add_argument("--seconds", type=float, default=1800, help="the limit for a case")
+    parser.add_argument("--worker", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    cases = select(args.cases, args.names)
-    names = list(cases)
-    if args.worker is not None:
-        work(cases, args.worker, args.timed)
+    cases = list(select(args.cases, args.names).items())
+    if args.worker:
+        work(cases[0][1], Path(args.worker[0]), Connection(int(args.worker[1])))
         return 0
 
     if not importlib.util.find_spec("tilewright"):
         sys.exit("Tilewright is not installed here, so both sides would be stock Triton")
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        jobs = [(name, side) for name in reversed(names) for side in SIDES]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            built = list(
-                pool.map(lambda job: launch(job[1], scratch, args, [job[0]], timed=False), jobs)
-            )
-        wrong = {name for (name, _), fine in zip(jobs, built, strict=True) if not fine}
-        names = [name for name in names if name not in wrong]
-        for side in SIDES:
-            if names and not launch(side, scratch, args, names, timed=True):
-                wrong.add(f"the timed {side} run")
-
-        print(torch.cuda.get_device_name())
-        speeds, compile_ratios = {}, {}
-        for name in names:
-            if not all((scratch / side / name).exists() for side in SIDES):
-                wrong.add(name)
-                continue
-            (want, (before, kernel)), (got, (after, _)) = (
-                torch.load(scratch / side / name) for side in SIDES
-            )
-            off = max(difference(*pair) for pair in zip(got, want, strict=True))
-            if off > (TOLERANCE if cases[name].is_approximate else 0.0):
-                wrong.add(name)
-            speeds[name] = before / after
-            theirs, ours = (float((scratch / s / f"{name}.seconds").read_text()) for s in SIDES)
-            compile_ratios[name] = ours / theirs
-            compiled = "" if args.tuned else f"  compiling {ours / theirs:4.2f}x"
-            print(
-                f"{name:18} stock {before:8.1f} us  tilewright {after:8.1f} us"
-                f"  speed {before / after:4.2f}x  difference {off:.0e}{compiled}  {kernel[:40]}"
-            )
-    for suite in dict.fromkeys(case.suite for case in cases.values()):
-        if seen := [speed for name, speed in speeds.items() if cases[name].suite == suite]:
-            ratios = [compile_ratios[name] for name in speeds if cases[name].suite == suite]
-            mean, ratio = statistics.geometric_mean(seen), statistics.geometric_mean(ratios)
-            compiled = "" if args.tuned else f", compiling {ratio:.2f}x"
-            print(f"{suite}: geomean {mean:.3f}x, worst {min(seen):.2f}x{compiled}")
-    print(f"wrong or failed: {', '.join(sorted(wrong)) or 'none'}")
-    return 1 if wrong else 0
+    print(torch.cuda.get_device_name(), "Triton", importlib.import_module("triton").__version__)
+    report = Report(args.tuned)
+    for first in range(0, len(cases), args.jobs):
+        batch = dict(cases[first : first + args.jobs])
+        with tempfile.TemporaryDirectory() as folder:
+            for name, pair in run(batch, Path(folder), args.tuned, args.seconds).items():
+                report.add(name, batch[name], *pair)
+    report.finish()
+    return 1 if report.wrong or not report.ratios else 0
 
 
 if __name__ == "__main__":

@@ -107,14 +107,7 @@ def work(args: argparse.Namespace, shared: Any, folder: Path) -> None:
     counter, barrier, device = shared
     gpu_launches.track_loaded_kernels()
     flush = torch.empty(1 << 27, dtype=torch.uint8, device="cuda")
-    tuner = gpu.steady_tuner(flush, repeats=2)
-
-    def tune_alone(call: Any, **options: Any) -> Any:
-        call()
-        with device:
-            return tuner(call, **options)
-
-    triton.testing.do_bench = tune_alone
+    triton.testing.do_bench = gpu.steady_tuner(flush, 2, lambda: device)
     cases = list(gpu.select(args.cases, args.names).items())
     variants = {"tilewright": {}} | {k: v for g in args.variants for k, v in GROUPS[g].items()}
     prepared, rows = [], []
