@@ -1,17 +1,24 @@
-"""Trains a small transformer to sort digits, with torch.compile's Triton kernels on the CPU."""
+"""Trains a small transformer to sort digits, with torch.compile's Triton kernels on the CPU.
+
+Under `torchrun --standalone --nproc-per-node 2`, each process takes a share of every batch, and
+gloo averages their gradients. Either way, the losses must be those of eager PyTorch in one process.
+"""
 
 import copy
+import os
 import sys
 from collections.abc import Callable
 
 import torch
 import torch._inductor.config
+import torch.distributed as dist
 import torch.nn.functional as F
 from torch import nn
+from torch.nn.parallel import DistributedDataParallel
 
 import tilewright
 
-DIGITS, LENGTH, WIDTH, STEPS = 10, 12, 32, 40
+DIGITS, LENGTH, WIDTH, STEPS, BATCH = 10, 12, 32, 40, 16
 
 
 class Sorter(nn.Module):
@@ -42,14 +49,31 @@ def train(model: nn.Module, prepare: Callable, batches: torch.Tensor) -> torch.T
     return torch.tensor(losses)
 
 
+def train_together(model: nn.Module, batches: torch.Tensor) -> torch.Tensor:
+    """Trains on this process's share, and gives the mean losses of all."""
+    dist.init_process_group("gloo")
+    rank, processes = dist.get_rank(), dist.get_world_size()
+    if BATCH % processes:
+        sys.exit(f"{processes} processes cannot share a batch of {BATCH} evenly")
+    share = batches.chunk(processes, 1)[rank]
+    losses = train(model, lambda module: torch.compile(DistributedDataParallel(module)), share)
+    dist.all_reduce(losses)
+    dist.destroy_process_group()
+    return losses / processes
+
+
 def main() -> int:
     torch._inductor.config.cpu_backend = "triton"
     torch.manual_seed(0)
-    model, batches = Sorter(), torch.randint(DIGITS, (STEPS, 16, LENGTH))
-    compiled = train(model, torch.compile, batches)
+    model, batches = Sorter(), torch.randint(DIGITS, (STEPS, BATCH, LENGTH))
+    if dist.is_torchelastic_launched():
+        compiled = train_together(model, batches)
+    else:
+        compiled = train(model, torch.compile, batches)
     eager = train(model, lambda module: module, batches)
-    for step in range(0, STEPS, 8):
-        print(f"step {step:2}   loss {compiled[step]:.5f}   eager {eager[step]:.5f}")
+    if os.environ.get("RANK", "0") == "0":
+        for step in range(0, STEPS, 8):
+            print(f"step {step:2}   loss {compiled[step]:.5f}   eager {eager[step]:.5f}")
     return 0 if torch.allclose(compiled, eager, rtol=1e-4) else 1
 
 
