@@ -1,5 +1,7 @@
 #include "Check/Lanes.h"
 
+#include "Check/Runs.h"
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -7,17 +9,16 @@
 
 namespace tilewright::check {
 
-static bool ascend(std::span<const uint64_t> addresses) {
+static bool ascend(std::span<const uint64_t> addresses, size_t bytes) {
   uint64_t last = 0;
-  for (uint64_t address : addresses)
-    if (address != kDeadLane && std::exchange(last, address) >= address)
-      return false;
-  return true;
+  return allRuns(addresses, bytes, [&](Run run) {
+    return std::exchange(last, run.address + (run.count - 1) * bytes) < run.address;
+  });
 }
 
 std::optional<LanePair> findClash(std::span<const uint64_t> addresses, const char *values,
                                   size_t bytes) {
-  if (ascend(addresses))
+  if (ascend(addresses, bytes))
     return std::nullopt;
   std::vector<std::pair<uint64_t, size_t>> live;
   for (size_t lane = 0; lane < addresses.size(); ++lane)

@@ -7,13 +7,13 @@
 
 namespace tilewright::check {
 
-/// An array of 2^57 zeroed elements, held in a tree like a page table. Any thread may use it at any
+/// An array of 2^59 zeroed bytes, held in a tree like a page table. Any thread may use it at any
 /// time. Unlike a container, it does not end the process when memory runs out.
 template <typename T>
 class SparseArray {
 public:
   /// This many elements are adjacent in memory.
-  static constexpr uint64_t kPageSize = 1 << 13;
+  static constexpr uint64_t kPageSize = (1 << 15) / sizeof(T);
 
   SparseArray() = default;
   SparseArray(const SparseArray &) = delete;
@@ -24,6 +24,27 @@ public:
   T *make(uint64_t index) { return descend(index, /*mayGrow=*/true); }
   /// Null if no element of its page was made.
   T *find(uint64_t index) { return descend(index, /*mayGrow=*/false); }
+
+  /// Remembers the last page. So `find` may miss a page that is younger than the cursor.
+  class Cursor {
+  public:
+    explicit Cursor(SparseArray &array) : array(array) {}
+    T *make(uint64_t index) { return move(index, /*mayGrow=*/true); }
+    T *find(uint64_t index) { return move(index, /*mayGrow=*/false); }
+
+  private:
+    T *move(uint64_t index, bool mayGrow) {
+      if (index / kPageSize != number || (mayGrow && !page)) {
+        number = index / kPageSize;
+        page = array.descend(number * kPageSize, mayGrow);
+      }
+      return page ? page + index % kPageSize : nullptr;
+    }
+
+    SparseArray &array;
+    uint64_t number = UINT64_MAX;
+    T *page = nullptr;
+  };
 
 private:
   static constexpr unsigned kLevels = 4, kNodeBits = 11;

@@ -1,13 +1,13 @@
 #include "Check/Writers.h"
 
+#include "Check/Runs.h"
+
 #include <bit>
 #include <cstring>
 #include <thread>
 #include <utility>
 
 namespace tilewright::check {
-
-static constexpr uint64_t kCellsPerPage = SparseArray<uint32_t>::kPageSize;
 
 /// For each access of the kernel, the program's present writer: 0 before its first, and `kListed`
 /// after a release.
@@ -62,29 +62,29 @@ bool Writers::mayFollow(const Program &program, uint32_t number) {
 
 Writers::Outcome Writers::search(Shadow &shadow, uint32_t widths, const Program &program,
                                  uint64_t bytes, std::span<const uint64_t> addresses) {
-  for (widths &= shadow.widths.load(); widths != 0; widths &= widths - 1) {
-    unsigned shift = std::countr_zero(widths);
-    uint32_t *cells = nullptr, excused = 0;
-    uint64_t page = UINT64_MAX;
-    for (size_t lane = 0; lane < addresses.size(); ++lane) {
-      if (addresses[lane] == kDeadLane)
-        continue;
-      for (uint64_t cell = addresses[lane] >> shift; cell <= (addresses[lane] + bytes - 1) >> shift;
-           ++cell) {
-        if (std::exchange(page, cell / kCellsPerPage) != cell / kCellsPerPage)
-          cells = shadow.cells[shift].find(page * kCellsPerPage);
-        uint32_t last = cells ? std::atomic_ref(cells[cell % kCellsPerPage]).load() : 0;
-        if (last != 0 && std::exchange(excused, last) != last && !mayFollow(program, last))
-          return {Outcome::Race, lane, find(program, last)};
-      }
-    }
-  }
-  return {};
+  Outcome outcome;
+  uint32_t excused = 0;
+  Marks::allMembers(widths & shadow.widths.load(), [&](unsigned shift) {
+    Marks::Cursor cursor(shadow.marks[shift]);
+    return allRuns(addresses, bytes, [&](Run run) {
+      auto meet = [&](uint32_t other, uint64_t start, unsigned members) {
+        if (std::exchange(excused, other) == other || mayFollow(program, other))
+          return true;
+        uint64_t address = std::max(run.address, (start + std::countr_zero(members)) << shift);
+        outcome = {Outcome::Race, run.lane + (address - run.address) / bytes, find(program, other)};
+        return false;
+      };
+      uint64_t first = run.address >> shift, last = (run.address + run.count * bytes - 1) >> shift;
+      return cursor.visit(first, last - first + 1, meet);
+    });
+  });
+  return outcome;
 }
 
-template <typename Visit>
+template <typename Yields, typename IsExcused, typename Conflicts>
 Writers::Outcome Writers::mark(Shadow &shadow, Program &program, uint32_t site,
-                               std::span<const uint64_t> addresses, Visit visit) {
+                               std::span<const uint64_t> addresses, Yields yields,
+                               IsExcused isExcused, Conflicts conflicts) {
   const Sites &sites = *program.sites;
   uint32_t &present = writersOf(program)[sites[site].number];
   if ((present == 0 || present == kListed) && (present = add(program, site, present == 0)) == 0)
@@ -94,20 +94,25 @@ Writers::Outcome Writers::mark(Shadow &shadow, Program &program, uint32_t site,
   const unsigned shift = std::countr_zero(bytes);
   if (!(shadow.widths.load() & bytes))
     shadow.widths |= bytes;
-  uint32_t *cells = nullptr;
-  uint64_t page = UINT64_MAX;
-  for (size_t lane = 0; lane < addresses.size(); ++lane) {
-    if (addresses[lane] == kDeadLane)
-      continue;
-    uint64_t cell = addresses[lane] >> shift;
-    if (std::exchange(page, cell / kCellsPerPage) != cell / kCellsPerPage &&
-        !(cells = shadow.cells[shift].make(page * kCellsPerPage)))
-      return {Outcome::NoMemory};
-    if (uint32_t other = visit(std::atomic_ref(cells[cell % kCellsPerPage]), own, lane))
-      return {Outcome::Race, lane, find(program, other)};
-  }
-  return {};
+  Marks::Cursor cursor(shadow.marks[shift]);
+  Outcome failure = {Outcome::NoMemory};
+  bool isFine = allRuns(addresses, bytes, [&](Run run) {
+    uint64_t first = run.address >> shift;
+    auto meet = [&](uint32_t other, uint64_t start, unsigned members) {
+      return isExcused(other) || Marks::allMembers(members, [&](unsigned member) {
+               size_t lane = run.lane + (start + member - first);
+               if (!conflicts(lane))
+                 return true;
+               failure = {Outcome::Race, lane, find(program, other)};
+               return false;
+             });
+    };
+    return cursor.mark(first, run.count, own, yields, meet);
+  });
+  return isFine ? Outcome() : failure;
 }
+
+static constexpr auto kAlways = [](auto) { return true; };
 
 // Each access marks its own shadow before it searches the others. So if two race, at least one of
 // them sees both marks.
@@ -131,19 +136,16 @@ Writers::Outcome Writers::store(Program &program, uint32_t site,
   bool mindsStores = program.sites->checks & Races,
        allowsEqual = program.sites->checks & AllowEqual;
   uint32_t excused = 0;
-  Outcome outcome =
-      mark(stores, program, site, addresses, [&](auto cell, uint32_t own, size_t lane) {
-        uint32_t last = cell.exchange(own);
-        if (!mindsStores || last == 0 || last == own || last == excused)
-          return 0U;
-        if (mayFollow(program, last))
-          excused = last;
-        size_t bytes = facts.elementBytes;
-        return last == excused ||
-                       (allowsEqual && comesToHold(addresses[lane], values + lane * bytes, bytes))
-                   ? 0
-                   : last;
-      });
+  auto isExcused = [&](uint32_t last) {
+    if (mindsStores && last != excused && !mayFollow(program, last))
+      return false;
+    excused = last;
+    return true;
+  };
+  auto differs = [&, bytes = facts.elementBytes](size_t lane) {
+    return !allowsEqual || !comesToHold(addresses[lane], values + lane * bytes, bytes);
+  };
+  Outcome outcome = mark(stores, program, site, addresses, kAlways, isExcused, differs);
   if (outcome.verdict == Outcome::Fine && mindsStores)
     outcome = search(stores, ~uint32_t{facts.elementBytes}, program, facts.elementBytes, addresses);
   if (outcome.verdict == Outcome::Fine && !facts.releases)
@@ -153,18 +155,15 @@ Writers::Outcome Writers::store(Program &program, uint32_t site,
 
 Writers::Outcome Writers::read(Program &program, uint32_t site,
                                std::span<const uint64_t> addresses) {
-  uint32_t kept = 0;
-  Outcome outcome = mark(reads, program, site, addresses, [&](auto cell, uint32_t own, size_t) {
-    // A reader that this one follows says nothing more. Any other must stay.
-    uint32_t first = cell.load(std::memory_order_relaxed);
-    if (first == 0 ||
-        (first != own && first != kept && program.hasAcquired && mayFollow(program, first)))
-      cell.store(own, std::memory_order_relaxed);
-    else
-      kept = first;
-    return 0U;
-  });
-  std::atomic_thread_fence(std::memory_order_seq_cst);
+  // A reader that this one follows says nothing more. Any other must stay.
+  uint32_t asked = 0;
+  bool answer = false;
+  auto isFollowed = [&](uint32_t first) {
+    if (program.hasAcquired && std::exchange(asked, first) != first)
+      answer = mayFollow(program, first);
+    return answer;
+  };
+  Outcome outcome = mark(reads, program, site, addresses, isFollowed, kAlways, kAlways);
   if (outcome.verdict != Outcome::Fine)
     return outcome;
   outcome = search(stores, ~0U, program, (*program.sites)[site].elementBytes, addresses);

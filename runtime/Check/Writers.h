@@ -8,7 +8,7 @@
 #pragma once
 
 #include "Check/CheckAbi.h"
-#include "Check/SparseArray.h"
+#include "Check/Marks.h"
 
 #include <array>
 
@@ -47,15 +47,15 @@ private:
   /// For accesses of 1, 2, 4 and 8 bytes, the number of a writer for each element. With one array
   /// for all, a single flag of one byte would multiply the cells of every wider access.
   struct Shadow {
-    std::array<SparseArray<uint32_t>, 4> cells;
+    std::array<Marks, 4> marks;
     /// The sum of the distinct widths so far.
     std::atomic<uint32_t> widths = 0;
   };
-  /// Calls `visit(cell, own number, lane)` for each live lane, until that gives a conflicting
-  /// number.
-  template <typename Visit>
+  /// Marks the live lanes, but leaves another writer's mark unless it `yields(number)`. A race is
+  /// a mark that is not `isExcused(number)`, in a lane that `conflicts(lane)`.
+  template <typename Yields, typename IsExcused, typename Conflicts>
   Outcome mark(Shadow &shadow, Program &program, uint32_t site, std::span<const uint64_t> addresses,
-               Visit visit);
+               Yields yields, IsExcused isExcused, Conflicts conflicts);
   /// Looks for a conflict among the accesses whose widths are in `widths`.
   Outcome search(Shadow &shadow, uint32_t widths, const Program &program, uint64_t bytes,
                  std::span<const uint64_t> addresses);

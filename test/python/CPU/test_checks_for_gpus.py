@@ -1,5 +1,6 @@
 """Checked mode on what a CPU would forgive, and a GPU not. Each fault has a sound twin."""
 
+import itertools
 import re
 
 import numpy as np
@@ -42,6 +43,54 @@ def test_a_load_races_with_another_programs_store(by, first, second, check):
     assert first in str(caught.value) and second in str(caught.value)
     check("1,-reads")
     shift[(2,)](x, x, by)
+
+
+@triton.jit
+def follow_tables(source, target, loads, stores):
+    row = tl.program_id(0) * 64 + tl.arange(0, 64)
+    at, to = tl.load(loads + row), tl.load(stores + row)
+    total = tl.sum(tl.load(source + at, at >= 0, 0))
+    tl.store(target + to, total, to >= 0)
+
+
+def runs_of(random, elements):
+    """Lanes with a few runs of `elements`, in any order. The other lanes are -1."""
+    pieces = np.split(elements, np.sort(random.integers(len(elements) + 1, size=3)))
+    lanes = [lane for k in random.permutation(4) for lane in (*pieces[k], -1)]
+    return (lanes + [-1] * 64)[:64]
+
+
+@pytest.mark.parametrize(("loaded", "stored"), [(4, 4), (1, 8), (8, 2)])
+def test_a_race_is_reported_exactly_when_bytes_are_shared(loaded, stored):
+    random, memory = np.random.default_rng(loaded), torch.zeros(2048, dtype=torch.int8)
+    types = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+    source, target = (memory.view(types[width]) for width in (loaded, stored))
+
+    def covered(row, width):
+        return {lane * width + byte for lane in row if lane >= 0 for byte in range(width)}
+
+    races = 0
+    for _ in range(300):
+        # Spans that touch or just overlap. A program loads from one, and stores to another.
+        edges = 16 + np.cumsum(random.integers(3, 30, size=7)) * 8
+        spans = [(a, b + random.choice([0, 0, 0, 0, 8])) for a, b in itertools.pairwise(edges)]
+        order = random.permutation(6)
+        loads, stores = (
+            [runs_of(random, np.arange(*np.array(spans[k]) // width)) for k in chosen]
+            for width, chosen in ((loaded, order[:3]), (stored, order[3:]))
+        )
+        shared = set()
+        for one, other in itertools.permutations(range(3), 2):
+            theirs = covered(loads[other], loaded) | covered(stores[other], stored)
+            shared |= covered(stores[one], stored) & theirs
+        try:
+            follow_tables[(3,)](source, target, torch.tensor(loads), torch.tensor(stores))
+            assert not shared
+        except KernelError as error:
+            name, offset = re.search(r"race: .*`(\w+)` at offset (\d+)", str(error)).groups()
+            assert covered([int(offset)], loaded if name == "source" else stored) & shared
+            races += 1
+    assert 30 < races < 270
 
 
 def test_an_atomic_races_with_a_store_unless_a_counter_orders_them():
