@@ -204,8 +204,13 @@ static Value computeBits(Instruction &instruction, Format format) {
     return {};
   if (name == "prmt")
     return permuteBytes(words, in(1), in(2), in(3));
-  if (uint64_t table = 0; name == "lop3" && !instruction.operand(4).getAsInteger(0, table))
-    return lookUp(words, {in(1), in(2), in(3)}, table);
+  if (name == "lop3") {
+    std::optional<uint64_t> table = evaluate(instruction.operand(4));
+    if (!table)
+      words.machine.fail("the PTX operand '" + instruction.operand(4) +
+                         "' is not supported on the CPU");
+    return lookUp(words, {in(1), in(2), in(3)}, table.value_or(0));
+  }
   if (name != "shf")
     return {};
   bool isLeft = instruction.takeOne({"l", "r"}) == "l";

@@ -140,6 +140,10 @@ Value Machine::readBits(StringRef operand, Format format) {
     return b.resize(*known, type, /*isSigned=*/false);
   if (Value number = readNumber(operand, format))
     return b.resize(number, type, /*isSigned=*/false);
+  if (std::optional<uint64_t> number =
+          format.isFloat() || bits == 1 ? std::nullopt : evaluate(operand))
+    return b.resize(b.integer(integers(64), static_cast<int64_t>(*number)), type,
+                    /*isSigned=*/false);
   if (Value special = readSpecial(operand))
     return b.resize(spread(special), type, /*isSigned=*/false);
   fail("the PTX operand '" + operand + "' is not supported on the CPU");

@@ -92,4 +92,73 @@ SmallVector<Statement> parse(StringRef text) {
   return statements;
 }
 
+using Integer = std::optional<uint64_t>;
+
+static Integer combine(char operation, uint64_t left, uint64_t right) {
+  bool dependsOnSign = StringRef("/%>").contains(operation) && (left | right) >> 63;
+  if (dependsOnSign || (StringRef("/%").contains(operation) && right == 0) ||
+      (StringRef("<>").contains(operation) && right >= 64))
+    return std::nullopt;
+  switch (operation) {
+  case '|':
+    return left | right;
+  case '^':
+    return left ^ right;
+  case '&':
+    return left & right;
+  case '<':
+    return left << right;
+  case '>':
+    return left >> right;
+  case '+':
+    return left + right;
+  case '-':
+    return left - right;
+  case '*':
+    return left * right;
+  case '/':
+    return left / right;
+  default:
+    return left % right;
+  }
+}
+
+/// Takes an expression from `text`, as far as its operators have at least the precedence `least`.
+static Integer takeExpression(StringRef &text, int least, int depth) {
+  static constexpr std::pair<StringRef, int> kOperators[] = {
+      {"|", 0}, {"^", 1}, {"&", 2}, {"<<", 3}, {">>", 3},
+      {"+", 4}, {"-", 4}, {"*", 5}, {"/", 5},  {"%", 5}};
+  constexpr int kUnary = 6, kDeepest = 100;
+  if (depth > kDeepest || (text = text.ltrim()).empty())
+    return std::nullopt;
+  Integer value;
+  if (char first = text.front(); text.consume_front("(")) {
+    value = takeExpression(text, 0, depth + 1);
+    if (!text.consume_front(")"))
+      return std::nullopt;
+  } else if (StringRef("~-+").contains(first)) {
+    text = text.drop_front();
+    if ((value = takeExpression(text, kUnary, depth + 1)))
+      value = first == '~' ? ~*value : first == '-' ? -*value : *value;
+  } else if (uint64_t number = 0; !text.consumeInteger(0, number)) {
+    text.consume_front("U");
+    value = number;
+  }
+  while (value) {
+    text = text.ltrim();
+    auto *next = llvm::find_if(kOperators, [&](auto each) { return text.starts_with(each.first); });
+    if (next == std::end(kOperators) || next->second < least)
+      break;
+    text = text.drop_front(next->first.size());
+    Integer right = takeExpression(text, next->second + 1, depth + 1);
+    value = right ? combine(next->first.front(), *value, *right) : std::nullopt;
+  }
+  return value;
+}
+
+Integer evaluate(StringRef expression) {
+  Integer value = takeExpression(expression, 0, 0);
+  return expression.empty() ? value : std::nullopt;
+}
+
 } // namespace tilewright::ptx

@@ -5,6 +5,7 @@
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringRef.h"
 
+#include <optional>
 #include <string>
 
 namespace tilewright::ptx {
@@ -30,5 +31,10 @@ llvm::SmallVector<Statement> parse(llvm::StringRef text);
 
 /// The members of `{a, b}`, or else the operand itself.
 llvm::SmallVector<llvm::StringRef> membersOf(llvm::StringRef operand);
+
+/// The value of an integer or of an expression such as `(0xF0 & 0xCC) | 0xAA`, in 64 bits. It has
+/// C's arithmetic and bit operators. `/`, `%` and `>>` take no operand whose top bit is set, since
+/// the result would depend on whether that is signed.
+std::optional<uint64_t> evaluate(llvm::StringRef expression);
 
 } // namespace tilewright::ptx

@@ -55,6 +55,30 @@ def test_an_approximation_is_the_function(name, reference):
     torch.testing.assert_close(apply(f"{name} $0, $1;", "=f,f,f", x, x, x.dtype), reference(x))
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "(0xF0 & 0xCC) | 0xAA",
+        "0xF0 ^ 0xCC & ~0xAA | 1",
+        "1 << 2 + 3 * 2 >> 1",
+        "-1 + 2 - 3 - 4",
+        "100 / 7 % 4 * -(2)",
+        "1 << 40 | 5",
+    ],
+)
+def test_an_integer_operand_may_be_an_expression(expression):
+    value = eval(expression.replace("/", "//"))  # Python ranks these operators as C does
+    x = torch.arange(512, dtype=torch.int32)
+    got = apply(f"xor.b32 $0, $1, {expression};", "=r,r,r", x, x, x.dtype)
+    assert torch.equal(got, (x.long() ^ value).int())
+
+
+def test_the_table_of_lop3_may_be_an_expression():
+    x, y = torch.randint(1 << 31, (2, 512), dtype=torch.int32)
+    code = "lop3.b32 $0, $1, $2, 0x64006400, (0xf0 & 0xcc) | 0xaa;"
+    assert torch.equal(apply(code, "=r,r,r", x, y, x.dtype), x & y | 0x64006400)
+
+
 def test_a_rounded_product_is_not_fused_with_a_sum():
     @triton.jit
     def kernel(x, out):
@@ -164,6 +188,10 @@ def test_a_trap_raises():
             "'bra' is not supported on the CPU, unless it leads forward",
         ),
         ("mov.u32 $0, %tid.x;", "=r,r,r", "operand '%tid.x'"),
+        ("lop3.b32 $0, $1, $2, $2, 1 && 2;", "=r,r,r", "operand '1 && 2'"),
+        ("mov.b32 $0, -8 >> 1;", "=r,r,r", "operand '-8 >> 1'"),
+        ("mov.b32 $0, 1 / 0;", "=r,r,r", "operand '1 / 0'"),
+        ("mov.b32 $0, (1;", "=r,r,r", r"operand '\(1'"),
         ("add.s32 $0, $1;", "=r,r,r", "lacks an operand"),
         ("mov.b32 t, $1; }", "=r,r,r", "'t', which is no register"),
         ("mov.b32 $0, $1;", "=r,r", "needs 3 constraints"),
