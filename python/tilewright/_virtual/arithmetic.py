@@ -40,6 +40,9 @@ def _in_fp32(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 
 def as_on_gpu(name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Calls `function`, whose tensors are on the device."""
+    if torch.is_autocast_enabled("cpu"):  # which is for the host's tensors alone
+        with torch.autocast("cpu", enabled=False):
+            return as_on_gpu(name, function, args, kwargs)
     if name and torch.is_autocast_enabled("cuda") and kwargs.get("out") is None:
         short = torch.get_autocast_dtype("cuda")
         if name in _PRODUCTS:
@@ -49,9 +52,8 @@ def as_on_gpu(name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> An
         elif name not in ("backward", "grad"):
             with torch.autocast("cpu", short, cache_enabled=False):
                 return function(*args, **kwargs)
-    if (
-        name == "scaled_dot_product_attention"
-    ):  # the CPU lacks some of the kernels that one may ask for
+    if name == "scaled_dot_product_attention":
+        # The CPU lacks some of the kernels that one may ask for.
         with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]):
             return function(*args, **kwargs)
     if name in _PRODUCTS or name in _LAYERS:

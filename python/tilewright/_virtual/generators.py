@@ -91,6 +91,14 @@ def _borrowing_the_cpus(generator: DeviceGenerator) -> Iterator[None]:
             torch.default_generator.set_state(saved)
 
 
+def with_generator_named(args: Any, kwargs: dict[str, Any]) -> Any:
+    """Gives `args`. A few functions, such as `torch.poisson`, take a generator as their last."""
+    if not args or not isinstance(args[-1], _Native):
+        return args
+    kwargs["generator"] = args[-1]
+    return args[:-1]
+
+
 def drawing_for(
     name: str, function: Any, kwargs: dict[str, Any]
 ) -> contextlib.AbstractContextManager[None]:

@@ -179,6 +179,12 @@ def _call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if name and kwargs.pop("pin_memory", False):
         place = Place.PINNED
 
+    args = generators.with_generator_named(args, kwargs) if name else args
+    if name and isinstance(kwargs.get("generator"), generators.DeviceGenerator):
+        if place in (Place.HOST, Place.PINNED):
+            raise RuntimeError("Expected a 'cpu' device type for generator but found 'cuda'")
+        place = Place.DEVICE if device is None else place
+
     if place is Place.DEVICE:
         with generators.drawing_for(name, function, kwargs):
             result = arithmetic.as_on_gpu(name, function, args, kwargs)

@@ -193,6 +193,23 @@ def test_generators_repeat_and_leave_the_hosts_alone():
         torch.rand(1, device="cuda", generator=torch.Generator())
 
 
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda device, generator: torch.rand(64, device=device, generator=generator),
+        lambda device, generator: torch.empty(64, device=device).normal_(generator=generator),
+        lambda device, generator: torch.poisson(torch.full((64,), 9.0, device=device), generator),
+    ],
+)
+def test_a_generator_serves_its_own_side_alone(draw):
+    for side, other in (("cuda", "cpu"), ("cpu", "cuda")):
+        generator = torch.Generator(side)
+        first, again = (draw(side, generator.manual_seed(1)) for _ in range(2))
+        assert torch.equal(first, again) and not torch.equal(first, draw(side, generator))
+        with pytest.raises(RuntimeError, match=f"'{other}' device type for generator but found"):
+            draw(other, generator)
+
+
 def test_streams_and_events():
     side, start, end = torch.cuda.Stream(), *(torch.cuda.Event(enable_timing=True) for _ in "ab")
     side.wait_stream(torch.cuda.current_stream())
@@ -264,6 +281,17 @@ def test_autocast_leaves_an_out_argument_alone():
     with torch.autocast("cuda", torch.bfloat16):
         torch.addmm(out, a, a, out=out)
     assert out.dtype == torch.float32 and (out == 4).all()
+
+
+def test_the_hosts_autocast_leaves_the_device_alone():
+    host, device = torch.ones(4, 4), torch.ones(4, 4, device="cuda")
+    with torch.autocast("cpu", torch.bfloat16):
+        assert (device @ device).dtype == torch.float32
+        assert F.conv1d(device, device[..., None]).dtype == torch.float32
+        with torch.autocast("cuda", torch.half):
+            assert (device @ device).dtype == torch.half
+            assert F.conv1d(device, device[..., None]).dtype == torch.half
+            assert (host @ host).dtype == torch.bfloat16
 
 
 def test_results_of_vmap_stay_on_the_device():
