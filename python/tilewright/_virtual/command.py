@@ -67,6 +67,8 @@ def _run(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> int:
         variables = {_virtual.VARIABLE: json.dumps(settings)}
         variables |= before("PYTHONPATH", str(Path(__file__).with_name("site")), os.pathsep)
         variables |= before("PYTEST_PLUGINS", "tilewright._virtual.plugin", ",")
+        # Code for a GPU makes large tensors freely, and each would fault its pages in one by one.
+        variables |= before("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", ":")
         # A choice of checks in the environment stands.
         if not checks.selected() and arguments.check:
             variables["TILEWRIGHT_CHECK"] = "1,allow-equal"
