@@ -30,6 +30,8 @@ class Suite(NamedTuple):
     tests: str
     # For pip, without their dependencies.
     packages: str = ""
+    # A release on PyPI that has no wheel. The tests need its Python alone.
+    unbuilt: str = ""
 
 
 LIGER = "liger_kernel==0.8.7"
@@ -39,7 +41,11 @@ SUITES = {
     "fla": Suite(
         "fla-org/flash-linear-attention@bc3b101d", "tests/modules tests/ops", "triton==3.7.1"
     ),
-    "mamba": Suite("state-spaces/mamba@e9594ce1", "tests/ops/triton tests/test_determinism.py"),
+    "mamba": Suite(
+        "state-spaces/mamba@e9594ce1",
+        "tests/ops/triton tests/test_determinism.py",
+        unbuilt="causal_conv1d==1.7.0",
+    ),
     "vllm": Suite(
         "vllm==0.35.0",
         (HERE / "vllm-tests.txt").read_text(),
@@ -57,7 +63,7 @@ def install(target, *words):
     subprocess.run([*command, target, *words], check=True)
 
 
-def unpack_release(source, folder):
+def unpack_release(source, folder, wanted):
     """pip would build the source distribution to read its metadata."""
     name, version = source.split("==")
     ask = [sys.executable, "-m", "pip", "config", "get", "global.index-url"]
@@ -68,9 +74,8 @@ def unpack_release(source, folder):
     stream = urllib.request.urlopen(urllib.parse.urljoin(page, link))
     with tarfile.open(fileobj=stream, mode="r|gz") as archive:
         for member in archive:
-            # Its own copy of the package would hide the installed one.
             member.name = member.name.partition("/")[2]
-            if member.name.startswith(("test", "src")):
+            if member.name.startswith(wanted):
                 archive.extract(member, folder, filter="data")
 
 
@@ -84,7 +89,8 @@ def prepare(suite, root):
         )
         subprocess.run(["git", "-C", folder, "checkout", "-q", commit], check=True)
     elif not folder.exists():
-        unpack_release(suite.source, folder)
+        # Its own copy of the package would hide the installed one.
+        unpack_release(suite.source, folder, ("test", "src"))
     common, own = root / "common-packages", root / f"{folder.name}-packages"
     if not common.exists():
         install(common, "--requirement", HERE / "common-requirements.txt")
@@ -92,6 +98,8 @@ def prepare(suite, root):
         if (listed := HERE / f"{folder.name}-requirements.txt").exists():
             install(own, "--requirement", listed)
         install(own, "--no-deps", "--only-binary", ":all:", *suite.packages.split())
+    if suite.unbuilt and not own.exists():
+        unpack_release(suite.unbuilt, own, suite.unbuilt.partition("==")[0] + "/")
     return folder, [HERE, folder, own, common]
 
 

@@ -64,13 +64,17 @@ def test_the_run_ends_with_a_tally_and_the_programs_status(tmp_path):
 
         def test_compiled():
             torch.ops._C.rms_norm(ints(1))
+
+        def test_extension():
+            __import__("causal_conv1d_cuda").causal_conv1d_fwd(ints(1))
         """,
     )
     result = run("--cuda", "sm_80", "--check", "-m", "pytest", "-rs", "--rootdir", tmp_path, tests)
     assert result.returncode == 1
-    assert "2 failed, 1 passed, 2 skipped" in result.stdout
+    assert "2 failed, 1 passed, 3 skipped" in result.stdout
     assert "Gluon kernels need a real GPU" in result.stdout
     assert "it needs the compiled CUDA operator _C::rms_norm" in result.stdout
+    assert "operator causal_conv1d_cuda.causal_conv1d_fwd" in result.stdout
     assert "tilewright: 1 kernels run, 1 checked, 2 refused" in result.stderr
     assert "'shfl.sync.bfly.b32' is not supported" in result.stderr
     assert "faulty: fill: " in result.stderr

@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 from tilewright._virtual import NeedsGpu
 
 _EXTENSIONS = re.compile(
-    r"vllm\.(_C|_C_stable_libtorch|_moe_C\w*|vllm_flash_attn\._vllm_fa2_C)|selective_scan_cuda"
+    r"vllm\.(_C|_C_stable_libtorch|_moe_C\w*|vllm_flash_attn\._vllm_fa2_C)"
+    r"|selective_scan_cuda|causal_conv1d_cuda"
 )
 
 
