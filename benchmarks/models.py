@@ -8,6 +8,7 @@ TORCHINDUCTOR_CACHE_DIR and TRITON_CACHE_DIR are empty. Inductor's own start is 
 
 import argparse
 import os
+import statistics
 import sys
 import time
 import types
@@ -221,7 +222,7 @@ def main() -> int:
     torch.compile(lambda x: x @ x)(torch.ones(32, 32))
     print(f"Inductor's start: {processor_seconds() - start:.1f} s", flush=True)
 
-    wrong = []
+    wrong, speeds = [], []
     for name in args.names or MODELS:
         torch.manual_seed(0)
         torch._dynamo.reset()
@@ -258,9 +259,14 @@ def main() -> int:
             *(f" {who} {best[who] * 1e3:.2f} ms{notes[who]}" for who in calls),
             flush=True,
         )
+        if {"triton", "cpp"} <= set(best):
+            speeds.append(best["cpp"] / best["triton"])
+            print(f"{'':15}speed over C++ {speeds[-1]:.2f}x", flush=True)
         if args.profile:
             for who in args.backends.split(","):
                 print_profile(who, calls[who], inputs)
+    if speeds:
+        print(f"geometric mean over C++: {statistics.geometric_mean(speeds):.2f}x")
     print("wrong:", ", ".join(wrong) or "none")
     return bool(wrong)
 

@@ -6,6 +6,7 @@ from tilewright._triton import (  # noqa: F401
     dispatch,
     inductor,
     launches,
+    max_autotune,
     patching,
     tuning,
     virtual,

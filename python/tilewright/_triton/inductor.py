@@ -14,8 +14,6 @@ _COMPAT = "torch._inductor.runtime.triton_compat"
 _HELPERS = "torch._inductor.runtime.triton_helpers"
 _HEURISTICS = "torch._inductor.runtime.triton_heuristics"
 _COMPILE = "torch._inductor.compile_fx"
-# Inductor writes the benchmark of a fusion only for a GPU.
-_UNTIMED_FUSION = {"benchmark_epilogue_fusion": False, "benchmark_fusion": False}
 
 
 @patch(f"{_COMPAT}.triton_key()", after=_COMPAT)
@@ -92,7 +90,11 @@ def _settings_for_cpu(config: Any, graph: Any, has_cpp_wrapper: bool) -> dict[st
     # Its C++ matmul works only beside C++ kernels.
     matmuls = [name.strip() for name in config.max_autotune_gemm_backends.upper().split(",")]
     others = ",".join(name for name in matmuls if name != "CPP")
-    return {"max_autotune_gemm_backends": others or "ATEN", **_UNTIMED_FUSION}
+    settings = {"max_autotune_gemm_backends": others or "ATEN"}
+    # Its Triton convolution takes no bias, which on a CPU it is given all the same.
+    if "aten.convolution.default" in operations:
+        settings["max_autotune_conv_backends"] = "ATEN"
+    return settings
 
 
 @patch(f"{_COMPILE}._compile_fx_inner(gm, ...)", after=_COMPILE)
@@ -100,7 +102,9 @@ def inductor_settings(stock: Any) -> Sequence[Any]:
     from torch._inductor import config
 
     # Raises if one of these settings is gone.
-    operator.attrgetter("cpu_backend", "max_autotune_gemm_backends", *_UNTIMED_FUSION)(config)
+    operator.attrgetter("cpu_backend", "max_autotune_gemm_backends", "max_autotune_conv_backends")(
+        config
+    )
 
     def compile_graph(graph: Any, *rest: Any, **named: Any) -> Any:
         with config.patch(_settings_for_cpu(config, graph, named.get("cpp_wrapper", False))):

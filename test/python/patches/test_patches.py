@@ -69,11 +69,13 @@ def test_one_warning_and_the_doctor_name_the_patches_that_did_not_apply():
 def test_a_patch_of_inductor_is_checked_when_its_module_arrives():
     done = python(
         "import triton, torch._inductor.config as config\n"
-        "del config._config['benchmark_fusion']\n"
+        "del config._config['max_autotune_gemm_backends']\n"
         "import torch._inductor.compile_fx"
     )
     assert done.returncode == 0, done.stderr
-    assert re.search(r"did not apply: inductor_settings \(.*benchmark_fusion", done.stderr)
+    assert re.search(
+        r"did not apply: inductor_settings \(.*max_autotune_gemm_backends", done.stderr
+    )
 
 
 def test_the_manual_lists_every_patch():

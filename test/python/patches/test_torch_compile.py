@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 import triton
 from torch import nn
+from torch._inductor.runtime.benchmarking import Benchmarker
 from torch._inductor.utils import fresh_cache
 from torch.nn.attention.flex_attention import flex_attention
 
@@ -69,10 +70,41 @@ def test_training_matches_eager(build, dynamic, launches):
 def test_max_autotune_beside_a_gpu(inductor, launches):
     a, b = torch.randn(48, 40), torch.randn(40, 24)
     compiled = torch.compile(lambda a, b: (a @ b).relu(), mode="max-autotune")
-    # Two of the matmul's configurations take the same path as all twenty.
+    # Two of the matmul's configurations take the same path as all.
     with inductor.patch({"test_configs.max_mm_configs": 2}), fresh_cache(), idle_gpu():
         torch.testing.assert_close(compiled(a, b), (a @ b).relu())
     assert any("mm" in name for name in launches)
+
+
+@pytest.fixture
+def counted_times(monkeypatch, inductor, launches):
+    """Each launch takes a millisecond, so one fused kernel beats two whatever the machine does."""
+
+    def time(benchmarker, call, **durations):
+        before = len(launches)
+        call()
+        return float(len(launches) - before)
+
+    monkeypatch.setattr(Benchmarker, "benchmark_cpu", time)
+    only_ours = {"max_autotune_gemm_backends": "TRITON", "test_configs.max_mm_configs": 2}
+    with fresh_cache(), torch.no_grad(), inductor.patch(only_ours):
+        yield
+
+
+@pytest.mark.parametrize(("rows", "dynamic"), [(1, False), (150, True)])
+def test_max_autotune_fuses_a_matmul_and_its_epilogue(counted_times, launches, rows, dynamic):
+    model, x = nn.Sequential(nn.Linear(72, 136), nn.GELU()), torch.randn(rows, 72)
+    compiled = torch.compile(model, mode="max-autotune", dynamic=dynamic)
+    compiled(x)
+    launches.clear()
+    torch.testing.assert_close(compiled(x), model(x))
+    (name,) = launches
+    assert name.startswith("triton_tem_fused_addmm_gelu")
+
+
+def test_max_autotune_keeps_the_bias_of_a_convolution(counted_times):
+    model, x = nn.Conv2d(4, 8, 3), torch.randn(1, 4, 9, 9)
+    torch.testing.assert_close(torch.compile(model, options={"max_autotune": True})(x), model(x))
 
 
 @pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() == "DEFAULT", reason="needs AVX2")
