@@ -53,6 +53,8 @@ struct Launch {
   FloatMode floatMode = {};
   /// Null unless the kernel `mayWait`.
   Scheduler *scheduler = nullptr;
+  /// A bit for each pool of kept tiles that this thread has used.
+  uint32_t startedPools = 0;
 
   /// Runs programs with this thread's scratch memory, or with the given one.
   void run(Grid::Chunk chunk);

@@ -10,7 +10,8 @@ namespace tilewright::runtime {
 struct Launch;
 
 /// Runs the programs [begin, end) of a grid in ascending order, x fastest. Each kernel argument
-/// lies in the low bytes of one slot of `arguments`. `scratch` belongs to this call.
+/// lies in the low bytes of one slot of `arguments`. `scratch` belongs to this call, and unless
+/// the kernel may wait, it is as the last call with this `launch` left it.
 /// Returns 0, or 1 as soon as a program has failed or was cut short.
 using KernelEntry = int32_t (*)(const uint64_t *arguments, const int32_t *grid, int64_t begin,
                                 int64_t end, void *scratch, Launch *launch);
@@ -19,6 +20,11 @@ using KernelEntry = int32_t (*)(const uint64_t *arguments, const int32_t *grid, 
 /// the bytes of scratch memory that it needs.
 inline constexpr char kScratchSuffix[] = "_scratch_bytes";
 inline constexpr int64_t kScratchAlignment = 64;
+
+/// The limits of `tw_runtime_recall`: its slots, the words of its key and the size of its
+/// directory.
+inline constexpr int32_t kMostKeptTiles = 1024, kLongestTileKey = 32;
+inline constexpr int64_t kTileDirectoryBytes = 140 << 10;
 
 /// How `tw_runtime_print` reads its `bits`. Integers arrive extended, and floats as a double.
 enum class PrintKind : int32_t { Nothing, Signed, Unsigned, Float, Hex };
@@ -46,8 +52,13 @@ void tw_runtime_observe(tilewright::runtime::Launch *launch, const char *value, 
 void tw_runtime_advance(tilewright::runtime::Launch *launch);
 
 /// `tw.lock` and `tw.unlock`, for the bytes from `first` to `last`.
-void tw_runtime_lock(uint64_t first, uint64_t last);
+void tw_runtime_lock(uint64_t first, uint64_t last, uint64_t later);
 void tw_runtime_unlock(uint64_t first, uint64_t last);
+
+/// `tw.recall`, for a `pool` below 32. Gives twice the number of the slot for `key`, and one more
+/// if the tile is there already. Slots count from 1, and 0 is for a tile that is not worth keeping.
+int32_t tw_runtime_recall(tilewright::runtime::Launch *launch, int32_t pool, void *directory,
+                          int32_t slots, const int32_t *key, int32_t words);
 
 /// For PTX that reads a clock.
 int64_t tw_runtime_nanoseconds();

@@ -40,7 +40,9 @@ void forLocksOf(uint64_t first, uint64_t last, Visit visit) {
 
 using tilewright::runtime::forLocksOf, tilewright::runtime::Futex;
 
-void tw_runtime_lock(uint64_t first, uint64_t last) {
+void tw_runtime_lock(uint64_t first, uint64_t last, uint64_t later) {
+  // Another core is likely to have held that lock last.
+  forLocksOf(later, later, [](Futex &isHeld) { __builtin_prefetch(&isHeld, /*rw=*/1); });
   forLocksOf(first, last, [](Futex &isHeld) {
     while (isHeld.exchange(1) != 0)
       isHeld.awaitChange(1);

@@ -53,6 +53,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_INSERTCHECKSPASS
 #define GEN_PASS_DEF_INSERTFENCESPASS
 #define GEN_PASS_DEF_INSERTPOLLSPASS
+#define GEN_PASS_DEF_KEEPOPERANDSPASS
 #define GEN_PASS_DEF_LABELOPERATIONSPASS
 #define GEN_PASS_DEF_LOCKATOMICROWSPASS
 #define GEN_PASS_DEF_LOOPOVERPROGRAMSPASS
@@ -66,6 +67,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_PIPESTOCOROUTINESPASS
 #define GEN_PASS_DEF_PREFETCHGATHERSPASS
 #define GEN_PASS_DEF_PREFETCHROWSPASS
+#define GEN_PASS_DEF_SHRINKUPDATESPASS
 #define GEN_PASS_DEF_SIMPLIFYEXACTCONVERSIONSPASS
 #define GEN_PASS_DEF_SPECIALIZEINTERIORSPASS
 #define GEN_PASS_DEF_SPECIALIZESINGLETRIPSPASS
@@ -191,8 +193,10 @@ template struct CpuPassOf<impl::MarkBorrowsPassBase, markBorrows>;
 template struct PassOf<impl::InsertPollsPassBase, insertPolls>;
 template struct PassOf<impl::AssignDestinationsPassBase, assignDestinations>;
 template struct PassOf<impl::PadMatmulsPassBase, onTensorMatmuls<padMatmuls>>;
+template struct CpuPassOf<impl::KeepOperandsPassBase, onTensorMatmuls<keepOperands, Target>>;
 template struct CpuPassOf<impl::TileMatmulsPassBase, onTensorMatmuls<tileMatmuls, Target>>;
 template struct PassOf<impl::BorrowOperandsPassBase, borrowOperands>;
+template struct PassOf<impl::ShrinkUpdatesPassBase, shrinkUpdates>;
 template struct PassOf<impl::SpecializeInteriorsPassBase, specializeInteriors>;
 template struct CpuPassOf<impl::TileStripsPassBase, tileForTarget>;
 

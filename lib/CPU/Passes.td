@@ -98,7 +98,8 @@ def SimplifyExactConversionsPass : KernelPass<"tw-simplify-exact-conversions", "
   let summary = "Convert small integers to bf16 without rounding";
   let description = [{
     Takes TTIR. An integer that provably lies within 256 of zero, as a quantized weight does, is
-    converted to f32, whose upper half is the result.
+    converted to f32, whose upper half is the result. A rounding to bf16 whose NaNs can only come
+    from bf16 is marked `tw.short_nans`, and need not test for them.
   }];
 }
 
@@ -201,10 +202,11 @@ def StreamRowsPass : CpuPass<"tw-stream-rows"> {
 }
 
 def PackMatmulsPass : CpuPass<"tw-pack-matmuls"> {
-  let summary = "Lay out narrow operands as the target's dot instruction takes them";
+  let summary = "Lay out operands as the microkernel takes them";
   let description = [{
     The matmul becomes a `linalg.contract`, as Matmul/Matmul.h describes. This follows
-    `--tw-order-loops`, so that it can merge with a transposition of the right operand.
+    `--tw-order-loops`, so that it can merge with a transposition. Any matmul takes a transposed
+    left operand as it lies, and one of few rows a transposed right operand.
   }];
 }
 
@@ -296,6 +298,15 @@ def PadMatmulsPass : KernelPass<"tw-pad-matmuls"> {
   }];
 }
 
+def KeepOperandsPass : CpuPass<"tw-keep-operands"> {
+  let summary = "Load and pack a tile of a matmul's operand once for all programs of a thread";
+  let description = [{
+    The tile's memory comes from a `tw.recall`, and is filled only if that finds it stale. The tile
+    must depend on scalars and loads alone, and come before the program's first store. A kernel
+    that may wait is left alone. Takes the output of `--tw-pad-matmuls`.
+  }];
+}
+
 def TileMatmulsPass : CpuPass<"tw-tile-matmuls"> {
   let summary = "Tile each matmul to the block of accumulators that fits in registers";
   let description = [{
@@ -312,6 +323,14 @@ def BorrowOperandsPass : KernelPass<"tw-borrow-operands"> {
   }];
 }
 
+def ShrinkUpdatesPass : KernelPass<"tw-shrink-updates"> {
+  let summary = "Run an update in place of one row of a block on that row alone";
+  let description = [{
+    Kernels write `tl.where(i == row, new, block)` for that, since a GPU cannot index its
+    registers. Destinations must be assigned.
+  }];
+}
+
 def SpecializeInteriorsPass : KernelPass<"tw-specialize-interiors"> {
   let summary = "Give a generic over short rows a version without masks";
   let description = [{
@@ -324,7 +343,8 @@ def SpecializeInteriorsPass : KernelPass<"tw-specialize-interiors"> {
 def TileStripsPass : CpuPass<"tw-tile-strips"> {
   let summary = "Tile each generic to one strip, and each transposition to a few cache lines";
   let description = [{
-    A strip runs along one axis. Matmuls are left alone. No `affine.apply` remains.
+    A strip runs along one axis. Matmuls are left alone. No `affine.apply` remains. A sum of short
+    rows in a loop prefetches the tiles of a later trip, a share with each row.
   }];
 }
 

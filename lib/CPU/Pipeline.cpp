@@ -73,8 +73,10 @@ void addTileSteps(OpPassManager &kernel, const std::string &cpu) {
   kernel.addPass(createInsertPollsPass());
   kernel.addPass(createAssignDestinationsPass());
   kernel.addPass(createPadMatmulsPass());
+  kernel.addPass(createKeepOperandsPass({cpu}));
   kernel.addPass(createTileMatmulsPass({cpu}));
   kernel.addPass(createBorrowOperandsPass());
+  kernel.addPass(createShrinkUpdatesPass());
   kernel.addPass(createSpecializeInteriorsPass());
   kernel.addPass(createTileStripsPass({cpu}));
 }

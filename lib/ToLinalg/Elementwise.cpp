@@ -1,4 +1,5 @@
 #include "Dialect/TT/Ops.h"
+#include "Dialect/TW/Attributes.h"
 #include "Dialect/TW/Ops.h"
 #include "ToLinalg/Conversions.h"
 #include "Transforms/Utils.h"
@@ -73,7 +74,9 @@ static SmallVector<Value> mapElements(Emitter &b, tt::MapElementwiseOp op) {
 static SmallVector<Value> upstreamLane(Emitter &b, Operation *op, ValueRange in) {
   Operation *lane = b.clone(*op);
   lane->setOperands(in);
-  lane->setDiscardableAttrs(ArrayRef<NamedAttribute>());
+  lane->setDiscardableAttrs(
+      llvm::filter_to_vector(op->getDiscardableAttrs(),
+                             [](NamedAttribute hint) { return hint.getName() == tw::kShortNans; }));
   for (Value result : lane->getResults())
     result.setType(getElementTypeOrSelf(result));
   return lane->getResults();

@@ -91,7 +91,7 @@ void addUnderLock(Emitter &b, Addition row, Value later) {
   Value first = addressAt(b, row.address, 0);
   Value last = b.add(addressAt(b, row.address, shape.back() - 1), elementBytes(element) - 1);
   Value lookahead = later ? b.sub(later, first) : Value();
-  tw::LockOp::create(b, first, last);
+  tw::LockOp::create(b, first, last, later);
   Value sums = mapLanes(b, shape, {row.address, row.amount, row.mask}, [&](ValueRange in) {
     Value old = tw::ReadOp::create(b, element, in[0], in[2], b.zero(element), lookahead);
     return Values{arith::AddFOp::create(b, old, in[1])};

@@ -17,6 +17,7 @@ void groupAtomics(mlir::func::FuncOp kernel, const Target &target);
 void orderLoops(mlir::func::FuncOp kernel);
 void streamRows(mlir::func::FuncOp kernel, const Target &target);
 void fuseGenerics(mlir::func::FuncOp kernel, const Target &target);
+void shrinkUpdates(mlir::func::FuncOp kernel);
 void specializeInteriors(mlir::func::FuncOp kernel);
 
 } // namespace tilewright

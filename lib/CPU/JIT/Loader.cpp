@@ -30,6 +30,7 @@ void *findKernelSymbol(const std::string &name) {
       {"tw_runtime_observe", reinterpret_cast<void *>(tw_runtime_observe)},
       {"tw_runtime_poll", reinterpret_cast<void *>(tw_runtime_poll)},
       {"tw_runtime_print", reinterpret_cast<void *>(tw_runtime_print)},
+      {"tw_runtime_recall", reinterpret_cast<void *>(tw_runtime_recall)},
       {"tw_runtime_spin", reinterpret_cast<void *>(tw_runtime_spin)},
       {"tw_runtime_unlock", reinterpret_cast<void *>(tw_runtime_unlock)},
       {"__extendhfsf2", reinterpret_cast<void *>(tw_runtime_extendhfsf2)},

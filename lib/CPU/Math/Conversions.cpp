@@ -71,7 +71,7 @@ Lanes shiftToNearestEven(Lanes bits, int count) {
 Lanes narrowToBF16(Lanes x, Rounding rounding) {
   // Replace NaNs first. LLVM would move a later select past the narrowing, and narrow its mask too.
   Lanes nan = Term(kF32Nan >> 16 << 16).like(x.bits()).as(x.element());
-  Lanes bits = select(isNan(x), nan, x).bits();
+  Lanes bits = (rounding.hasShortNans ? x : select(isNan(x), nan, x)).bits();
   Lanes code = rounding.towardZero ? bits >> 16 : shiftToNearestEven(bits, 16);
   return code.resize(16).as(x.emitter().getBF16Type());
 }
@@ -118,6 +118,10 @@ Lanes chopToF32(Lanes x, bool sticky) {
 bool isNarrowFloat(Type type) {
   auto element = dyn_cast<FloatType>(getElementTypeOrSelf(type));
   return element && element.getWidth() < 32;
+}
+
+bool passesNansOn(Operation *op) {
+  return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp>(op);
 }
 
 bool isConvertible(FloatType type) {

@@ -13,11 +13,17 @@ bool isNarrowFloat(mlir::Type type);
 /// Whether the functions below know this format.
 bool isConvertible(mlir::FloatType type);
 
+/// Whether a NaN that `op` gives is that of an operand, made quiet, or else the processor's own.
+/// The lower half of that is zero.
+bool passesNansOn(mlir::Operation *op);
+
 struct Rounding {
   /// Otherwise to nearest, ties to even.
   bool towardZero = false;
   /// Overflow and infinity give the largest finite number.
   bool saturate = false;
+  /// The lower half of a NaN is zero, so it stays a NaN when it is rounded to bf16.
+  bool hasShortNans = false;
 };
 
 Lanes convertFloat(Lanes x, mlir::FloatType to, Rounding rounding = {});

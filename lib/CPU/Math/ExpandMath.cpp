@@ -3,6 +3,7 @@
 #include "CPU/Math/Conversions.h"
 #include "CPU/Math/Functions.h"
 #include "CPU/Math/Integers.h"
+#include "Dialect/TW/Attributes.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -51,8 +52,9 @@ Lanes maximum(Lanes a, Lanes b) {
 Expansion expandConversion(Operation *op, Lanes x) {
   Type to = getElementTypeOrSelf(op->getResult(0));
   return TypeSwitch<Operation *, Expansion>(op)
-      .Case<arith::ExtFOp, arith::TruncFOp>(
-          [&](auto) { return convertFloat(x, cast<FloatType>(to)); })
+      .Case<arith::ExtFOp, arith::TruncFOp>([&](auto) {
+        return convertFloat(x, cast<FloatType>(to), {.hasShortNans = op->hasAttr(tw::kShortNans)});
+      })
       .Case([&](tw::ConvertOp convert) {
         return convertFloat(
             x, cast<FloatType>(to),
@@ -111,7 +113,10 @@ Lanes expandNarrow(Operation *op, ArrayRef<Lanes> x) {
       copy->getResult(0).setType(original.typeWith(wide));
     result = Lanes(b, copy->getResult(0));
   }
-  return original.isFloat() ? convertFloat(*result, cast<FloatType>(original.element())) : *result;
+  if (!original.isFloat())
+    return *result;
+  return convertFloat(*result, cast<FloatType>(original.element()),
+                      {.hasShortNans = passesNansOn(op)});
 }
 
 /// The values that replace the results of `op`, or none to keep it.

@@ -1,4 +1,5 @@
 #include "Analysis/Bodies.h"
+#include "Analysis/Stride.h"
 #include "CPU/Explain/Remarks.h"
 #include "CPU/Fusion/Interior.h"
 #include "CPU/Matmul/Matmul.h"
@@ -14,8 +15,7 @@ using namespace mlir;
 
 namespace tilewright {
 
-/// Collects the uses of `tensor` as an operand of a matmul. False if it has any other use.
-static bool collectOperands(Value tensor, SmallVectorImpl<OpOperand *> &operands) {
+bool collectOperands(Value tensor, SmallVectorImpl<OpOperand *> &operands) {
   return llvm::all_of(tensor.getUses(), [&](OpOperand &use) {
     Operation *user = use.getOwner();
     if (isa<tensor::ExpandShapeOp>(user))
@@ -26,12 +26,14 @@ static bool collectOperands(Value tensor, SmallVectorImpl<OpOperand *> &operands
 }
 
 /// A matmul reads its left operand once for each panel of columns, and its right operand once for
-/// each block of rows.
+/// each block of rows. The few rows of an NxK operand that a block reads stay in the cache.
 static int64_t timesRead(OpOperand &operand, const Target &target) {
   auto matmul = cast<linalg::LinalgOp>(operand.getOwner());
   RegisterBlock block = RegisterBlock::of(matmul, target);
   ArrayRef<int64_t> sums = shapeOf(matmul->getResult(0)).take_back(2);
-  return operand.getOperandNumber() == 0 ? sums[1] / block.columns : sums[0] / block.rows;
+  if (operand.getOperandNumber() == 0)
+    return sums[1] / block.columns;
+  return isTransposed(matmul, 1) ? 1 : sums[0] / block.rows;
 }
 
 /// The read whose values `op` yields as a matrix, or null.
@@ -45,7 +47,8 @@ static tw::ReadOp matrixRead(linalg::GenericOp op) {
 static bool isWorthBorrowing(linalg::GenericOp op, const Target &target) {
   tw::ReadOp read = matrixRead(op);
   SmallVector<OpOperand *> operands;
-  if (!read || !collectOperands(op.getResult(0), operands))
+  if (!read || !isIndexArithmetic(op, read.getAddress()) ||
+      !collectOperands(op.getResult(0), operands))
     return false;
   bool isDense = StrideAnalysis().along(read.getAddress(), 0).stride ==
                  shapeOf(op.getResult(0))[1] * elementBytes(read.getType());

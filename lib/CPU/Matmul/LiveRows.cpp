@@ -52,7 +52,9 @@ private:
     }
     if (isPlainMatmul(user)) {
       tensors.insert(user->getResult(0));
-      return use.getOperandNumber() != 1;
+      return use.getOperandNumber() == 2 ||
+             (use.getOperandNumber() == 0 &&
+              (isa<linalg::ContractOp>(user) || !isTransposed(cast<linalg::LinalgOp>(user), 0)));
     }
     if (auto loop = dyn_cast<scf::ForOp>(user)) {
       tensors.insert_range(

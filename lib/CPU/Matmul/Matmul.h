@@ -3,15 +3,19 @@
 // A matmul is a `linalg.matmul` or `linalg.batch_matmul`, whose last three loops are M, N and K.
 // If the target has a `DotInstruction` for its operands, it becomes a `linalg.contract` of packed
 // operands: MxK and KxN turn into Mx(K/g)xg and (K/g)xNxg, where g elements are a group. The first
-// loop of such a matmul runs over those g. An instruction that covers two rows needs their groups
-// side by side, so its left operand is (K/g)xMxg.
+// loop of such a matmul runs over those g.
+//
+// Either operand may have its two axes the other way round, as its indexing map tells. That spares
+// a transposition. An instruction that covers two rows needs their groups side by side, so its left
+// operand always does.
 
 #pragma once
 
-#include "CPU/Memory/Forecast.h"
+#include "CPU/Target/Target.h"
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace tilewright {
@@ -20,6 +24,9 @@ inline bool isMatmul(mlir::Operation *op) {
   return llvm::isa<mlir::linalg::MatmulOp, mlir::linalg::BatchMatmulOp, mlir::linalg::ContractOp>(
       op);
 }
+
+/// Whether the left operand is KxM, or the right one NxK.
+bool isTransposed(mlir::linalg::LinalgOp matmul, unsigned operand);
 
 /// Whether the sums and operands of `matmul` fill whole registers of `dot`.
 bool fillsRegisters(mlir::linalg::LinalgOp matmul, const DotInstruction &dot, const Target &target);
@@ -37,6 +44,8 @@ struct RegisterBlock {
   int64_t rows, columns;
   /// The rows that share one register, and the registers that lie side by side.
   int64_t rowsPerVector, vectors;
+  /// The elements, or groups, along K that one step of the sum takes.
+  int64_t depth = 1;
 
   static RegisterBlock of(mlir::linalg::LinalgOp matmul, const Target &target);
 };
@@ -48,26 +57,8 @@ mlir::Value emitLiveRows(mlir::linalg::LinalgOp matmul);
 /// The same for some results of `producer`, which have one height.
 mlir::Value emitLiveRows(mlir::ValueRange tensors, mlir::Operation *producer);
 
-/// Prefetches the tiles that the loads before a matmul will read the next time that they run.
-class OperandPrefetcher {
-public:
-  OperandPrefetcher(mlir::linalg::LinalgOp matmul, const Target &target);
-
-  /// The rows of the tallest tile.
-  int64_t mostRows() const;
-  /// Divides the rows of each tile into `shares` parts, and emits the prefetches for one of them.
-  void emitShare(Emitter &b, mlir::Value share, mlir::Value shares) const;
-
-private:
-  struct Tile {
-    mlir::linalg::GenericOp load;
-    mlir::Value address;
-    Rows rows;
-  };
-
-  const Target &target;
-  llvm::SmallVector<Tile> tiles;
-};
+/// Collects the uses of `tensor` as an operand of a matmul. False if it has any other use.
+bool collectOperands(mlir::Value tensor, llvm::SmallVectorImpl<mlir::OpOperand *> &operands);
 
 // The passes, in the order in which they run. CPU/Passes.td gives the contract of each.
 void narrowMatmuls(mlir::func::FuncOp kernel, const Target &target);
@@ -75,6 +66,7 @@ void specializeThinMatmuls(mlir::func::FuncOp kernel, const Target &target);
 void packMatmuls(mlir::func::FuncOp kernel, const Target &target);
 void markBorrows(mlir::func::FuncOp kernel, const Target &target);
 void padMatmuls(mlir::func::FuncOp kernel);
+void keepOperands(mlir::func::FuncOp kernel, const Target &target);
 mlir::LogicalResult tileMatmuls(mlir::func::FuncOp kernel, const Target &target);
 void borrowOperands(mlir::func::FuncOp kernel);
 mlir::LogicalResult vectorizeMatmuls(mlir::func::FuncOp kernel, const Target &target);

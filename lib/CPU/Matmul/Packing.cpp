@@ -16,6 +16,12 @@ static int64_t groupSize(const DotInstruction &dot, Type type) {
   return dot.groupBits() / elementBits(type);
 }
 
+bool isTransposed(linalg::LinalgOp matmul, unsigned operand) {
+  size_t batchRank = shapeOf(matmul.getDpsInits()[0]).size() - 2;
+  return matmul.getIndexingMapsArray()[operand].getDimPosition(batchRank + operand) ==
+         matmul.getNumLoops() - 1;
+}
+
 bool fillsRegisters(linalg::LinalgOp matmul, const DotInstruction &dot, const Target &target) {
   Value accumulator = matmul.getDpsInits()[0];
   ArrayRef<int64_t> sums = shapeOf(accumulator).take_back(2);
@@ -85,13 +91,21 @@ static Value splitIntoGroups(Emitter &b, Value tensor, int64_t axis, int64_t gro
                                        axes);
 }
 
+/// The tensor that `operand` was made from by exchanging its last two axes, or null.
+static Value untransposed(Value operand) {
+  size_t rank = shapeOf(operand).size();
+  auto transposed = operand.getDefiningOp<linalg::TransposeOp>();
+  return transposed && llvm::equal(transposed.getPermutation(), swapping(rank, rank - 2, rank - 1))
+             ? transposed.getInput()
+             : Value();
+}
+
 /// Turns KxX into (K/g)xXxg, or XxK if `isKLast`. A transposition that made `operand` merges with
 /// ours.
 static Value groupsFirst(Emitter &b, Value operand, bool isKLast, int64_t group) {
   int64_t rank = std::ssize(shapeOf(operand));
-  auto transposed = operand.getDefiningOp<linalg::TransposeOp>();
-  if (transposed && transposed.getPermutation()[rank - 1] == rank - 2) {
-    operand = transposed.getInput();
+  if (Value source = untransposed(operand)) {
+    operand = source;
     isKLast = !isKLast;
   }
   if (isKLast)
@@ -101,22 +115,51 @@ static Value groupsFirst(Emitter &b, Value operand, bool isKLast, int64_t group)
                      swapping(rank + 1, rank - 1, rank));
 }
 
-static void pack(linalg::LinalgOp matmul, const DotInstruction &dot) {
+/// Whether the microkernel should take the right operand as NxK. Each sum then fills a register,
+/// whose lanes must be added in the end. For few rows that costs less than a transposition does,
+/// unless a loop transposes only once.
+static bool sumsAlongK(linalg::LinalgOp matmul, int64_t group, const Target &target) {
+  Value source = untransposed(matmul->getOperand(1));
+  ArrayRef<int64_t> sums = shapeOf(matmul->getResult(0)).take_back(2);
+  int64_t lanes = target.vectorBits / elementBits(matmul->getResult(0).getType());
+  return source && source.getParentBlock() == matmul->getBlock() && lanes >= 4 &&
+         sums[0] <= target.tuning.mostRowsAlongK && sums[1] % 4 == 0 &&
+         shapeOf(source).back() % (2 * lanes * group) == 0;
+}
+
+static void pack(linalg::LinalgOp matmul, const DotInstruction *dot, const Target &target) {
   Emitter b(matmul);
-  Value lhs = matmul->getOperand(0), accumulator = matmul.getDpsInits()[0];
-  int64_t rank = std::ssize(shapeOf(lhs)), group = groupSize(dot, lhs.getType());
+  Value lhs = matmul->getOperand(0), rhs = matmul->getOperand(1);
+  int64_t rank = std::ssize(shapeOf(lhs)), group = dot ? groupSize(*dot, lhs.getType()) : 1;
+  bool isRightTransposed = sumsAlongK(matmul, group, target);
+  // The elements of the left operand are broadcast one by one, so their order hardly matters.
+  bool takesAnyLeft =
+      !isRightTransposed && !target.multipliesByLane && !(dot && dot->isRightUnsigned);
+  bool isLeftTransposed = (dot && dot->rows > 1) || (takesAnyLeft && untransposed(lhs));
+
   SmallVector<AffineMap> maps = matmul.getIndexingMapsArray();
-  if (dot.rows > 1)
-    maps[0] = AffineMap::getPermutationMap(swapping(rank, rank - 2, rank - 1), b.getContext())
-                  .compose(maps[0]);
-  SmallVector<Value> operands{dot.rows > 1 ? groupsFirst(b, lhs, /*isKLast=*/true, group)
-                                           : splitIntoGroups(b, lhs, rank - 1, group),
-                              groupsFirst(b, matmul->getOperand(1), /*isKLast=*/false, group)};
+  auto exchange = AffineMap::getPermutationMap(swapping(rank, rank - 2, rank - 1), b.getContext());
+  if (isLeftTransposed)
+    maps[0] = exchange.compose(maps[0]);
+  if (isRightTransposed)
+    maps[1] = exchange.compose(maps[1]);
+  if (!dot) {
+    matmul->setOperand(0, isLeftTransposed ? untransposed(lhs) : lhs);
+    matmul->setOperand(1, isRightTransposed ? untransposed(rhs) : rhs);
+    return matmul->setAttr("indexing_maps", b.getAffineMapArrayAttr(maps));
+  }
+
+  SmallVector<Value> operands{isLeftTransposed ? groupsFirst(b, lhs, /*isKLast=*/true, group)
+                                               : splitIntoGroups(b, lhs, rank - 1, group),
+                              isRightTransposed
+                                  ? splitIntoGroups(b, untransposed(rhs), rank - 1, group)
+                                  : groupsFirst(b, rhs, /*isKLast=*/false, group)};
   for (auto [operand, map] : llvm::enumerate(maps)) {
     map = map.shiftDims(1);
     if (operand < operands.size())
       map = map.insertResult(b.getAffineDimExpr(0), map.getNumResults());
   }
+  Value accumulator = matmul.getDpsInits()[0];
   auto packed = linalg::ContractOp::create(b, accumulator.getType(), operands, accumulator,
                                            b.getAffineMapArrayAttr(maps));
   replaceOperation(matmul, packed.getResults());
@@ -124,12 +167,13 @@ static void pack(linalg::LinalgOp matmul, const DotInstruction &dot) {
 
 void packMatmuls(func::FuncOp kernel, const Target &target) {
   for (linalg::LinalgOp matmul : matmulsOf(kernel)) {
+    if (isa<linalg::ContractOp>(matmul) || isTransposed(matmul, 0) || isTransposed(matmul, 1))
+      continue;
     const auto *dot = llvm::find_if(target.dots, [&](const DotInstruction &each) {
       return each.operandType(kernel.getContext()) == getElementTypeOrSelf(matmul->getOperand(0)) &&
              fillsRegisters(matmul, each, target);
     });
-    if (!isa<linalg::ContractOp>(matmul) && dot != target.dots.end())
-      pack(matmul, *dot);
+    pack(matmul, dot == target.dots.end() ? nullptr : dot, target);
   }
   eraseUnusedOperations(kernel);
 }

@@ -1,5 +1,6 @@
 #include "CPU/Explain/Remarks.h"
 #include "CPU/Matmul/Matmul.h"
+#include "CPU/Memory/TilePrefetcher.h"
 #include "CPU/Vectorize/Tiles.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Attributes.h"
@@ -59,8 +60,7 @@ int64_t sharesPerBlock(ArrayRef<scf::ForOp> nest, int64_t room, int64_t rows) {
   return static_cast<int64_t>(llvm::bit_floor<uint64_t>(most));
 }
 
-void prefetchInBlocks(ArrayRef<scf::ForOp> nest, const OperandPrefetcher &prefetcher,
-                      int64_t parts) {
+void prefetchInBlocks(ArrayRef<scf::ForOp> nest, const TilePrefetcher &prefetcher, int64_t parts) {
   Emitter b(&scf::ForOp(nest.back()).getBody()->front());
   auto [block, blocks] = blockNumber(b, nest);
   auto loop = scf::ForOp::create(b, b.index(0), b.index(parts), b.index(1));
@@ -82,7 +82,11 @@ void skipDeadRows(scf::ForOp loop, bool overRows, Value liveRows) {
 LogicalResult tileMatmul(linalg::LinalgOp op, Value liveRows, const Target &target) {
   IRRewriter rewriter(op.getContext());
   RegisterBlock block = RegisterBlock::of(op, target);
-  OperandPrefetcher prefetcher(op, target);
+  TilePrefetcher prefetcher(op, /*trips=*/1, target);
+  // Earlier loads belong to an earlier matmul, which is a loop by now if it needed tiling.
+  for (Operation *load = op->getPrevNode(); load && !isMatmul(load) && !isa<scf::ForOp>(load);
+       load = load->getPrevNode())
+    prefetcher.add(load);
   unsigned m = op.getNumLoops() - 3, n = m + 1, k = m + 2;
   // A panel of the right operand stays in the first-level cache while the rows go by.
   SmallVector<int64_t> order = swapping(op.getNumLoops(), m, n);
@@ -93,7 +97,7 @@ LogicalResult tileMatmul(linalg::LinalgOp op, Value liveRows, const Target &targ
       explain(band.op.getLoc(), "",
               "sums blocks of " +
                   describeShape({band.height, std::min(block.columns, extents[n])}) +
-                  " in registers");
+                  " in registers" + (isTransposed(band.op, 1) ? ", along K" : ""));
     SmallVector<std::pair<unsigned, int64_t>> sizes{
         {m, band.height}, {n, block.columns}, {k, extents[k]}};
     if (isa<linalg::ContractOp>(band.op))
@@ -104,14 +108,15 @@ LogicalResult tileMatmul(linalg::LinalgOp op, Value liveRows, const Target &targ
     if (nest->empty())
       continue;
     // Skipping rows makes the count of blocks dynamic, so this comes first.
-    int64_t multiplies = extents[k] * band.height / block.rowsPerVector * block.vectors;
+    int64_t steps = extents[k] / block.depth;
+    int64_t multiplies = steps * band.height / block.rowsPerVector * block.vectors;
     int64_t room = multiplies / target.tuning.multipliesPerPrefetch;
     int64_t shares = sharesPerBlock(*nest, room, prefetcher.mostRows());
     if (liveRows)
       skipDeadRows(nest->back(), /*overRows=*/extents[m] > band.height,
                    Emitter(nest->front()).add(liveRows, -band.firstRow));
     if (band.firstRow == 0)
-      prefetchInBlocks(*nest, prefetcher, std::gcd(shares, extents[k]));
+      prefetchInBlocks(*nest, prefetcher, std::gcd(shares, steps));
   }
   return success();
 }
@@ -126,6 +131,7 @@ LogicalResult tileMatmuls(func::FuncOp kernel, const Target &target) {
   for (auto [matmul, rows] : llvm::zip_equal(matmuls, liveRows))
     if (failed(tileMatmul(matmul, rows, target)))
       return failure();
+  eraseUnusedOperations(kernel);
   return success();
 }
 

@@ -64,8 +64,8 @@ SmallVector<Buffer> findBuffers(func::FuncOp kernel) {
     for (Value alias : aliases.resolve(allocation))
       for (OpOperand &use : alias.getUses()) {
         auto writer = dyn_cast<DestinationStyleOpInterface>(use.getOwner());
-        isWritten |=
-            writer ? writer.isDpsInit(&use) : isa<memref::StoreOp, tw::AddressOfOp>(use.getOwner());
+        isWritten |= writer ? writer.isDpsInit(&use)
+                            : isa<memref::StoreOp, tw::AddressOfOp, tw::RecallOp>(use.getOwner());
         // A use inside a loop lasts until the loop ends.
         Operation *user = allocation->getBlock()->findAncestorOpInBlock(*use.getOwner());
         buffer.dies = std::max(buffer.dies, position[user ? user : kernel]);

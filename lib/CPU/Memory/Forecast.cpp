@@ -37,7 +37,7 @@ struct Scope {
 
 class Evaluator {
 public:
-  Evaluator(Emitter &b, bool readsTensors) : b(b), readsTensors(readsTensors) {}
+  Evaluator(Emitter &b, bool readsBlocks) : b(b), readsBlocks(readsBlocks) {}
 
   /// Lets `steps` iterations or programs pass for `op`. A `while` has no counter to advance.
   void advance(Operation *op, int64_t steps) {
@@ -105,7 +105,7 @@ private:
     if (!isRepeatable(source) || failed(ofAll(source->getOperands(), scope, in)))
       return std::nullopt;
     bool isRead = isa<tw::ReadOp>(source);
-    if (isRead && isAnyStale(in))
+    if (isRead && (!readsBlocks || isAnyStale(in)))
       return std::nullopt;
     Value now = isRead ? peek(source, in[0].now, in)
                        : repeat(source, llvm::map_to_vector(in, [](Change x) { return x.now; }));
@@ -114,7 +114,7 @@ private:
   }
 
   std::optional<Change> ofElement(Value tensor, ArrayRef<Change> at) {
-    if (!readsTensors || isAnyStale(at))
+    if ((!readsBlocks && !isComputedFromIndices(tensor)) || isAnyStale(at))
       return std::nullopt;
     if (linalg::GenericOp producer = elementwiseProducer(tensor)) {
       Scope scope{producer, llvm::to_vector(at)};
@@ -184,7 +184,7 @@ private:
   }
 
   Emitter &b;
-  bool readsTensors;
+  bool readsBlocks;
   Scope outside;
   int operations = 0;
 };
@@ -209,7 +209,7 @@ std::optional<Rows> Rows::of(linalg::GenericOp op, Value address, Type type,
 }
 
 std::optional<Forecast::Move> Forecast::of(Emitter &b, linalg::GenericOp op, Value address) const {
-  Evaluator evaluator(b, readsTensors);
+  Evaluator evaluator(b, readsBlocks);
   if (steps != 0)
     evaluator.advance(op, steps);
   Scope scope{op};

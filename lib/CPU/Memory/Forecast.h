@@ -35,8 +35,9 @@ struct Forecast {
   llvm::SmallVector<mlir::Value> lane, laterLane;
   /// Iterations that pass in between, of the innermost long loop; outside any, programs.
   int64_t steps = 0;
-  /// False where tensors may have been overwritten in place.
-  bool readsTensors = true;
+  /// False if a lane may depend on its position and on scalars alone, as where tensors may have
+  /// been overwritten in place.
+  bool readsBlocks = true;
 
   struct Move {
     mlir::Value from, to;

@@ -72,6 +72,8 @@ static Target withFeatures(StringRef name, uint32_t features) {
   target.vectorBits = 128;
   target.vectorRegisters = 32;
   target.hasFma = target.hasHalfConversion = target.multipliesByLane = true;
+  // Multiplying by lane needs the right operand as KxN.
+  target.tuning.mostRowsAlongK = 0;
   target.reordersAccesses = true;
   target.widestSwapBytes = 16;
   target.permute = permute;

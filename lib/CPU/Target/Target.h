@@ -26,8 +26,8 @@ struct DotInstruction {
   std::function<mlir::Value(Emitter &, mlir::Value lhs, mlir::Value rhs, mlir::Value sums)> emit;
   /// It is one instruction. If the addition is another, LLVM regroups those of several steps.
   bool isFused = true;
-  /// It takes `lhs` as unsigned bytes, and `rhs` as signed ones.
-  bool isLeftUnsigned = false;
+  /// It takes `lhs` as signed bytes, and `rhs` as unsigned ones.
+  bool isRightUnsigned = false;
   /// The rows of a matmul that the lanes cover. With 1, a group has 32 bits, and each lane takes
   /// the two groups in its own place. With 2, a group has 64 bits: a register holds the groups
   /// {l0, l1} or {r0, r1}, and the lanes get {l0.r0, l0.r1, l1.r0, l1.r1}.

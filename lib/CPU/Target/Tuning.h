@@ -15,6 +15,9 @@ struct Tuning {
   int64_t mostPrefetchedRows = 16;
   /// A row of up to this many bytes ends before the hardware prefetcher is of use.
   int64_t shortRowBytes = 2048;
+  /// A loop that sums rows of up to this many lanes prefetches whole tiles, about so many vector
+  /// instructions ahead.
+  int64_t longestSummedRow = 128, prefetchWork = 4096;
   /// Two rows of this size stay in the second level of the cache.
   int64_t cachedRowBytes = 128 << 10;
 
@@ -42,6 +45,10 @@ struct Tuning {
   int64_t mostReadsInPlace = 5;
   /// Up to this many live rows each take a pass over a right operand that lies along K.
   int64_t mostThinRows = 3;
+  /// A matmul of up to this many rows does not transpose a right operand that lies along K.
+  int64_t mostRowsAlongK = 16;
+  /// The memory in which a thread keeps the tiles of one operand for its later programs.
+  int64_t keptOperandBytes = 4 << 20;
 };
 
 } // namespace tilewright

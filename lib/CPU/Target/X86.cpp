@@ -34,9 +34,9 @@ static DotInstruction integerDot(StringRef name) {
 static DotInstruction byteDot() {
   return {[](MLIRContext *context) -> Type { return IntegerType::get(context, 8); },
           [](Emitter &b, Value lhs, Value rhs, Value sums) {
-            return callIntrinsic(b, "llvm.x86.avx512.vpdpbusd.512", sums, {sums, lhs, rhs});
+            return callIntrinsic(b, "llvm.x86.avx512.vpdpbusd.512", sums, {sums, rhs, lhs});
           },
-          /*isFused=*/true, /*isLeftUnsigned=*/true};
+          /*isFused=*/true, /*isRightUnsigned=*/true};
 }
 
 static DotInstruction bfloatDot() {

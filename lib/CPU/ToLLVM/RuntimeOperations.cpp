@@ -90,9 +90,29 @@ private:
     op.erase();
   }
 
+  /// Buffers are addresses by now.
+  void lower(tw::RecallOp op) {
+    Value pool = op->getOperand(0), directory = LLVM::IntToPtrOp::create(b, pointer, pool);
+    Value answer = callRuntime(b, "tw_runtime_recall",
+                               {launch, i32(op.getNumber()), directory, i32(op.getSlots()),
+                                array(op.getKey()), i32(op.getKey().size())},
+                               b.getI32Type());
+    Value slot = b.resize(arith::ShRUIOp::create(b, answer, i32(1)), b.getI64Type());
+    Value tile = b.add(b.add(pool, runtime::kTileDirectoryBytes),
+                       b.mul(slot, static_cast<int64_t>(op.getSlotBytes())));
+    op->replaceAllUsesWith(ValueRange{tile,
+                                      b.compare(Emitter::Predicate::eq, b.both(answer, i32(1)), 0),
+                                      b.compare(Emitter::Predicate::ne, slot, 0)});
+    op.erase();
+  }
+
   void lower(tw::ObserveOp op) { replaceWithCall(op, "tw_runtime_observe", launch); }
   void lower(tw::AdvanceOp op) { replaceWithCall(op, "tw_runtime_advance", launch); }
-  void lower(tw::LockOp op) { replaceWithCall(op, "tw_runtime_lock"); }
+  void lower(tw::LockOp op) {
+    if (!op.getLater())
+      op.getLaterMutable().assign(op.getFirst());
+    replaceWithCall(op, "tw_runtime_lock");
+  }
   void lower(tw::UnlockOp op) { replaceWithCall(op, "tw_runtime_unlock"); }
 
   void replaceWithCall(Operation *op, StringRef name, ValueRange leading = {}) {
@@ -119,7 +139,6 @@ private:
 
   void lower(tw::PrintOp op) {
     auto [kind, bits] = describe(op);
-    auto i32 = [&](auto number) { return b.integer(b.getI32Type(), static_cast<int64_t>(number)); };
     unsigned width = op.getValue() ? elementBits(op.getValue().getType()) : 0;
     callRuntime(b, "tw_runtime_print",
                 {string(op.getPrefix()), array(op.getProgram()), array(op.getLane()),
@@ -139,6 +158,8 @@ private:
       return {runtime::PrintKind::Hex, bits};
     return {isSigned ? runtime::PrintKind::Signed : runtime::PrintKind::Unsigned, bits};
   }
+
+  Value i32(auto number) { return b.integer(b.getI32Type(), static_cast<int64_t>(number)); }
 
   Value array(ValueRange integers) {
     Value start;
@@ -175,6 +196,7 @@ void lowerRuntimeOperations(func::FuncOp function) {
   lowering.lowerAll<tw::AssertOp>();
   lowering.lowerAll<tw::PollOp>();
   lowering.lowerAll<tw::SpinOp>();
+  lowering.lowerAll<tw::RecallOp>();
   lowering.lowerAll<tw::ObserveOp>();
   lowering.lowerAll<tw::AdvanceOp>();
   lowering.lowerAll<tw::LockOp>();

@@ -16,6 +16,23 @@ Operation *cloneOnVectors(Emitter &b, Operation &op, ValueRange operands, int64_
   return clone;
 }
 
+/// An argmax breaks ties by position, and its accumulator has that of an earlier lane.
+bool Combiner::isLeftEarlier(Operation &inner) {
+  auto comparison = dyn_cast<arith::CmpIOp>(inner);
+  auto left = comparison ? dyn_cast<BlockArgument>(comparison.getLhs()) : nullptr;
+  Block *body = op.getBody();
+  if (!left || left.getOwner() != body || left.getArgNumber() >= op.getNumResults() ||
+      comparison.getPredicate() != Emitter::Predicate::slt)
+    return false;
+  unsigned slot = left.getArgNumber();
+  Value right = body->getArgument(op.getNumResults() + slot);
+  auto choice = body->back().getOperand(slot).getDefiningOp<arith::SelectOp>();
+  auto position = op.getValues()[slot].getDefiningOp<arith::IndexCastOp>();
+  return comparison.getRhs() == right && choice && choice.getTrueValue() == left &&
+         choice.getFalseValue() == right && position && elementBits(position.getType()) >= 32 &&
+         position.getIn().getDefiningOp<linalg::IndexOp>();
+}
+
 Values Combiner::apply(ValueRange left, ValueRange right) {
   int64_t width = widthOf(left[0]);
   IRMapping vectors;
@@ -29,6 +46,8 @@ Values Combiner::apply(ValueRange left, ValueRange right) {
   for (Operation &inner : op.getBody()->without_terminator()) {
     if (isa<arith::ConstantOp>(inner))
       vectors.map(inner.getResult(0), splat(b, b.clone(inner)->getResult(0), width));
+    else if (isInOrder && isLeftEarlier(inner))
+      vectors.map(inner.getResult(0), splat(b, b.boolean(true), width));
     else
       vectors.map(inner.getResults(),
                   cloneOnVectors(b, inner, lookup(inner.getOperands()), width)->getResults());

@@ -14,7 +14,9 @@ mlir::Operation *cloneOnVectors(Emitter &b, mlir::Operation &op, mlir::ValueRang
 /// Applies the region of a `tw.combine` to vectors, in the groupings that associativity allows.
 class Combiner {
 public:
-  Combiner(Emitter &b, tw::CombineOp op) : b(b), op(op) {}
+  /// If `isInOrder`, each lane on the left comes wholly before its partner on the right.
+  Combiner(Emitter &b, tw::CombineOp op, bool isInOrder = false)
+      : b(b), op(op), isInOrder(isInOrder) {}
 
   /// Lane by lane. Earlier elements go on the left.
   Values apply(mlir::ValueRange left, mlir::ValueRange right);
@@ -29,8 +31,11 @@ public:
   mlir::TypedAttr identity();
 
 private:
+  bool isLeftEarlier(mlir::Operation &inner);
+
   Emitter &b;
   tw::CombineOp op;
+  bool isInOrder;
 };
 
 } // namespace tilewright

@@ -32,6 +32,7 @@ using Predicate = Emitter::Predicate;
 constexpr int64_t kLongestSum = 64;
 /// Dead runs get loops of their own where this much work is saved on each vector.
 constexpr unsigned kCostWorthSkipping = 8;
+constexpr unsigned kMostCostToPeel = 24;
 
 class LoopEmitter {
 public:
@@ -48,7 +49,12 @@ public:
     llvm::append_range(state, initialAccumulators(wide));
     if (isOneRun())
       state = ifStoreIsLive(whole, state, [&] {
-        return loopOver(whole, Step::Kind::InRun, b.i64(0), b.i64(strip.lanes), wide, state);
+        // A first step that starts the accumulators would be a test in every other.
+        bool isPeeled = strip.alongLanes && !strip.isScan && cost <= kMostCostToPeel &&
+                        !Combiner(b, strip.alongLanes).identity();
+        return loopOver(whole, Step::Kind::InRun, b.i64(isPeeled ? wide : 0), b.i64(strip.lanes),
+                        wide,
+                        isPeeled ? step(whole, Step::Kind::InRun, b.i64(0), wide, state) : state);
       });
     else
       state = loopOverRuns(state);
@@ -86,8 +92,10 @@ private:
         return 1;
     const Tuning &most = target.tuning;
     int64_t vectors = std::min(most.stepVectors, (strip.lanes & -strip.lanes) / strip.width);
+    int64_t totals = strip.alongLanes ? strip.alongLanes.getNumResults() : 0;
     while (vectors > 1 &&
-           (cost * vectors > most.stepInstructions || loads * vectors > most.stepLoads))
+           (cost * vectors > most.stepInstructions || loads * vectors > most.stepLoads ||
+            totals * vectors > target.vectorRegisters / 4))
       vectors /= 2;
     return vectors;
   }

@@ -60,7 +60,7 @@ void Step::store(ValueRange loaded, Value phase) {
 }
 
 Values Step::combineAlongLanes(tw::CombineOp op, ValueRange accumulators) {
-  Combiner combiner(b, op);
+  Combiner combiner(b, op, /*isInOrder=*/!strip.isScan);
   Values values = vectorsOf(op.getValues());
   Value isFirst = combiner.identity() ? b.boolean(false) : b.compare(Predicate::eq, lane, 0);
   if (!strip.isScan)

@@ -1,8 +1,12 @@
 #include "CPU/Vectorize/Tiles.h"
 
 #include "Analysis/Bodies.h"
+#include "CPU/Memory/TilePrefetcher.h"
 #include "Dialect/Generics.h"
+#include "Dialect/Programs.h"
+#include "Dialect/TW/Ops.h"
 #include "Transforms/TileLinalg.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Affine/Utils.h"
@@ -29,6 +33,36 @@ FailureOr<SmallVector<scf::ForOp>> tileAxes(RewriterBase &rewriter, linalg::Lina
   return llvm::map_to_vector(tiled->loops, [](Operation *loop) { return cast<scf::ForOp>(loop); });
 }
 
+/// Whether `op` sums short rows in each trip of a loop, as a thin matmul does. A `lookahead` serves
+/// those badly: it is repeated in each vector, and one that feeds `op` would come in a burst.
+static bool sumsShortRows(linalg::GenericOp op, const Tuning &tuning) {
+  auto loop = op->getParentOfType<scf::ForOp>();
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  return loop && !isProgramLoop(loop) && extents.size() == 2 && firstInBody<tw::CombineOp>(op) &&
+         reductionAxis(op) == 0 && extents[0] > 1 && extents[1] > 1 &&
+         extents[1] <= tuning.longestSummedRow;
+}
+
+/// Each row prefetches a share of what `op`, and the loads that feed it, will read in a later trip.
+static LogicalResult tileAndPrefetch(IRRewriter &rewriter, linalg::GenericOp op,
+                                     const Target &target) {
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  int64_t work = std::max<int64_t>(extents[0] * extents[1] / target.lanes() * laneCost(op), 1);
+  TilePrefetcher prefetcher(op, llvm::divideCeil(target.tuning.prefetchWork, work), target);
+  for (Operation *load : prefetcher.add(op))
+    cast<tw::ReadOp>(load).getLookaheadMutable().clear();
+  for (Value source : llvm::SetVector<Value>(llvm::from_range, sourceTensors(op)))
+    if (Operation *producer = source.getDefiningOp())
+      prefetcher.add(producer);
+
+  FailureOr<SmallVector<scf::ForOp>> nest = tileAxes(rewriter, op, {{1, extents[1]}});
+  if (failed(nest))
+    return failure();
+  Emitter b(&nest->front().getBody()->front());
+  prefetcher.emitShare(b, nest->front().getInductionVar(), b.index(extents[0]));
+  return success();
+}
+
 static LogicalResult tileGeneric(IRRewriter &rewriter, linalg::GenericOp op, const Target &target) {
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
   if (extents.empty())
@@ -38,6 +72,8 @@ static LogicalResult tileGeneric(IRRewriter &rewriter, linalg::GenericOp op, con
   auto *longest = llvm::max_element(extents);
   if (extents[axis] <= 2 && *longest >= target.lanes() && isVectorizable(op))
     axis = longest - extents.begin();
+  if (axis == 1 && sumsShortRows(op, target.tuning))
+    return tileAndPrefetch(rewriter, op, target);
   return tileAxes(rewriter, op, {{axis, extents[axis]}});
 }
 
@@ -65,7 +101,8 @@ LogicalResult tileForTarget(func::FuncOp kernel, const Target &target) {
       operations.push_back(op);
   });
   IRRewriter rewriter(kernel.getContext());
-  for (linalg::LinalgOp op : operations) {
+  // Users come first, since they look at their producers.
+  for (linalg::LinalgOp op : llvm::reverse(operations)) {
     LogicalResult tiled =
         llvm::TypeSwitch<Operation *, LogicalResult>(op)
             .Case([&](linalg::GenericOp generic) { return tileGeneric(rewriter, generic, target); })
@@ -74,6 +111,8 @@ LogicalResult tileForTarget(func::FuncOp kernel, const Target &target) {
     if (failed(tiled))
       return failure();
   }
+
+  eraseUnusedOperations(kernel);
 
   // The lane analysis reads `arith`.
   kernel.walk([&](affine::AffineApplyOp apply) {

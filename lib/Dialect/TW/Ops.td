@@ -62,6 +62,26 @@ def TW_BorrowOp : TW_Op<"borrow",
   let extraClassDeclaration = "::mlir::Value getViewSource() { return getBuffer(); }";
 }
 
+def TW_RecallOp : TW_Op<"recall", [MemoryEffects<[MemRead, MemWrite]>, ViewLikeOpInterface]> {
+  let summary = "The memory of a tile that an earlier program may have computed";
+  let description = [{
+    `pool` has room for a directory and for `slots` + 1 tiles of `slot_bytes`. It serves this
+    operation alone, whose `number` is unique in the kernel. The `tile` holds what was put there for
+    the same `key` earlier in the launch, unless it `is_stale`: then it must be filled. A tile that
+    `is_kept` lies before the one that will probably be asked for next.
+  }];
+  let arguments = (ins MemRefRankOf<[I8], [1]>:$pool,
+                       ConfinedAttr<I32Attr, [IntNonNegative, IntMaxValue<31>]>:$number,
+                       ConfinedAttr<I32Attr, [IntPositive]>:$slots, I64Attr:$slot_bytes,
+                       Variadic<I32>:$key);
+  let results = (outs AnyStaticShapeMemRef:$tile, I1:$is_stale, I1:$is_kept);
+  let assemblyFormat = [{
+    $number `key` `(` $key `)` `in` $pool `slots` $slots `of` $slot_bytes attr-dict `:` type($pool)
+    `->` type($tile)
+  }];
+  let extraClassDeclaration = "::mlir::Value getViewSource() { return getPool(); }";
+}
+
 def TW_CombineOp : TW_Op<"combine",
     [RecursiveMemoryEffects, RecursivelySpeculatable, SameVariadicOperandSize, SingleBlock]> {
   let summary = "One step of a reduction or scan";
@@ -145,18 +165,20 @@ def TW_AdvanceOp : TW_Op<"advance", [MemoryEffects<[MemRead, MemWrite]>]> {
   let assemblyFormat = "attr-dict";
 }
 
-class TW_LockingOp<string name> : TW_Op<name, [MemoryEffects<[MemRead, MemWrite]>]> {
+def TW_LockOp : TW_Op<"lock", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Waits until no other thread has locked any byte from `first` to `last`";
+  let description = [{
+    Until its `tw.unlock`, a program may neither wait, poll nor lock again. `later` is a hint that
+    this address will be locked soon.
+  }];
+  let arguments = (ins I64:$first, I64:$last, Optional<I64>:$later);
+  let assemblyFormat = "$first `,` $last (`later` $later^)? attr-dict";
+}
+
+def TW_UnlockOp : TW_Op<"unlock", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Ends the `tw.lock` of the same bytes";
   let arguments = (ins I64:$first, I64:$last);
   let assemblyFormat = "$first `,` $last attr-dict";
-}
-
-def TW_LockOp : TW_LockingOp<"lock"> {
-  let summary = "Waits until no other thread has locked any byte from `first` to `last`";
-  let description = [{ Until its `tw.unlock`, a program may neither wait, poll nor lock again. }];
-}
-
-def TW_UnlockOp : TW_LockingOp<"unlock"> {
-  let summary = "Ends the `tw.lock` of the same bytes";
 }
 
 def TW_PrintOp : TW_Op<"print", [MemoryEffects<[MemRead, MemWrite]>, AttrSizedOperandSegments]> {

@@ -20,3 +20,17 @@ tt.func @nine_bits(%word: i32) -> bf16 {
   %weight = arith.sitofp %code : i32 to bf16
   tt.return %weight : bf16
 }
+
+// Only an f32 from elsewhere may be a NaN with bits in its lower half.
+// CHECK-LABEL: tt.func @nans
+// CHECK:       arith.truncf %{{.*}} {tw.short_nans} : f32 to bf16
+// CHECK:       arith.truncf %{{[0-9]+}} : f32 to bf16
+tt.func @nans(%code: i32, %narrow: bf16, %wide: f32) -> (bf16, bf16) {
+  %weight = arith.sitofp %code : i32 to f32
+  %scale = arith.extf %narrow : bf16 to f32
+  %known = arith.mulf %weight, %scale : f32
+  %unknown = arith.mulf %weight, %wide : f32
+  %first = arith.truncf %known : f32 to bf16
+  %second = arith.truncf %unknown : f32 to bf16
+  tt.return %first, %second : bf16, bf16
+}

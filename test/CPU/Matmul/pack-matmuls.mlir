@@ -15,7 +15,10 @@
 // CHECK:       linalg.transpose ins({{.*}} : tensor<16x8x2xbf16>) outs({{.*}} : tensor<8x16x2xbf16>)
 // CHECK-NOT:   linalg.transpose
 // CHECK:       linalg.contract
-// WIDE-COUNT-2: linalg.matmul ins({{.*}} : tensor<16x16xf32>, tensor<16x16xf32>)
+// WIDE:        linalg.matmul ins({{.*}} : tensor<16x16xf32>, tensor<16x16xf32>)
+// Two vectors along K are enough for so few rows to take the operand as it lies.
+// WIDE-NOT:    linalg.transpose
+// WIDE:        linalg.matmul indexing_maps
 // An instruction that covers two rows takes groups of four, and the left operand is packed too.
 // TILE:        linalg.transpose ins({{.*}} : tensor<16x4x4xbf16>) outs({{.*}} : tensor<4x16x4xbf16>)
 // TILE:        linalg.transpose ins({{.*}} : tensor<4x4x16xbf16>) outs({{.*}} : tensor<4x16x4xbf16>)

@@ -172,3 +172,77 @@ def test_a_row_of_atomics_may_wrap_onto_itself():
     x = torch.zeros(256)
     add_twice[(1,)](x)
     assert x.eq(2).all()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int8], ids=str)
+def test_few_rows_are_summed_along_k(level, dtype):
+    for m in (5, 16, 21):
+        a, b = small_integers((m, 300), dtype), small_integers((300, 37), dtype, True)
+        if dtype == torch.int8:
+            a[0], b[:, 1], b[:, 2] = -128, -128, 127
+        c = torch.empty(m, 37, dtype=torch.int32 if dtype == torch.int8 else torch.float32)
+        thin[(triton.cdiv(m, 16), 2)](a, b, c, m, 37, 300, *a.stride(), *b.stride(), 16, 32, 128)
+        assert torch.equal(c.double(), a.double() @ b.double())
+
+
+@triton.jit
+def transposed_product(x, y, out, rows):
+    i = tl.arange(0, 32)
+    at = i[:, None] * 32 + i
+    square = tl.dot(tl.load(x + at), tl.load(y + at))
+    tl.store(out + at, tl.dot(square.T, tl.load(y + at)), i[:, None] < rows)
+
+
+def test_a_transposed_left_operand_needs_all_of_its_rows():
+    x, y = (small_integers((32, 32), torch.float32) for _ in range(2))
+    out = torch.zeros(32, 32)
+    transposed_product[(1,)](x, y, out, 3)
+    assert out[:3].equal(((x @ y).T @ y)[:3]) and not out[3:].any()
+
+
+@triton.jit
+def replace_rows(x, rows, count, first, AXIS: tl.constexpr):
+    i, j = tl.arange(0, 8)[:, None], tl.arange(0, 32)[None, :]
+    block = tl.load(x + i * 32 + j)
+    for step in range(count):
+        if AXIS == 0:
+            block = tl.where(first + i == tl.load(rows + step), block * 2 + j, block)
+        else:
+            block = tl.where(tl.load(rows + step) != first + j, block, block * 2 + i)
+    tl.store(x + i * 32 + j, block)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_an_update_of_one_row_may_miss_the_block(axis):
+    rows = torch.tensor([5, 4, 12, 13, -1, 36, 37, 12, -(2**31), 2**31 - 1], dtype=torch.int32)
+    x = small_integers((8, 32), torch.float32)
+    expected, positions = x.clone(), torch.meshgrid(*map(torch.arange, x.shape), indexing="ij")
+    for row in rows:
+        expected = expected.where(5 + positions[axis] != row, expected * 2 + positions[1 - axis])
+    replace_rows[(1,)](x, rows, len(rows), 5, axis)
+    assert x.equal(expected)
+
+
+def test_top_k_takes_the_first_of_equals(level):
+    x = torch.randint(6, (3, 200)).float()
+    values, ids = torch.empty(3, 40), torch.empty(3, 40, dtype=torch.int64)
+    inference_kernels.top_k[(3, 1)](x, None, values, ids, 200, 40, 256)
+    expected = x.sort(descending=True, stable=True)
+    assert values.equal(expected.values[:, :40]) and ids.equal(expected.indices[:, :40])
+
+
+@triton.jit
+def dequantize(codes, scales, out, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    code, scale = tl.load(codes + i), tl.load(scales + i)
+    tl.store(out + 2 * i, code * scale)
+    tl.store(out + 2 * i + 1, code.to(tl.bfloat16) * scale)
+
+
+def test_every_bfloat_scale_is_rounded_right():
+    scales = torch.arange(-(2**15), 2**15).to(torch.int16).view(torch.bfloat16)
+    codes = torch.randint(-15, 16, scales.shape, dtype=torch.int32)
+    out = torch.empty(len(scales), 2, dtype=torch.bfloat16)
+    dequantize[(64,)](codes, scales, out, 1024)
+    expected = (codes * scales.float()).bfloat16()[:, None].expand_as(out)
+    torch.testing.assert_close(out, expected, rtol=0, atol=0, equal_nan=True)
