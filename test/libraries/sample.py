@@ -1,6 +1,6 @@
 """A pytest plugin that runs the smallest case of each test function, and notes it in a journal.
 
-Each file runs in a forked child, so a test that crashes or takes too long ends only itself, and
+Each file runs in a forked child, so a test that crashes or takes too much ends only itself, and
 what it leaves behind reaches no other file. Tests that the journal holds are not run again.
 """
 
@@ -19,6 +19,7 @@ from _pytest.runner import runtestprotocol
 def pytest_addoption(parser):
     parser.addoption("--journal", type=Path, required=True)
     parser.addoption("--seconds", type=int, default=60, help="of processor time for one case")
+    parser.addoption("--gibibytes", type=int, default=12, help="of resident memory for one case")
 
 
 def read(journal):
@@ -75,6 +76,20 @@ def run(items, options):
         note(options.journal, item.nodeid, last.outcome, cause, **more, text=last.longreprtext)
 
 
+def wait_for(child, options):
+    """Gives the outcome and its cause for a case that the child has not finished."""
+    while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+        pages = int(Path(f"/proc/{child}/statm").read_text().split()[1])
+        if pages * os.sysconf("SC_PAGE_SIZE") > options.gibibytes << 30:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+            return "cut", f"over {options.gibibytes} GiB"
+        time.sleep(0.1)
+    if os.waitstatus_to_exitcode(ended[1]) == -signal.SIGPROF:
+        return "cut", f"over {options.seconds} s"
+    return "crashed", f"wait status {ended[1]}"
+
+
 def pytest_runtestloop(session):
     options, cases = session.config.option, smallest_cases(session.items)
     gc.freeze()  # some suites collect after every test
@@ -88,9 +103,7 @@ def pytest_runtestloop(session):
                 run([item for item in left if item.path == left[0].path], options)
             finally:
                 os._exit(0)
-        status = os.waitpid(child, 0)[1]
+        ending = wait_for(child, options)
         last = next(reversed(read(options.journal).values()))
         if last["outcome"] == "died":
-            is_slow = os.WIFSIGNALED(status) and os.WTERMSIG(status) == signal.SIGPROF
-            cause = f"over {options.seconds} s" if is_slow else f"wait status {status}"
-            note(options.journal, last["test"], "cut" if is_slow else "crashed", cause)
+            note(options.journal, last["test"], *ending)
