@@ -303,7 +303,8 @@ def KeepOperandsPass : CpuPass<"tw-keep-operands"> {
   let description = [{
     The tile's memory comes from a `tw.recall`, and is filled only if that finds it stale. The tile
     must depend on scalars and loads alone, and come before the program's first store. A kernel
-    that may wait is left alone. Takes the output of `--tw-pad-matmuls`.
+    that may wait is left alone. If a gathered tile is the same for all y, programs run with y
+    fastest. Takes the output of `--tw-pad-matmuls`.
   }];
 }
 

@@ -120,7 +120,7 @@ static Value histogram(Emitter &b, tt::HistogramOp op) {
   })[0];
 }
 
-static Value convertElements(Emitter &b, Value tensor, Type type) {
+Value convertElements(Emitter &b, Value tensor, Type type) {
   Type from = getElementTypeOrSelf(tensor);
   if (from == type)
     return tensor;

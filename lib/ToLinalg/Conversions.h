@@ -34,4 +34,7 @@ mlir::Value sumAlong(Emitter &b, mlir::Value tensor, unsigned axis);
 /// Whether every lane of `condition`, a tensor or a scalar, is true.
 mlir::Value allLanes(Emitter &b, mlir::Value condition);
 
+/// `tensor` with elements of `type`. Integers are signed.
+mlir::Value convertElements(Emitter &b, mlir::Value tensor, mlir::Type type);
+
 } // namespace tilewright

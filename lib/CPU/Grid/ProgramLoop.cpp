@@ -72,6 +72,17 @@ LogicalResult loopOverPrograms(func::FuncOp kernel) {
   return success();
 }
 
+void runProgramsAlongY(scf::ForOp programs) {
+  auto kernel = programs->getParentOfType<func::FuncOp>();
+  SmallVector<Value> sizes(kernel.getArguments().take_back(3));
+  std::swap(sizes[0], sizes[1]);
+  Emitter b(&programs.getBody()->front());
+  SmallVector<Value> ids = programAt(b, programs.getInductionVar(), sizes);
+  std::swap(ids[0], ids[1]);
+  for (auto [carried, id] : llvm::zip_equal(programs.getRegionIterArgs(), ids))
+    carried.replaceAllUsesWith(id);
+}
+
 void hoistInvariants(func::FuncOp kernel) {
   kernel.walk([](LoopLikeOpInterface loop) {
     if (!isProgramLoop(loop))

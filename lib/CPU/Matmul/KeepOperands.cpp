@@ -7,8 +7,11 @@
 // has no right to see such a change, since nothing orders it after the program that made it.
 
 #include "Analysis/Bodies.h"
+#include "Analysis/Origins.h"
 #include "CPU/Explain/Remarks.h"
+#include "CPU/Grid/Transforms.h"
 #include "CPU/Matmul/Matmul.h"
+#include "CPU/Memory/Forecast.h"
 #include "Dialect/Generics.h"
 #include "Dialect/Programs.h"
 #include "Dialect/TW/Attributes.h"
@@ -95,11 +98,13 @@ std::optional<llvm::SetVector<Value>> keyOf(Value tile, scf::ForOp programs) {
   return key;
 }
 
+bool isStoreOrSynchronization(Operation *op) {
+  return op->getNumRegions() == 0 && !isa<tw::PollOp, bufferization::AllocTensorOp>(op) &&
+         mayWriteMemory(op);
+}
+
 bool storesOrSynchronizes(Operation &root) {
-  return containsOperation(&root, [](Operation *op) {
-    return op->getNumRegions() == 0 && !isa<tw::PollOp, bufferization::AllocTensorOp>(op) &&
-           mayWriteMemory(op);
-  });
+  return containsOperation(&root, isStoreOrSynchronization);
 }
 
 /// Whether a program may have stored or synchronized by the time that it comes to `op`.
@@ -140,6 +145,25 @@ std::optional<KeptOperand> planToKeep(Operation *op, scf::ForOp programs, const 
     return std::nullopt;
   kept.key = *key;
   return kept;
+}
+
+/// Whether the tile is gathered, as that of a convolution is, and is the same for all y. It is then
+/// the costlier operand, and should be used again before it is forgotten.
+bool wantsOrderAlongY(KeptOperand kept, scf::ForOp programs) {
+  StrideAnalysis strides;
+  std::optional<Rows> rows = Rows::of(kept.load->getParentOfType<linalg::GenericOp>(),
+                                      kept.load.getAddress(), kept.load.getType(), strides);
+  // The next z is computed from y.
+  auto ids = programs.getRegionIterArgs();
+  DenseSet<Value> sources =
+      backwardSliceOf(kept.key.getArrayRef(), [&](Value value) { return value != ids[2]; });
+  return (!rows || rows->areBroken) && sources.contains(ids[0]) && !sources.contains(ids[1]);
+}
+
+/// Whether the order of programs shows in more than stores that race.
+bool showsOrder(func::FuncOp kernel) {
+  return containsOperation(
+      kernel, [](Operation *op) { return isStoreOrSynchronization(op) && !isa<tw::WriteOp>(op); });
 }
 
 SmallVector<Value> wordsOf(Emitter &b, ArrayRef<Value> key) {
@@ -204,8 +228,13 @@ void keepOperands(func::FuncOp kernel, const Target &target) {
     if (auto plan =
             plans.size() < kMostPools ? planToKeep(op, programs, target.tuning) : std::nullopt)
       plans.push_back(*plan);
+  bool runsAlongY = !showsOrder(kernel) && llvm::any_of(plans, [&](const KeptOperand &plan) {
+    return wantsOrderAlongY(plan, programs);
+  });
   for (auto [number, plan] : llvm::enumerate(plans))
     keep(plan, static_cast<int32_t>(number), programs, target.tuning);
+  if (runsAlongY)
+    runProgramsAlongY(programs);
 }
 
 } // namespace tilewright

@@ -282,6 +282,9 @@ RegisterBlock RegisterBlock::of(linalg::LinalgOp matmul, const Target &target) {
     rows = static_cast<int64_t>(llvm::bit_floor<uint64_t>(spare / (vectors + 1)));
   if (sums[0] >= rows * height && rows > 8)
     rows = 8;
+  // Matmuls of 16 rows serve small batches, whose dead rows are skipped a block at a time.
+  if (sums[0] == 16)
+    rows = static_cast<int64_t>(llvm::bit_floor<uint64_t>(rows));
   return {rows * height, vectors * width, height, vectors};
 }
 

@@ -10,8 +10,6 @@
 #include "Dialect/TW/Ops.h"
 #include "ToLinalg/Conversions.h"
 
-#include "mlir/Dialect/Arith/Utils/Utils.h"
-
 using namespace mlir;
 
 namespace tilewright {
@@ -49,14 +47,11 @@ static Value addSums(Emitter &b, Value accumulator, Value products, unsigned axi
 
 /// Each element of `matrix`, whose axis `k` is K, times that of the 1xK `row`.
 static Value productsOf(Emitter &b, Value row, Value matrix, unsigned k, Type element) {
-  auto widen = [&](Value tensor) {
-    return mapLanes(b, shapeOf(tensor), {tensor}, [&](ValueRange in) {
-      return SmallVector<Value>{convertScalarToDtype(b, b.getLoc(), in[0], element, false)};
-    })[0];
-  };
+  row = convertElements(b, row, element);
+  matrix = convertElements(b, matrix, element);
   auto alongK =
       AffineMap::get(2, 0, {b.getAffineConstantExpr(0), b.getAffineDimExpr(k)}, b.getContext());
-  return mapLanes(b, shapeOf(matrix), {{widen(row), alongK}, widen(matrix)}, [&](ValueRange in) {
+  return mapLanes(b, shapeOf(matrix), {{row, alongK}, matrix}, [&](ValueRange in) {
     return SmallVector<Value>{isa<FloatType>(element)
                                   ? arith::MulFOp::create(b, in[0], in[1], kMayFuse)
                                   : b.mul(in[0], in[1])};

@@ -221,9 +221,7 @@ Value Step::read(tw::ReadOp op) {
   access.lookahead = distanceOf(op.getLookahead());
 
   Value live = isLive(b, run, op.getMask());
-  if (access.mask)
-    access.mask = b.both(access.mask, splat(b, live, width));
-  if (access.mask || matchPattern(live, m_One()))
+  if (matchPattern(live, m_One()))
     return emitLoad(b, memory, access, other);
 
   // A dead run reads memory that holds `other`, so that live and dead runs share their code.

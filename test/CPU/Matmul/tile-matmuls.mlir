@@ -18,7 +18,7 @@
 // CHECK:         scf.for %{{.*}} to %[[END]]
 // CHECK:           llvm.intr.prefetch
 // CHECK:           } {tw.prefetches}
-// CHECK:           linalg.matmul ins({{.*}} : tensor<6x16xf32>, tensor<16x16xf32>)
+// CHECK:           linalg.matmul ins({{.*}} : tensor<4x16xf32>, tensor<16x16xf32>)
 tt.func @thin(%x: !tt.ptr<f32>, %y: !tt.ptr<f32>, %rows: i32, %steps: i32) {
   %zero = arith.constant 0 : i32
   %one = arith.constant 1 : i32

@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 
 from CPU.test_dot import small_integers
+from newcomer_kernels import conv_nchw
 
 pytestmark = pytest.mark.usefixtures("on_cpu")
 
@@ -59,3 +60,14 @@ def test_a_program_sees_its_own_stores():
     w, out = torch.ones(32, 32), torch.empty(32, 32)
     rewritten[(1,)](w, out, 4)
     assert out.eq(32 * (1 + 2 + 2 + 2)).all()
+
+
+@pytest.mark.parametrize("images, filters", [(1, 7), (3, 100)])
+def test_a_convolution_runs_every_program_once(images, filters):
+    """Its gathered tiles are the same for all y, so the programs change their order."""
+    x = small_integers((images * 5, 81), torch.float32).view(images, 5, 9, 9)
+    w = small_integers((filters, 45), torch.float32).view(filters, 5, 3, 3)
+    bias, y = torch.ones(filters), torch.zeros(images, filters, 9, 9)
+    grid = triton.cdiv(images * 81, 32), triton.cdiv(filters, 32), 2
+    conv_nchw[grid](x, w, bias, y, images, 5, 9, 9, filters, 3, 32, 32, 32)
+    assert y.equal(torch.conv2d(x, w, bias, padding=1))

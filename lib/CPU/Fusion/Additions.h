@@ -1,0 +1,26 @@
+// Recognizes the generic of an `atomic_add` of floats whose old values are unused.
+
+#pragma once
+
+#include "Dialect/Emitter.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace tilewright {
+
+/// One lane's part of an atomic addition.
+struct Addition {
+  mlir::Value address, amount, mask;
+};
+
+inline constexpr auto isAtomic =
+    llvm::IsaPred<mlir::LLVM::AtomicRMWOp, mlir::LLVM::AtomicCmpXchgOp>;
+
+/// The addition that is all that `op` does, straight from its operands; or else null.
+mlir::LLVM::AtomicRMWOp soleAddition(mlir::linalg::GenericOp op);
+
+/// The values of `update`, which is all that `op` does.
+Addition additionOf(Emitter &b, mlir::linalg::GenericOp op, mlir::LLVM::AtomicRMWOp update);
+
+} // namespace tilewright
