@@ -11,12 +11,26 @@ import torch
 import triton
 from triton._C.libtriton import ir
 from triton.backends.compiler import GPUTarget
+from triton.compiler import CompiledKernel
 
 import tilewright
 from tilewright import _compat, _gpu, _native
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 STOCK, OURS = None, {}
+
+
+class _PretendedModule(int):
+    """From Triton 3.8, a kernel that outlives its driver gives its module to the real one."""
+
+
+if torch.cuda.is_available() and hasattr(CompiledKernel, "__del__"):
+
+    def _unload_if_real(kernel, stock=CompiledKernel.__del__):
+        if not isinstance(vars(kernel).get("module"), _PretendedModule):
+            stock(kernel)
+
+    CompiledKernel.__del__ = _unload_if_real
 
 
 @contextlib.contextmanager
@@ -31,7 +45,7 @@ def _gpu_driver(capability, options, on_launch):
         launcher_cls=lambda source, metadata: lambda *given: on_launch(metadata, -given[4]),
         utils=types.SimpleNamespace(
             get_device_properties=lambda device: properties,
-            load_binary=lambda *given: (module := next(numbers), -module, 32, 0, 1024),
+            load_binary=lambda *given: (_PretendedModule(n := next(numbers)), -n, 32, 0, 1024),
             unload_module=lambda module: None,
         ),
     )
