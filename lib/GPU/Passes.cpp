@@ -26,6 +26,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_CHECKCANDIDATE
 #define GEN_PASS_DEF_CHOOSESTAGES
 #define GEN_PASS_DEF_DERIVEPIPES
+#define GEN_PASS_DEF_DROPSIGNS
 #define GEN_PASS_DEF_FOLDARGUMENTS
 #define GEN_PASS_DEF_MERGEPROGRAMS
 #define GEN_PASS_DEF_SCALARIZEUNIFORMLOADS
@@ -149,6 +150,8 @@ struct SchedulePass : Base<SchedulePass<Base, step>> {
                                       .stages = this->stages,
                                       .force = this->force,
                                       .opaque = {}});
+    if constexpr (requires { this->triton; })
+      options.isPipelineFenced = this->triton >= 9;
     tt::FuncOp kernel = this->getOperation();
     if (options.schedule && isKernel(kernel))
       step(kernel, options);
@@ -156,6 +159,7 @@ struct SchedulePass : Base<SchedulePass<Base, step>> {
 };
 
 template struct SchedulePass<impl::ScalarizeUniformLoadsBase, nvidia::scalarizeUniformLoads>;
+template struct SchedulePass<impl::DropSignsBase, nvidia::dropSigns>;
 template struct SchedulePass<impl::MergeProgramsBase, nvidia::mergeSmallPrograms>;
 template struct SchedulePass<impl::SplitLoopsBase, nvidia::splitMaskedLoops>;
 template struct SchedulePass<impl::ChooseStagesBase, nvidia::chooseStages>;

@@ -17,6 +17,10 @@ def ScalarizeUniformLoads : SchedulePass<"tw-scalarize-uniform-loads"> {
   let summary = "In a loop around dot, load once what is the same in every lane";
 }
 
+def DropSigns : SchedulePass<"tw-drop-signs"> {
+  let summary = "In a loop around dot, divide without signs where no operand can be negative";
+}
+
 def MergePrograms : SchedulePass<"tw-merge-programs"> {
   let summary = "Run neighbouring programs with small blocks as one, if they share operands";
   let description = [{
@@ -63,6 +67,9 @@ def DerivePipes : SchedulePass<"tw-derive-pipes"> {
     }
     ```
   }];
+  let options = Launch # [
+    Option<"triton", "triton", "unsigned", "6", "The minor version of the Triton that reads the result">,
+  ];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect",
                            "::mlir::ub::UBDialect", "::tilewright::tw::TWDialect"];
 }

@@ -26,13 +26,14 @@ void buildTtirPipeline(OpPassManager &passes, const GpuOptions &options) {
       kernel.addPass(create({given.capability, given.warps, given.stages, given.force}));
     };
     add(createScalarizeUniformLoads);
+    add(createDropSigns);
     // This splits the loops that it merges.
     add(createMergePrograms);
     add(createSplitLoops);
     add(createStartLongestFirst);
     if (options.derivesPipes)
-      kernel.addPass(createDerivePipes(
-          {given.capability, given.warps, given.stages, given.force || options.forcesPipes}));
+      kernel.addPass(createDerivePipes({given.capability, given.warps, given.stages,
+                                        given.force || options.forcesPipes, options.pipes.triton}));
     add(createChooseStages);
   }
   // Last, because the range of a remainder is easier to see than that of a cursor.

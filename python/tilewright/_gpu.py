@@ -142,7 +142,8 @@ class _Compilation:
             if (answers := module.get_int_attr("tw.answers")) is not None:
                 metadata["tilewright_answers"] = answers
             warps = module.get_int_attr("tw.warps")
-            if _gpu_pipes.has_markers(module):
+            if producers := module.get_int_attr("tw.producer_warps"):
+                metadata["tilewright_producer_warps"] = producers
                 return self.lay_out_pipes(module, metadata, warps or metadata["num_warps"])
             lay_out = self.stock_ttgir(num_warps=warps) if warps else self.stock["ttgir"]
             module = lay_out(module, metadata)
@@ -161,7 +162,6 @@ class _Compilation:
 
     def lay_out_pipes(self, module: Any, metadata: Metadata, warps: int) -> Any:
         """The consumer gets the layouts that it would have without pipes."""
-        metadata["tilewright_producer_warps"] = 4
         parts = _gpu_pipes.lay_out(module, metadata, self.stock_ttgir, self.options, warps)
         parts[0] = self.rewrite("nvidia-ttgir", "llir", parts[0], metadata)
         return _gpu_pipes.join(parts)
@@ -231,7 +231,10 @@ def add_stages(stock: Any, stages: dict[str, Stage], settings: Any, language: An
 
     # A limit on registers is meant for the author's warps.
     may_pipe = options.get("pipes", 1) and settings.maxnreg is None and _compat.has_hopper_pipes()
-    launch = launch_options(settings) | {"pipes": int(bool(may_pipe))}
+    launch = launch_options(settings) | {
+        "pipes": int(bool(may_pipe)),
+        "triton": _compat.triton_version()[1],
+    }
     compilation = _Compilation(stages, stock_ttgir, options | launch)
     names = list(stages)
     for name in names[names.index("ttgir") :]:

@@ -34,13 +34,9 @@ class _BuffersTooLarge(CompileError, OutOfResources):
         return type(self), (self.message, self.required, self.limit)
 
 
-def has_markers(module: Any) -> bool:
-    return 'symbol = "tw.' in module.str_nodebug()
-
-
 def uses_pipes(module: Any) -> bool:
     """Whether the kernel's author wrote them."""
-    return "tilewright.tle" in sys.modules and has_markers(module)
+    return "tilewright.tle" in sys.modules and 'symbol = "tw.' in module.str_nodebug()
 
 
 def lay_out(

@@ -43,6 +43,13 @@ static std::string list(ArrayRef<int64_t> values) {
   return llvm::formatv("[{0}]", llvm::make_range(values.begin(), values.end()));
 }
 
+bool Encoding::hasWholeRowsInWarps() const {
+  if (kind != Kind::Mma)
+    return parent && parent->hasWholeRowsInWarps();
+  PerAxis warps = integers(fields.get("warpsPerCTA"));
+  return warps.size() == 2 && warps[1] == 1;
+}
+
 std::string Encoding::describe() const {
   if (kind == Kind::Slice)
     return llvm::formatv("slice {0} of {1}", slicedAxis, parent->describe());

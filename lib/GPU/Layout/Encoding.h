@@ -32,6 +32,10 @@ struct Encoding {
   /// The kind of what is left when slices are peeled off.
   Kind rootKind() const { return kind == Kind::Slice ? parent->rootKind() : kind; }
 
+  /// Whether this is a tensor core's layout, or derives from one, in which no row is shared by
+  /// two warps.
+  bool hasWholeRowsInWarps() const;
+
   /// A short form for remarks.
   std::string describe() const;
 };

@@ -55,7 +55,7 @@ static void repeat(OpBuilder &b, Value value, IRMapping &mapping) {
 }
 
 static OwningOpRef<ModuleOp> outline(tt::FuncOp kernel, Region &worker, ValueRange arguments,
-                                     int32_t warps) {
+                                     int32_t warps, const AxisInfo &proven) {
   ImplicitLocOpBuilder b(worker.getLoc(), kernel.getContext());
   OwningOpRef<ModuleOp> module = ModuleOp::create(b.getLoc());
   (*module)->setAttr(kWorkerWarps, b.getI32IntegerAttr(warps));
@@ -65,7 +65,6 @@ static OwningOpRef<ModuleOp> outline(tt::FuncOp kernel, Region &worker, ValueRan
   b.setInsertionPointToStart(function.addEntryBlock());
 
   IRMapping mapping;
-  AxisInfo proven = prove(kernel, {});
   for (auto [outer, inner] : llvm::zip_equal(arguments, function.getArguments())) {
     mapping.map(outer, inner);
     if (auto argument = dyn_cast<BlockArgument>(outer);
@@ -107,8 +106,9 @@ LogicalResult splitWorkers(ModuleOp module) {
     Emitter b(op);
     NamedAttrList attributes(op->getAttrDictionary());
     attributes.set("first", b.getI64IntegerAttr(workers));
+    AxisInfo proven = prove(kernel, {});
     for (auto [worker, warps] : llvm::zip_equal(op.getPartitions().drop_front(), op.getWarps()))
-      module.push_back(outline(kernel, worker, arguments->getArrayRef(), warps).release());
+      module.push_back(outline(kernel, worker, arguments->getArrayRef(), warps, proven).release());
     workers += std::ssize(op.getWarps());
 
     Block &first = op.getPartitions().front().front();

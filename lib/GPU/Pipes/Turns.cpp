@@ -12,6 +12,7 @@
 
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TTG/Ops.h"
+#include "GPU/Layout/Encoding.h"
 #include "GPU/Target/Architecture.h"
 #include "GPU/Target/TritonOps.h"
 #include "Transforms/Utils.h"
@@ -24,17 +25,10 @@ namespace tilewright::nvidia {
 
 static constexpr int64_t kPatienceCycles = 4096;
 
-static StringRef layoutOf(Value value) {
-  auto type = dyn_cast<RankedTensorType>(value.getType());
-  auto layout = dyn_cast_or_null<OpaqueAttr>(type ? type.getEncoding() : nullptr);
-  return layout ? layout.getAttrData() : "";
-}
-
 /// Whether Triton may put a barrier of all warps in or before `op`.
-static bool mayJoinWarps(Operation *op) {
-  auto hasRowsInWarps = [](Value block) {
-    return layoutOf(block).contains("warpsPerCTA = [8, 1]") &&
-           layoutOf(block).contains("nvidia_mma");
+static bool mayJoinWarps(Operation *op, Encodings &encodings) {
+  auto hasRowsInWarps = [&](Value block) {
+    return isa<RankedTensorType>(block.getType()) && encodings.of(block)->hasWholeRowsInWarps();
   };
   if (auto reduce = dyn_cast<tt::ReduceOp>(op))
     return reduce.getAxis() == 0 || !hasRowsInWarps(op->getOperand(0));
@@ -47,9 +41,10 @@ std::optional<SharedMemory> takeTurns(Emitter &b, tw::WarpSpecializeOp op) {
   constexpr int64_t kGroup = Architecture::kWarpGroup;
   Block &partition = op.getPartitions().front().front();
   llvm::MapVector<Block *, SmallVector<Operation *>> iterations;
+  Encodings encodings(op.getContext());
   bool isJoined = false;
   partition.walk([&](Operation *each) {
-    isJoined |= mayJoinWarps(each);
+    isJoined |= mayJoinWarps(each, encodings);
     if (isWgmma(each))
       iterations[each->getBlock()].push_back(each);
   });

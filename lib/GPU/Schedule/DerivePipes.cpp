@@ -16,6 +16,9 @@ using namespace mlir;
 
 namespace tilewright::nvidia {
 
+/// On the module: the warps that the producer adds to the kernel's own.
+constexpr StringLiteral kProducerAttr = "tw.producer_warps";
+
 namespace {
 
 /// What one program needs, and the share of a multiprocessor that it gets.
@@ -110,7 +113,9 @@ static StringRef objectionTo(const Budget &budget, tt::FuncOp kernel,
     return budget.unpipedPrograms > tuning.mostPipedPrograms
                ? "its blocks are so small that programs overlap one another"
                : "";
-  if (budget.groups == 1 && budget.programs < tuning.mostPipedPrograms)
+  // With two programs, pipes are about as fast as more stages, unless those bring a fence.
+  bool sparesFence = options.isPipelineFenced && options.stages < tuning.stages;
+  if (budget.groups == 1 && budget.programs < (sparesFence ? 2 : tuning.mostPipedPrograms))
     return "too few programs would then fit";
   return isDeep || options.stages < 2 ? "" : "its iterations are too short";
 }
@@ -134,9 +139,10 @@ static SmallVector<scf::ForOp> mainLoopsOf(tw::WarpSpecializeOp partitions) {
 
 static void remarkOnPartitions(const PipePlan &plan, const Budget &budget, Location location) {
   remarkOnSchedule(location, true)
-      << "pipes: 4 warps with " << budget.ofProducer << " registers copy operands for "
-      << budget.groups * Architecture::kWarpGroup << " that compute, through " << budget.capacity
-      << " slots; " << budget.programs << " such programs fit on a multiprocessor";
+      << "pipes: " << Architecture::kWarpGroup << " warps with " << budget.ofProducer
+      << " registers copy operands for " << budget.groups * Architecture::kWarpGroup
+      << " that compute, through " << budget.capacity << " slots; " << budget.programs
+      << " such programs fit on a multiprocessor";
   for (PipePlan::Field field : plan.invariants)
     remarkOnSchedule(field.load.getLoc(), true) << "pipes: the producer copies this once";
   for (Block *body : plan.rings)
@@ -172,7 +178,9 @@ static StringRef derive(tt::FuncOp kernel, const SpecializeOptions &options) {
     if (Location location = loop.getLoc(); budget.delaysDot && delayLastDot(loop))
       remarkOnSchedule(location, true) << "pipes: the last dot runs during the next iteration";
   kernel.getBody().takeBody(copy.getBody());
-  kernel->getParentOp()->setAttr("ttg.maxnreg", Builder(kernel).getI32IntegerAttr(budget.launched));
+  Builder b(kernel);
+  kernel->getParentOp()->setAttr("ttg.maxnreg", b.getI32IntegerAttr(budget.launched));
+  kernel->getParentOp()->setAttr(kProducerAttr, b.getI32IntegerAttr(Architecture::kWarpGroup));
   return "";
 }
 

@@ -43,6 +43,7 @@ void roundMarkedProducts(mlir::Operation *kernel);
 void mergeSmallPrograms(tt::FuncOp kernel, const SpecializeOptions &options);
 void splitMaskedLoops(tt::FuncOp kernel, const SpecializeOptions &options);
 void scalarizeUniformLoads(tt::FuncOp kernel, const SpecializeOptions &options);
+void dropSigns(tt::FuncOp kernel, const SpecializeOptions &options);
 void chooseStages(tt::FuncOp kernel, const SpecializeOptions &options);
 void startLongestFirst(tt::FuncOp kernel, const SpecializeOptions &options);
 void derivePipes(tt::FuncOp kernel, const SpecializeOptions &options);

@@ -37,6 +37,10 @@ void guardSigns(mlir::Operation *kernel, GuardBuilder::Term isWanted, GuardBuild
 /// Whether each buffer that the kernel writes is reached through one argument only.
 void guardAliases(mlir::Operation *kernel, GuardBuilder &guards, LaunchFacts &facts);
 
+/// For a signed division or remainder that has no negative operand. The proof then stands in the
+/// IR, where LLVM and the choice of layouts can use it too.
+void makeUnsigned(mlir::Operation *division);
+
 /// Rewrites the kernel with as much of `facts` as is safe.
 void useLaunchFacts(mlir::Operation *kernel, const SpecializeOptions &options,
                     const LaunchFacts &facts);

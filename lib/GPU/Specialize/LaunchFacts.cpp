@@ -80,8 +80,7 @@ static void dropFromMasks(Operation *kernel, const llvm::SetVector<Value> &compa
   });
 }
 
-/// The proof then stands in the IR, where the choice of layouts can use it too.
-static void makeUnsigned(Operation *division) {
+void makeUnsigned(Operation *division) {
   Emitter builder(division);
   StringRef name = isa<arith::DivSIOp>(division) ? arith::DivUIOp::getOperationName()
                                                  : arith::RemUIOp::getOperationName();

@@ -31,6 +31,8 @@ struct SpecializeOptions {
   bool ahead = false;
   /// `checkCandidate` follows, and needs the guards that serve proofs.
   bool candidate = false;
+  /// Triton's own pipeline waits at a memory fence before each `wgmma`, as that of 3.9 does.
+  bool isPipelineFenced = false;
 
   bool isOpaque(mlir::Value value) const;
   ThreadCost costOf(const AxisInfo &axes) const { return {axes, warps, tuning}; }

@@ -110,7 +110,8 @@ class Search:
             if (binary := job.result()).kernel not in self.binaries:
                 self.binaries.add(binary.kernel)
                 candidate = Candidate(options, binary, self.trials.outcome(binary))
-                admitted += [candidate] * self._agrees(candidate)
+                if self._agrees(candidate):
+                    admitted.append(candidate)
         self.admitted += admitted
         return admitted
 
@@ -146,8 +147,10 @@ class Search:
         except Exception:
             return self.stock
         candidate = Candidate(options, binary, self.trials.outcome(binary))
-        self.admitted += [candidate] * self._agrees(candidate)
-        return candidate if self._agrees(candidate) else self.stock
+        if not self._agrees(candidate):
+            return self.stock
+        self.admitted.append(candidate)
+        return candidate
 
     def best(self, is_eligible: Callable[[Candidate], bool]) -> Candidate:
         """The leaders are timed again, since the least of many noisy times is too low."""

@@ -190,6 +190,33 @@ def test_a_column_of_scales_and_a_dot_in_a_branch_beside_another(is_nested, tmp_
     assert torch.equal(out, terms.sum(0) + terms[::2].sum(0) * is_nested)
 
 
+@triton.jit
+def scaled_by_blocks(out, a, b, scales, steps):
+    rows, i = tl.arange(0, 64)[:, None], tl.arange(0, 128)
+    acc = tl.zeros([64, 128], tl.float32)
+    for step in range(steps):
+        left = tl.load(a + step * 8192 + rows * 128 + i)
+        right = tl.load(b + step * 16384 + i * 128 + i[:, None])
+        acc += tl.dot(left, right) * tl.load(scales + step)
+    tl.store(out + rows * 128 + i, acc)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_pipes_take_the_place_of_stages_that_triton_would_fence(device, tmp_path):
+    torch.manual_seed(0)
+    a, b = (torch.randint(-1, 2, (9, rows, 128), device=device).float() for rows in (64, 128))
+    scales, out = torch.randint(3, (9, 1, 1), device=device).float(), a.new_zeros(64, 128)
+    arguments = {"out": out, "scales": scales, "steps": 9, "num_stages": 2}
+    arguments |= {"a": a.to(torch.float8_e4m3fn), "b": b.to(torch.float8_e4m3fn)}
+    if device == "cuda":
+        scaled_by_blocks[(1,)](**arguments)
+    else:
+        ttir, remarks = rewritten_ttir(scaled_by_blocks, (1,), arguments)
+        assert (PIPES in remarks) == (_compat.triton_version() >= (3, 9))
+        launcher_on_cpu(scaled_by_blocks, (1,), ttir, tmp_path)(**arguments)
+    assert torch.equal(out, (a @ b.mT * scales).sum(0))
+
+
 def test_a_plain_matmul_gets_pipes_only_on_request():
     arguments, _ = product(is_scaled=False)
     assert "only accumulates" in rewritten_ttir(matmul, (1,), arguments)[1]

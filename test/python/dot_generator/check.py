@@ -24,6 +24,7 @@ REWRITES = {
     "warps": "warps: for",
     "order": "order: ",
     "scalar loads": "scalar loads",
+    "signs": "no dividend here",
     "pipes": "copy operands for",
     "delayed": "the last dot runs",
 }
