@@ -38,13 +38,18 @@ uint32_t hashOf(const int32_t *key, int32_t words) {
 /// The place of `key`, which is added if it is new.
 int32_t placeOf(Directory &ring, int32_t slots, const int32_t *key, int32_t words) {
   auto keyAt = [&](int32_t place) { return ring.keys + ptrdiff_t(place) * words; };
+  auto comesAgain = [&](int32_t place) {
+    if (place >= ring.used || std::mismatch(key, key + words, keyAt(place)).first != key + words)
+      return false;
+    ring.places[place].cameTwice = ring.keepsAll = true;
+    return true;
+  };
+  // A loop asks for its tiles in the same order each time, so few lookups need the hint.
+  if (comesAgain(ring.last + 1))
+    return ring.last + 1;
   uint16_t &hint = ring.hints[hashOf(key, words)];
-  // A loop asks for its tiles in the same order each time, so few lookups depend on the hint.
-  for (int32_t place : {ring.last + 1, int32_t(hint)})
-    if (place < ring.used && std::equal(key, key + words, keyAt(place))) {
-      ring.places[place].cameTwice = ring.keepsAll = true;
-      return place;
-    }
+  if (comesAgain(hint))
+    return hint;
 
   int32_t place = ring.next;
   if (place < ring.used && !ring.places[place].cameTwice)

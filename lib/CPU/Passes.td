@@ -95,11 +95,11 @@ def PipesToCoroutinesPass : KernelPass<"tw-pipes-to-coroutines", "mlir::ModuleOp
 }
 
 def SimplifyExactConversionsPass : KernelPass<"tw-simplify-exact-conversions", "mlir::ModuleOp"> {
-  let summary = "Convert small integers to bf16 without rounding";
+  let summary = "Mark the conversions to 16-bit floats that need less than a full rounding";
   let description = [{
-    Takes TTIR. An integer that provably lies within 256 of zero, as a quantized weight does, is
-    converted to f32, whose upper half is the result. A rounding to bf16 whose NaNs can only come
-    from bf16 is marked `tw.short_nans`, and need not test for them.
+    Takes TTIR. An integer that provably fits, as a quantized weight does, is converted to f32, and
+    then narrowed by an `arith.truncf` that is marked `tw.exact`. Arithmetic uses the f32. A rounding
+    to bf16 whose NaNs can only come from bf16 is marked `tw.short_nans`, and need not test for them.
   }];
 }
 
@@ -303,8 +303,8 @@ def KeepOperandsPass : CpuPass<"tw-keep-operands"> {
   let description = [{
     The tile's memory comes from a `tw.recall`, and is filled only if that finds it stale. The tile
     must depend on scalars and loads alone, and come before the program's first store. A kernel
-    that may wait is left alone. If a gathered tile is the same for all y, programs run with y
-    fastest. Takes the output of `--tw-pad-matmuls`.
+    that may wait is left alone. If the costlier tiles are the same for all y, programs run with
+    y fastest. Takes the output of `--tw-pad-matmuls`.
   }];
 }
 
@@ -320,7 +320,7 @@ def BorrowOperandsPass : KernelPass<"tw-borrow-operands"> {
   let summary = "Skip a `tw.borrowed` load wherever its tile lies inside the tensor";
   let description = [{
     Its users get a `tw.borrow`. A load whose rows would not be contiguous and evenly spaced loses
-    its mark, and stays as it is. Destinations must be assigned.
+    its mark, and stays as it is. A tile that is kept is still copied. Destinations must be assigned.
   }];
 }
 

@@ -75,8 +75,9 @@ static SmallVector<Value> upstreamLane(Emitter &b, Operation *op, ValueRange in)
   Operation *lane = b.clone(*op);
   lane->setOperands(in);
   lane->setDiscardableAttrs(
-      llvm::filter_to_vector(op->getDiscardableAttrs(),
-                             [](NamedAttribute hint) { return hint.getName() == tw::kShortNans; }));
+      llvm::filter_to_vector(op->getDiscardableAttrs(), [](NamedAttribute hint) {
+        return hint.getName() == tw::kShortNans || hint.getName() == tw::kExact;
+      }));
   for (Value result : lane->getResults())
     result.setType(getElementTypeOrSelf(result));
   return lane->getResults();

@@ -1,5 +1,7 @@
 #include "CPU/Math/Conversions.h"
 
+#include "Dialect/TW/Attributes.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -42,6 +44,8 @@ struct Format {
 Lanes widen(Lanes x) {
   MathEmitter &b = x.emitter();
   Type f32 = b.getF32Type();
+  if (Operation *source = Value(x).getDefiningOp(); source && source->hasAttr(tw::kExact))
+    return {b, source->getOperand(0)};
   if (x.element().isF32() || (x.element().isF16() && b.target.hasHalfConversion))
     return x.cast<arith::ExtFOp>(f32);
   Lanes code = x.bits().resize(32);

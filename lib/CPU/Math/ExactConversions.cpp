@@ -13,9 +13,6 @@ using namespace mlir;
 
 namespace tilewright {
 
-/// Every integer up to this is a bf16.
-static constexpr int64_t kLargestExactInteger = 256;
-
 /// Whether the f32 `value` is computed from bf16, integers and numbers by steps that pass NaNs on.
 static bool hasShortNans(Value value) {
   auto isFollowed = [](Operation *op) {
@@ -40,25 +37,23 @@ void simplifyExactConversions(ModuleOp module) {
 
   IntervalAnalysis ranges;
   SmallVector<Operation *> exact = findOperations(module, [&](Operation *op) {
-    if (!isa<arith::SIToFPOp, arith::UIToFPOp>(op) ||
-        !getElementTypeOrSelf(op->getResult(0)).isBF16() ||
-        elementBits(op->getOperand(0).getType()) > 64)
+    if (!isa<arith::SIToFPOp, arith::UIToFPOp>(op) || elementBits(op->getOperand(0).getType()) > 64)
       return false;
-    return isa<arith::SIToFPOp>(op)
-               ? ranges.isWithin(op->getOperand(0), -kLargestExactInteger, kLargestExactInteger)
-               : ranges.of(op->getOperand(0)).umax().ule(kLargestExactInteger);
+    auto to = cast<FloatType>(getElementTypeOrSelf(op->getResult(0)));
+    if (to.getWidth() != 16)
+      return false;
+    int64_t largest = int64_t{1} << to.getFPMantissaWidth();
+    return isa<arith::SIToFPOp>(op) ? ranges.isWithin(op->getOperand(0), -largest, largest)
+                                    : ranges.of(op->getOperand(0)).umax().ule(largest);
   });
   for (Operation *op : exact) {
     Emitter b(op);
-    Type type = op->getResult(0).getType(), words = withElement(type, b.getI32Type());
+    Type type = op->getResult(0).getType();
     Value wide = b.clone(*op)->getResult(0);
     wide.setType(withElement(type, b.getF32Type()));
-    // The flags let LLVM cancel this against a later extension.
-    Value upper =
-        arith::ShRUIOp::create(b, b.bitcast(wide, words), b.integer(words, 16), /*isExact=*/true);
-    auto code = arith::TruncIOp::create(b, withElement(type, b.getI16Type()), upper);
-    code.setOverflowFlags(arith::IntegerOverflowFlags::nuw);
-    replaceOperation(op, b.bitcast(code, type));
+    auto narrow = arith::TruncFOp::create(b, type, wide);
+    narrow->setAttr(tw::kExact, b.getUnitAttr());
+    replaceOperation(op, narrow.getResult());
   }
 }
 

@@ -53,7 +53,11 @@ Expansion expandConversion(Operation *op, Lanes x) {
   Type to = getElementTypeOrSelf(op->getResult(0));
   return TypeSwitch<Operation *, Expansion>(op)
       .Case<arith::ExtFOp, arith::TruncFOp>([&](auto) {
-        return convertFloat(x, cast<FloatType>(to), {.hasShortNans = op->hasAttr(tw::kShortNans)});
+        // Cutting off is the quickest way to bf16.
+        bool isCut = op->hasAttr(tw::kExact) && to.isBF16();
+        return convertFloat(
+            x, cast<FloatType>(to),
+            {.towardZero = isCut, .hasShortNans = isCut || op->hasAttr(tw::kShortNans)});
       })
       .Case([&](tw::ConvertOp convert) {
         return convertFloat(
@@ -136,11 +140,13 @@ SmallVector<Value> expand(Operation *op, MathEmitter &b) {
 } // namespace
 
 LogicalResult expandMath(Operation *root, const Target &target) {
-  SmallVector<Operation *> work;
+  SmallVector<Operation *> work, exact;
   root->walk([&](Operation *op) {
     if (isArithmetic(op))
-      work.push_back(op);
+      (op->hasAttr(tw::kExact) ? exact : work).push_back(op);
   });
+  // The users of an exact rounding look through it, so it must outlast them.
+  work.append(exact);
   if (llvm::count_if(work, [](Operation *op) { return failed(check(op)); }) != 0)
     return failure();
 

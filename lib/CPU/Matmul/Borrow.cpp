@@ -44,14 +44,19 @@ static tw::ReadOp matrixRead(linalg::GenericOp op) {
   return read && op->isProperAncestor(read) ? read : tw::ReadOp();
 }
 
+bool isDenseLoad(linalg::GenericOp op) {
+  tw::ReadOp read = matrixRead(op);
+  return read && StrideAnalysis().along(read.getAddress(), 0).stride ==
+                     shapeOf(op.getResult(0))[1] * elementBytes(read.getType());
+}
+
 static bool isWorthBorrowing(linalg::GenericOp op, const Target &target) {
   tw::ReadOp read = matrixRead(op);
   SmallVector<OpOperand *> operands;
   if (!read || !isIndexArithmetic(op, read.getAddress()) ||
       !collectOperands(op.getResult(0), operands))
     return false;
-  bool isDense = StrideAnalysis().along(read.getAddress(), 0).stride ==
-                 shapeOf(op.getResult(0))[1] * elementBytes(read.getType());
+  bool isDense = isDenseLoad(op);
   return llvm::all_of(operands, [&](OpOperand *operand) {
     Operation *last = op->getBlock()->findAncestorOpInBlock(*operand->getOwner());
     return (isDense || timesRead(*operand, target) <= target.tuning.mostReadsInPlace) &&
@@ -87,7 +92,9 @@ static Value emitBorrow(Emitter &b, Value tensor, Value condition, Value address
 }
 
 static LogicalResult borrow(linalg::GenericOp load) {
-  Emitter b(load);
+  auto refill = dyn_cast<scf::IfOp>(load->getParentOp());
+  auto recall = refill ? refill.getCondition().getDefiningOp<tw::RecallOp>() : nullptr;
+  Emitter b(recall ? refill.getOperation() : load);
   Interior interior(b, load);
   OwningOpRef<linalg::GenericOp> inside = interior.emitLoop();
   tw::ReadOp read = matrixRead(*inside);
@@ -101,12 +108,23 @@ static LogicalResult borrow(linalg::GenericOp load) {
   };
   Value address = startOfRow(0), pitch = b.sub(startOfRow(1), address);
   Value isInside = interior.emitTest();
+  explain(read.getLoc(), "in place",
+          "the matmul reads tiles that lie inside the tensor, and only the others are copied");
+  if (recall) {
+    // A copy that is used again is worth having: its rows do not compete for the cache.
+    Value isBorrowed = b.both(isInside, b.negate(recall.getIsKept()));
+    refill.getConditionMutable().assign(b.both(recall.getIsStale(), b.negate(isBorrowed)));
+    b.setInsertionPointAfter(refill);
+    SmallVector<OpOperand *> uses(llvm::make_pointer_range(refill->getUses()));
+    Value operand = emitBorrow(b, refill.getResult(0), isBorrowed, address, pitch);
+    for (OpOperand *use : uses)
+      use->set(operand);
+    return success();
+  }
   Value copied = b.branch(
       isInside, load.getResultTypes(), [&] { return SmallVector<Value>(load.getOutputs()); },
       [&] { return SmallVector<Value>(b.clone(*load)->getResults()); })[0];
   b.setLoc(read.getLoc());
-  explain(read.getLoc(), "in place",
-          "the matmul reads tiles that lie inside the tensor, and only the others are copied");
   replaceOperation(load, emitBorrow(b, copied, isInside, address, pitch));
   return success();
 }

@@ -128,12 +128,16 @@ int64_t slotsFor(ShapedType tile, const Tuning &tuning) {
   return std::min<int64_t>(tuning.keptOperandBytes / bytesOf(tile), runtime::kMostKeptTiles);
 }
 
+/// Whether the matmul will read the tile of `op` in place, as quickly as a copy.
+bool isDenseInPlace(Operation *op) {
+  return op->hasAttr(tw::kBorrowed) && isDenseLoad(cast<linalg::GenericOp>(op));
+}
+
 std::optional<KeptOperand> planToKeep(Operation *op, scf::ForOp programs, const Tuning &tuning) {
   KeptOperand kept;
   kept.allocation = ownAllocationOf(op);
   SmallVector<OpOperand *> operands;
-  if (!kept.allocation || op->hasAttr(tw::kBorrowed) ||
-      !collectOperands(op->getResult(0), operands) ||
+  if (!kept.allocation || isDenseInPlace(op) || !collectOperands(op->getResult(0), operands) ||
       bytesOf(kept.allocation.getType()) < kSmallestKeptTile ||
       slotsFor(kept.allocation.getType(), tuning) < 2 || followsStore(op))
     return std::nullopt;
@@ -147,17 +151,44 @@ std::optional<KeptOperand> planToKeep(Operation *op, scf::ForOp programs, const 
   return kept;
 }
 
-/// Whether the tile is gathered, as that of a convolution is, and is the same for all y. It is then
-/// the costlier operand, and should be used again before it is forgotten.
-bool wantsOrderAlongY(KeptOperand kept, scf::ForOp programs) {
+/// About how much work finding the tile saves.
+int64_t costOf(KeptOperand kept, const Tuning &tuning) {
+  constexpr int64_t kTranspositionCost = 2;
   StrideAnalysis strides;
-  std::optional<Rows> rows = Rows::of(kept.load->getParentOfType<linalg::GenericOp>(),
-                                      kept.load.getAddress(), kept.load.getType(), strides);
-  // The next z is computed from y.
+  int64_t cost = 0;
+  for (Operation *step : kept.steps) {
+    int64_t each = isa<linalg::TransposeOp>(step) ? kTranspositionCost : 0;
+    if (auto generic = dyn_cast<linalg::GenericOp>(step)) {
+      for (Operation &inner : *generic.getBody())
+        if (auto read = dyn_cast<tw::ReadOp>(inner)) {
+          std::optional<Rows> rows = Rows::of(generic, read.getAddress(), read.getType(), strides);
+          each += rows && !rows->areBroken ? 1 : tuning.gatherCost;
+        } else if (llvm::any_of(inner.getResultTypes(), llvm::IsaPred<FloatType>)) {
+          each += laneCost(&inner);
+        }
+    }
+    cost += each * ShapedType::getNumElements(shapeOf(step->getResult(0)));
+  }
+  return cost;
+}
+
+/// A tile is found best if the programs that share it follow each other. So the tiles that are the
+/// same for all y compete with those that are the same for all x.
+bool gainsAlongY(ArrayRef<KeptOperand> plans, scf::ForOp programs, const Tuning &tuning) {
   auto ids = programs.getRegionIterArgs();
-  DenseSet<Value> sources =
-      backwardSliceOf(kept.key.getArrayRef(), [&](Value value) { return value != ids[2]; });
-  return (!rows || rows->areBroken) && sources.contains(ids[0]) && !sources.contains(ids[1]);
+  int64_t alongX = 0, alongY = 0;
+  for (const KeptOperand &kept : plans) {
+    // The next value of an id is computed from the ids before it.
+    auto dependsOn = [&](unsigned axis) {
+      auto isNoOtherId = [&](Value value) {
+        return value == ids[axis] || !llvm::is_contained(ids, value);
+      };
+      return backwardSliceOf(kept.key.getArrayRef(), isNoOtherId).contains(ids[axis]);
+    };
+    if (dependsOn(0) != dependsOn(1))
+      (dependsOn(0) ? alongY : alongX) += costOf(kept, tuning);
+  }
+  return alongY > alongX;
 }
 
 /// Whether the order of programs shows in more than stores that race.
@@ -228,9 +259,7 @@ void keepOperands(func::FuncOp kernel, const Target &target) {
     if (auto plan =
             plans.size() < kMostPools ? planToKeep(op, programs, target.tuning) : std::nullopt)
       plans.push_back(*plan);
-  bool runsAlongY = !showsOrder(kernel) && llvm::any_of(plans, [&](const KeptOperand &plan) {
-    return wantsOrderAlongY(plan, programs);
-  });
+  bool runsAlongY = !showsOrder(kernel) && gainsAlongY(plans, programs, target.tuning);
   for (auto [number, plan] : llvm::enumerate(plans))
     keep(plan, static_cast<int32_t>(number), programs, target.tuning);
   if (runsAlongY)

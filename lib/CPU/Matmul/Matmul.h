@@ -60,6 +60,9 @@ mlir::Value emitLiveRows(mlir::ValueRange tensors, mlir::Operation *producer);
 /// Collects the uses of `tensor` as an operand of a matmul. False if it has any other use.
 bool collectOperands(mlir::Value tensor, llvm::SmallVectorImpl<mlir::OpOperand *> &operands);
 
+/// Whether `op` only loads a matrix, whose rows follow each other without gaps.
+bool isDenseLoad(mlir::linalg::GenericOp op);
+
 // The passes, in the order in which they run. CPU/Passes.td gives the contract of each.
 void narrowMatmuls(mlir::func::FuncOp kernel, const Target &target);
 void specializeThinMatmuls(mlir::func::FuncOp kernel, const Target &target);

@@ -2,8 +2,7 @@
 
 // CHECK-LABEL: tt.func @nibbles
 // CHECK:       arith.sitofp %{{.*}} : tensor<8xi32> to tensor<8xf32>
-// CHECK:       arith.shrui
-// CHECK:       arith.bitcast %{{.*}} : tensor<8xi16> to tensor<8xbf16>
+// CHECK:       arith.truncf %{{.*}} {tw.exact} : tensor<8xf32> to tensor<8xbf16>
 tt.func @nibbles(%words: tensor<8xi32>) -> tensor<8xbf16> {
   %low = arith.constant dense<15> : tensor<8xi32>
   %codes = arith.andi %words, %low : tensor<8xi32>

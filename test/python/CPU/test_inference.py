@@ -125,6 +125,24 @@ def test_small_integers_become_bfloats(mask):
     assert out.equal(((x & mask) - 256).bfloat16())
 
 
+@triton.jit
+def scaled_codes(x, out, MASK: tl.constexpr, ZERO: tl.constexpr):
+    i = tl.program_id(0) * 64 + tl.arange(0, 64)
+    weight = ((tl.load(x + i) & MASK) - ZERO).to(out.dtype.element_ty)
+    tl.store(out + 2 * i, weight)
+    tl.store(out + 2 * i + 1, weight.to(tl.float32) - ZERO)
+
+
+@pytest.mark.parametrize("mask", [511, 4095, 8191])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_an_integer_is_rounded_unless_it_fits(dtype, mask):
+    x, out = torch.arange(8192, dtype=torch.int32), torch.empty(8192, 2, dtype=dtype)
+    zero = mask // 2 + 1
+    scaled_codes[(128,)](x, out, mask, zero)
+    weights = ((x & mask) - zero).to(dtype)
+    assert out.equal(torch.stack((weights, (weights.float() - zero).to(dtype)), 1))
+
+
 @pytest.mark.parametrize(
     ("dtype", "sign"), [(torch.int32, 1), (torch.int32, -1), (torch.uint32, 1)]
 )
