@@ -29,6 +29,7 @@ import tilewright
 
 sys.path.append(str(Path(__file__).parents[2] / "examples"))
 from generate import MODEL, PROMPT, convert, encode
+from llama import Llama
 
 # Like ours, the quantized formats have an fp16 scale for 32 weights.
 FORMATS = {"fp32": "F32", "int8": "Q8_0", "int4": "Q4_0"}
@@ -61,18 +62,17 @@ def write_gguf(source: PreTrainedModel, precision: str, path: Path) -> None:
 
 
 def time_llama_cpp(path: Path, prompt: int, tokens: int, threads: int) -> float:
-    options = f"-p 0 -d {prompt} -n {tokens} -t {threads} -ngl 0 -fa 0,1 -r 1 -o json".split()
-    output = subprocess.check_output(["llama-bench", "-m", path, *options])
-    # With or without flash attention, whichever is faster.
-    return max(run["avg_ts"] for run in json.loads(output))
+    options = f"-p 0 -d {prompt} -n {tokens} -t {threads} -ngl 0 -r 1 -o json".split()
+    (run,) = json.loads(subprocess.check_output(["llama-bench", "-m", path, *options]))
+    return run["avg_ts"]
 
 
 def generate_eagerly(source: PreTrainedModel, prompt: list[int]) -> Iterator[int]:
     """A bare loop, which spares the peer the overheads of `generate`."""
     ids, cache = torch.tensor([prompt]), None
     while True:
-        result = source(ids, past_key_values=cache, logits_to_keep=1)
-        ids, cache = result.logits.argmax(-1), result.past_key_values
+        result = source(ids, cache=cache, logits_to_keep=1)
+        ids, cache = result.logits.argmax(-1), result.cache
         yield int(ids)
 
 
@@ -80,7 +80,7 @@ def compiled_generator(source: PreTrainedModel, context: int) -> Callable:
     cache = StaticCache(source.config, max_cache_len=context)
 
     def step(ids: torch.Tensor) -> torch.Tensor:
-        return source(ids, past_key_values=cache, logits_to_keep=1).logits.argmax(-1)
+        return source(ids, cache=cache, logits_to_keep=1).logits.argmax(-1)
 
     compiled = torch.compile(step, fullgraph=True, dynamic=False)
 
@@ -103,12 +103,17 @@ def time_decoding(generate: Callable, prompt: list[int], tokens: int) -> float:
     return tokens / (time.perf_counter() - start)
 
 
+def bytes_per_token(model: Llama) -> int:
+    matrices = [model.last, *(part for layer in model.layers for part in layer[:4])]
+    return sum(part.nbytes for matrix in matrices for part in matrix[:2] if part is not None)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=MODEL)
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--tokens", type=int, default=64)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--tokens", type=int, default=32)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--eager-only", action="store_true", help="leave torch.compile out")
     args = parser.parse_args()
 
@@ -120,7 +125,8 @@ def main() -> int:
     peers = {"eager": partial(generate_eagerly, source)}
     if not args.eager_only:
         peers["compiled"] = compiled_generator(source, context)
-    ours = {each: convert(source, each, context, "cpu").generate for each in FORMATS}
+    models = {each: convert(source, each, context, "cpu") for each in FORMATS}
+    ours = {each: model.generate for each, model in models.items()}
 
     timers, texts = {}, {}
     for name, generate in (peers | ours).items():
@@ -141,7 +147,9 @@ def main() -> int:
     for precision, name in FORMATS.items():
         rate = rates[precision]
         print(
-            f"Tilewright, {precision:11}{rate:6.1f}  {rate / pytorch:.2f}x PyTorch,",
+            f"Tilewright, {precision:11}{rate:6.1f}",
+            f"({rate * bytes_per_token(models[precision]) / 1e9:.1f} GB/s of weights),",
+            f"{rate / pytorch:.2f}x PyTorch,",
             f"{rate / rates[name]:.0%} of llama.cpp's {rates[name]:.1f} in {name}",
         )
     wrong = [name for name in ("fp32", *peers) if texts[name] != texts["eager"]]

@@ -104,9 +104,10 @@ def test_generation_fills_the_context_and_starts_anew(on_cpu):
     assert list(model.generate(prompt)) == answer
 
 
-def test_decoding_compiles_for_a_gpu():
+@pytest.mark.parametrize("tokens", [1, 5])
+def test_the_kernels_compile_for_a_gpu(tokens):
     with pretended_gpu() as launched:
-        Llama(CONFIG, weights_for("int4"), "int4", 80, "cpu")([1])
+        Llama(CONFIG, weights_for("int4"), "int4", 80, "cpu")([1] * tokens)
     assert len(launched) == 5 * CONFIG.layers + 1
 
 
