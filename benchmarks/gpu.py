@@ -30,6 +30,7 @@ SIDES = {"stock": "0", "tilewright": "1"}
 TOLERANCE = 5e-3
 REPEATS = 11
 HEAD_START_CYCLES = 4_000_000
+OUT_OF_TIME = "it ran out of time"
 
 
 class Case(NamedTuple):
@@ -177,7 +178,7 @@ class Worker:
             if self.pipe.poll(max(0, deadline - time.monotonic())):
                 return self.pipe.recv()
             self.process.kill()
-            self.failure = "it ran out of time"
+            self.failure = OUT_OF_TIME
         except EOFError:
             self.failure = self.log()[-700:] or "it ended without a word"
         return None
@@ -233,7 +234,8 @@ class Report:
 
     def add(self, name: str, case: Case, stock: Worker, ours: Worker) -> None:
         if stock.failure or ours.failure:
-            (self.fail_under_stock if stock.failure else self.wrong).append(name)
+            is_excused = stock.failure not in ("", OUT_OF_TIME)
+            (self.fail_under_stock if is_excused else self.wrong).append(name)
             side = "stock" if stock.failure else "tilewright"
             print(f"{name} failed under {side}: {stock.failure or ours.failure}", flush=True)
             return
