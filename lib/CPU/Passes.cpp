@@ -12,6 +12,7 @@
 #include "CPU/Memory/Transforms.h"
 #include "CPU/Pipeline.h"
 #include "CPU/Pipes/LowerPipes.h"
+#include "CPU/Prefetch/Transforms.h"
 #include "CPU/Ptx/ExpandPtx.h"
 #include "CPU/ToLLVM/LowerToLlvm.h"
 #include "CPU/Vectorize/Tiles.h"

@@ -11,7 +11,7 @@
 #include "CPU/Explain/Remarks.h"
 #include "CPU/Grid/Transforms.h"
 #include "CPU/Matmul/Matmul.h"
-#include "CPU/Memory/Forecast.h"
+#include "CPU/Prefetch/Forecast.h"
 #include "Dialect/Generics.h"
 #include "Dialect/Programs.h"
 #include "Dialect/TW/Attributes.h"

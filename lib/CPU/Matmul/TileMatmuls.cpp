@@ -1,6 +1,6 @@
 #include "CPU/Explain/Remarks.h"
 #include "CPU/Matmul/Matmul.h"
-#include "CPU/Memory/TilePrefetcher.h"
+#include "CPU/Prefetch/TilePrefetcher.h"
 #include "CPU/Vectorize/Tiles.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Attributes.h"

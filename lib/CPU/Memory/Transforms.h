@@ -9,8 +9,6 @@
 
 namespace tilewright {
 
-void prefetchGathers(mlir::func::FuncOp kernel, const Target &target);
-void prefetchRows(mlir::func::FuncOp kernel, const Target &target);
 void streamStores(mlir::func::FuncOp kernel, const Target &target);
 void guardOverlap(mlir::func::FuncOp kernel);
 mlir::LogicalResult assignDestinations(mlir::func::FuncOp kernel);

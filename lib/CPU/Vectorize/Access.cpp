@@ -1,5 +1,6 @@
 #include "CPU/Vectorize/Access.h"
 
+#include "CPU/Prefetch/Lines.h"
 #include "CPU/Vectorize/Shuffles.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -87,9 +88,9 @@ private:
     if (!access.lookahead || isReversed || 2 * size < Target::kCacheLineBytes)
       return;
     if (access.isShortRow)
-      memory.prefetchRow(at, access.lookahead, size);
+      prefetchRow(b, at, access.lookahead, size);
     else
-      memory.prefetch(at, access.lookahead, size);
+      prefetchLines(b, at, access.lookahead, size);
   }
 
   Value all(Value mask) { return vector::ReductionOp::create(b, vector::CombiningKind::AND, mask); }

@@ -63,19 +63,6 @@ void MemoryEmitter::store(Value value, Value pointer) {
   LLVM::StoreOp::create(b, encode(value), pointer, kAlignment);
 }
 
-void MemoryEmitter::prefetch(Value pointer, Value distance, int64_t bytes) {
-  // Into the second level, which can wait for more lines at once than the first.
-  constexpr unsigned kRead = 0, kSecondLevel = 2, kData = 1;
-  for (int64_t offset = 0; offset < bytes; offset += Target::kCacheLineBytes)
-    LLVM::Prefetch::create(b, advance(pointer, b.add(distance, offset)), kRead, kSecondLevel,
-                           kData);
-}
-
-void MemoryEmitter::prefetchRow(Value pointer, Value distance, int64_t bytes) {
-  prefetch(pointer, distance, bytes);
-  prefetch(pointer, b.add(distance, bytes - 1), 1);
-}
-
 void MemoryEmitter::stream(Value vector, Value pointer, int64_t alignment) {
   int64_t bytes = elementBytes(vector.getType()), lanes = alignment / bytes;
   Value stored = encode(vector);

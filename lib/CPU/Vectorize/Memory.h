@@ -27,10 +27,6 @@ public:
   Value load(mlir::Type type, Value pointer);
   void store(Value value, Value pointer);
 
-  /// Asks for the `bytes` that begin `distance` after `pointer`.
-  void prefetch(Value pointer, Value distance, int64_t bytes);
-  /// The same, and the last byte, which is in a line of its own unless the row is aligned.
-  void prefetchRow(mlir::Value pointer, mlir::Value distance, int64_t bytes);
   /// Stores past the caches. `pointer` must be a multiple of `alignment`, at least 16, and so must
   /// the size of `vector`.
   void stream(Value vector, Value pointer, int64_t alignment);

@@ -1,7 +1,7 @@
 #include "CPU/Vectorize/Tiles.h"
 
 #include "Analysis/Bodies.h"
-#include "CPU/Memory/TilePrefetcher.h"
+#include "CPU/Prefetch/TilePrefetcher.h"
 #include "Dialect/Generics.h"
 #include "Dialect/Programs.h"
 #include "Dialect/TW/Ops.h"

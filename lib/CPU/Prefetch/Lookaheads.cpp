@@ -2,8 +2,8 @@
 // page. Rows are followed beyond a tall tile, since the next tile usually goes on from there.
 
 #include "Analysis/Bodies.h"
-#include "CPU/Memory/Forecast.h"
-#include "CPU/Memory/Transforms.h"
+#include "CPU/Prefetch/Forecast.h"
+#include "CPU/Prefetch/Transforms.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Attributes.h"
 #include "Dialect/TW/Ops.h"

@@ -1,8 +1,10 @@
-#include "CPU/Memory/TilePrefetcher.h"
+#include "CPU/Prefetch/TilePrefetcher.h"
 
-#include "CPU/Memory/Forecast.h"
-#include "CPU/Vectorize/Memory.h"
+#include "CPU/Prefetch/Forecast.h"
+#include "CPU/Prefetch/Lines.h"
 #include "Dialect/TW/Ops.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 using namespace mlir;
 
@@ -81,9 +83,9 @@ void TilePrefetcher::emitShare(Emitter &b, Value share, Value shares) const {
   std::optional<int64_t> count = getConstantIntValue(shares);
   for (Tile tile : tiles) {
     auto prefetch = [&](Value row, ValueRange) {
-      MemoryEmitter memory(b, target);
+      Value first = LLVM::IntToPtrOp::create(b, b.getType<LLVM::LLVMPointerType>(), tile.address);
       Value offset = b.mul(b.resize(row, b.getI64Type()), tile.pitch);
-      memory.prefetchRow(memory.pointer(tile.address, offset), b.i64(0), tile.rowBytes);
+      prefetchRow(b, first, offset, tile.rowBytes);
       return SmallVector<Value>();
     };
     if (count && tile.rows % *count == 0) {

@@ -1,4 +1,4 @@
-#include "CPU/Memory/Forecast.h"
+#include "CPU/Prefetch/Forecast.h"
 
 #include "Analysis/Bodies.h"
 #include "Analysis/Induction.h"
