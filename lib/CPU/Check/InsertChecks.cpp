@@ -10,6 +10,7 @@
 #include "CPU/Check/Shadows.h"
 #include "CPU/Grid/Waits.h"
 #include "Dialect/Generics.h"
+#include "Dialect/TW/Attributes.h"
 #include "ToLinalg/TritonToLinalg.h"
 #include "Transforms/Transforms.h"
 #include "Transforms/Utils.h"
@@ -172,6 +173,8 @@ LogicalResult checkKernel(tt::FuncOp kernel, uint32_t checks) {
 } // namespace
 
 LogicalResult insertChecks(ModuleOp module, uint32_t checks) {
+  // Tests written for a GPU compare the bits that different blocks give.
+  module->setAttr(tw::kOneOrder, UnitAttr::get(module.getContext()));
   for (auto kernel : llvm::to_vector(module.getOps<tt::FuncOp>()))
     if (failed(checkKernel(kernel, checks)))
       return failure();

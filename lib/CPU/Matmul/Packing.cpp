@@ -3,6 +3,7 @@
 #include "Analysis/Bodies.h"
 #include "CPU/Matmul/Matmul.h"
 #include "Dialect/Generics.h"
+#include "Dialect/TW/Attributes.h"
 
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -119,6 +120,8 @@ static Value groupsFirst(Emitter &b, Value operand, bool isKLast, int64_t group)
 /// whose lanes must be added in the end. For few rows that costs less than a transposition does,
 /// unless a loop transposes only once.
 static bool sumsAlongK(linalg::LinalgOp matmul, int64_t group, const Target &target) {
+  if (matmul->getParentOfType<ModuleOp>()->hasAttr(tw::kOneOrder))
+    return false;
   Value source = untransposed(matmul->getOperand(1));
   ArrayRef<int64_t> sums = shapeOf(matmul->getResult(0)).take_back(2);
   int64_t lanes = target.vectorBits / elementBits(matmul->getResult(0).getType());

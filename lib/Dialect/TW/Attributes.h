@@ -10,6 +10,9 @@ namespace tilewright::tw {
 /// On a module: the size of the last level of cache to plan for, in place of this machine's.
 inline constexpr llvm::StringLiteral kCacheBytes = "tw.cache_bytes";
 
+/// On a module: the order of a matmul's sums should not depend on how many rows it has.
+inline constexpr llvm::StringLiteral kOneOrder = "tw.one_order";
+
 /// On a `tw.read`: reads that have the same number are copies of one load, in different loops.
 inline constexpr llvm::StringLiteral kLoadId = "tw.load_id";
 
