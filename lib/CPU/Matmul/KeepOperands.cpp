@@ -152,7 +152,7 @@ std::optional<KeptOperand> planToKeep(Operation *op, scf::ForOp programs, const 
 }
 
 /// About how much work finding the tile saves.
-int64_t costOf(KeptOperand kept, const Tuning &tuning) {
+int64_t costOf(const KeptOperand &kept, const Tuning &tuning) {
   constexpr int64_t kTranspositionCost = 2;
   StrideAnalysis strides;
   int64_t cost = 0;
