@@ -25,6 +25,9 @@ inline bool isMatmul(mlir::Operation *op) {
       op);
 }
 
+/// The tensor that `operand` was made from by exchanging its last two axes, or null.
+mlir::Value untransposed(mlir::Value operand);
+
 /// Whether the left operand is KxM, or the right one NxK.
 bool isTransposed(mlir::linalg::LinalgOp matmul, unsigned operand);
 

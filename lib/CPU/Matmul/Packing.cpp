@@ -92,8 +92,7 @@ static Value splitIntoGroups(Emitter &b, Value tensor, int64_t axis, int64_t gro
                                        axes);
 }
 
-/// The tensor that `operand` was made from by exchanging its last two axes, or null.
-static Value untransposed(Value operand) {
+Value untransposed(Value operand) {
   size_t rank = shapeOf(operand).size();
   auto transposed = operand.getDefiningOp<linalg::TransposeOp>();
   return transposed && llvm::equal(transposed.getPermutation(), swapping(rank, rank - 2, rank - 1))

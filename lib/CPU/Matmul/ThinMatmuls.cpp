@@ -19,10 +19,7 @@ static constexpr int64_t kTallestThinBlock = 32;
 static constexpr auto kMayFuse = arith::FastMathFlags::contract;
 
 /// The right operand as NxK, if that is how it lies in memory; or null.
-static Value operandAlongK(linalg::LinalgOp matmul) {
-  auto transposed = matmul->getOperand(1).getDefiningOp<linalg::TransposeOp>();
-  return transposed ? transposed.getInput() : Value();
-}
+static Value operandAlongK(linalg::LinalgOp matmul) { return untransposed(matmul->getOperand(1)); }
 
 /// Whether `tensor` is loaded, and at most converted.
 static bool isPlainLoad(Value tensor) {
