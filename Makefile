@@ -171,7 +171,7 @@ lint: .venv/wheel .venv/lint-requirements
 	@echo clang-format; clang-format-22 --dry-run --Werror $(FORMATTED)
 	@echo clang-tidy; printf '%s\n' $$(find $(BUILD) -name 'unity_*.cxx') \
 	  $(filter-out %.h $(UNITED),$(CXX_SOURCES)) | \
-	  xargs -n 1 -P $(JOBS) clang-tidy-22 --quiet -p $(BUILD)
+	  xargs -n 1 -P $(JOBS) clang-tidy-22 --quiet --experimental-custom-checks -p $(BUILD)
 
 # The build joins a folder's sources and precompiles MLIR's headers, which hides a missing include.
 FILES ?= $(filter lib/%,$(CXX_SOURCES))

@@ -61,6 +61,7 @@ SmallVector<Buffer> findBuffers(func::FuncOp kernel) {
   kernel.walk([&](memref::AllocOp allocation) {
     Buffer buffer{allocation, position[allocation], position[allocation], 0};
     bool isWritten = false;
+    // NOLINTNEXTLINE(custom-hash-order): any order gives the same answer
     for (Value alias : aliases.resolve(allocation))
       for (OpOperand &use : alias.getUses()) {
         auto writer = dyn_cast<DestinationStyleOpInterface>(use.getOwner());

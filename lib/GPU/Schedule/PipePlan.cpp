@@ -205,6 +205,27 @@ void PipePlan::need(Slice &slice, Value value) {
   need(slice, owner);
 }
 
+StringRef PipePlan::objectionToProducer() const {
+  auto isConsumersWork = [&](Operation *op) {
+    return piped.contains(op) ||
+           (!isa<scf::ForOp, scf::IfOp>(op) && containsOperation(op, llvm::IsaPred<tt::DotOp>));
+  };
+  auto reducesBlock = [](Operation *op) {
+    return isa<tt::ReduceOp>(op) && cast<ShapedType>(op->getOperand(0).getType()).getRank() > 1;
+  };
+  auto cannotBeRepeated = [&](Operation *op) {
+    return !isInSpan(op) && !isa<tt::LoadOp>(op) &&
+           (!isMemoryEffectFree(op) || isa<LoopLikeOpInterface>(op));
+  };
+  if (llvm::any_of(producer.operations, isConsumersWork))
+    return "an address or a branch depends on what the loop computes";
+  if (llvm::any_of(producer.operations, reducesBlock))
+    return "an address or a branch depends on a whole block";
+  if (llvm::any_of(producer.operations, cannotBeRepeated))
+    return "its addresses come from another loop or branch";
+  return "";
+}
+
 static SmallVector<Type> signatureOf(const PipePlan::Body &body) {
   SmallVector<Type> types;
   for (const PipePlan::Transfer &transfer : body.transfers) {
@@ -261,18 +282,8 @@ StringRef PipePlan::make(tt::FuncOp kernel, const SpecializeOptions &options) {
     if (ring == rings.end())
       rings.push_back(block);
   }
-  for (Operation *op : producer.operations) {
-    if (piped.contains(op) || containsOperation(op, [&](Operation *inner) {
-          return isa<tt::DotOp>(inner) && (inner == op || !isa<scf::ForOp, scf::IfOp>(op));
-        }))
-      return "an address or a branch depends on what the loop computes";
-    if (auto reduce = dyn_cast<tt::ReduceOp>(op);
-        reduce && cast<ShapedType>(reduce.getOperand(0).getType()).getRank() > 1)
-      return "an address or a branch depends on a whole block";
-    if (!isInSpan(op) && !isa<tt::LoadOp>(op) &&
-        (!isMemoryEffectFree(op) || isa<LoopLikeOpInterface>(op)))
-      return "its addresses come from another loop or branch";
-  }
+  if (objection = objectionToProducer(); !objection.empty())
+    return objection;
   for (Value result : results())
     need(consumer, result);
   for (auto &[block, plan] : bodies)

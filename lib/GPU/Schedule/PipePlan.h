@@ -72,6 +72,7 @@ private:
                           const SpecializeOptions &options);
   void need(Slice &slice, mlir::Value value);
   void need(Slice &slice, mlir::Operation *op);
+  llvm::StringRef objectionToProducer() const;
 
   llvm::DenseSet<mlir::Operation *> piped;
 };

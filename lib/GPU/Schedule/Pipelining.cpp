@@ -38,9 +38,10 @@ static int64_t bytesWorthCopying(scf::ForOp loop, const AxisInfo &axes,
   int64_t bytes = 0;
   double allowance = 0;
   for (tt::LoadOp load : loop.getOps<tt::LoadOp>()) {
-    for (Value source : backwardSliceOf({load.getPtr(), load.getMask()}))
-      if (auto earlier = source.getDefiningOp<tt::LoadOp>(); earlier && loop->isAncestor(earlier))
-        return 0;
+    if (llvm::any_of(backwardSliceOf({load.getPtr(), load.getMask()}), [&](Value source) {
+          return source.getDefiningOp<tt::LoadOp>() && loop->isAncestor(source.getDefiningOp());
+        }))
+      return 0;
     int64_t size = pointeeBytes(load.getPtr());
     if (auto type = dyn_cast<RankedTensorType>(load.getPtr().getType());
         type && cost.widthOf(load, axes) * size == kWidestAccessBytes) {

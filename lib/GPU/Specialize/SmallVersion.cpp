@@ -280,7 +280,7 @@ void SmallVersion::narrow(Block &part, IntervalAnalysis &ranges) const {
   AxisInfo axes(kernel);
   ThreadCost cost = options.costOf(axes);
   DenseMap<Value, double> usesOfDivisor;
-  DenseSet<Operation *> plain;
+  SmallVector<Operation *> plain;
   part.walk([&](Operation *op) {
     if (!isDivision(op))
       return;
@@ -290,7 +290,7 @@ void SmallVersion::narrow(Block &part, IntervalAnalysis &ranges) const {
           auto [facts, size] = along;
           return facts.contiguity == 1 && (facts.constancy == 1 || facts.constancy == size);
         })) {
-      plain.insert(op);
+      plain.push_back(op);
       usesOfDivisor[scalarBehind(op->getOperand(1))] += cost.runsOf(op);
     }
   });
