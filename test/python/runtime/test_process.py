@@ -38,7 +38,9 @@ def test_compiling_and_launching_near_the_address_limit_work_or_raise(python, tm
     settings = {"TILEWRIGHT_WAIT_SECONDS": "1", "TRITON_CACHE_DIR": str(tmp_path / "cache")}
     output = python(WITHOUT_TORCH, SQUARES, MEET, script, **settings)
     assert "no memory is left for the compiler" in output
-    assert output.endswith("True\nno memory for more programs to wait at once\n")
+    # A second thread may join the launch only when the waiting programs have taken all the memory.
+    wanted = ("more programs to wait at once", "the kernel's temporary blocks")
+    assert output.endswith(tuple(f"True\nno memory for {each}\n" for each in wanted))
 
 
 def test_two_ranks_share_an_empty_cache(python, tmp_path):
