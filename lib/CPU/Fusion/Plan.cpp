@@ -186,22 +186,8 @@ private:
     if (rows == columns || extents[columns] < kShortestRow)
       return false;
     return !costsMoreThan(op, kCostWorthDuplicating) ||
-           (extents[columns] <= kLongestShortRow && costOfInlined(op) <= kCostWorthUnrolling);
-  }
-
-  /// The cost of `op`, and of the producers that the plan computes in its loop for each lane.
-  unsigned costOfInlined(linalg::GenericOp op) {
-    auto inlinedSources = [&](Value tensor) {
-      return llvm::filter_to_vector(
-          sourceTensors(tensor.getDefiningOp<linalg::GenericOp>()), [&](Value source) {
-            linalg::GenericOp producer = elementwiseProducer(source);
-            return plan.inlined.contains(producer) && !isRegular(producer);
-          });
-    };
-    unsigned cost = 0;
-    for (Value tensor : coneOf(op.getResult(0), inlinedSources))
-      cost += ownCost(tensor.getDefiningOp<linalg::GenericOp>());
-    return cost;
+           (extents[columns] <= kLongestShortRow &&
+            !costsMoreThan(op, kCostWorthUnrolling, /*onlyInlined=*/true));
   }
 
   bool isWriteBetween(Operation *first, Operation *last) {
@@ -223,17 +209,20 @@ private:
     return address.isOpaque() ? tuning.gatherCost : 1;
   }
 
-  bool costsMoreThan(linalg::GenericOp op, unsigned limit) {
-    llvm::SmallSetVector<Operation *, 8> cone;
-    cone.insert(op);
+  /// Whether `op` and the irregular producers behind it cost more than `limit` in each lane. With
+  /// `onlyInlined`, only those count that the plan computes in its loop.
+  bool costsMoreThan(linalg::GenericOp op, unsigned limit, bool onlyInlined = false) {
+    auto counts = [&](Value source) {
+      linalg::GenericOp producer = elementwiseProducer(source);
+      return producer && !isRegular(producer) && (!onlyInlined || plan.inlined.contains(producer));
+    };
     unsigned cost = 0;
-    for (size_t next = 0; next < cone.size() && cost <= limit; ++next) {
-      auto member = cast<linalg::GenericOp>(cone[next]);
-      cost += ownCost(member);
-      for (Value source : sourceTensors(member))
-        if (auto producer = elementwiseProducer(source); producer && !isRegular(producer))
-          cone.insert(producer);
-    }
+    coneOf(op.getResult(0), [&](Value tensor) -> SmallVector<Value> {
+      auto member = tensor.getDefiningOp<linalg::GenericOp>();
+      if ((cost += ownCost(member)) > limit)
+        return {};
+      return llvm::filter_to_vector(sourceTensors(member), counts);
+    });
     return cost > limit;
   }
 

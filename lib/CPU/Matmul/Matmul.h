@@ -50,6 +50,9 @@ struct RegisterBlock {
   /// The elements, or groups, along K that one step of the sum takes.
   int64_t depth = 1;
 
+  /// The columns of a block that sums along K. `addLanes` is written for this number.
+  static constexpr int64_t kColumnsAlongK = 4;
+
   static RegisterBlock of(mlir::linalg::LinalgOp matmul, const Target &target);
 };
 

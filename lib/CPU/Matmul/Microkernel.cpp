@@ -272,7 +272,7 @@ RegisterBlock RegisterBlock::of(linalg::LinalgOp matmul, const Target &target) {
   int64_t height = dot ? dot->rows : 1;
   int64_t width = target.vectorBits / elementBits(matmul.getDpsInits()[0].getType()) / height;
   if (isTransposed(matmul, 1))
-    return {target.vectorRegisters / 8, 4, 1, 4, width};
+    return {target.vectorRegisters / 8, kColumnsAlongK, 1, kColumnsAlongK, width};
   int64_t vectors = std::min<int64_t>(llvm::divideCeil(sums[1], width), target.vectorRegisters / 8);
   // Beside the accumulators, registers hold a row of the right operand and an element of the left.
   int64_t spare = target.vectorRegisters - vectors - 2;

@@ -125,7 +125,7 @@ static bool sumsAlongK(linalg::LinalgOp matmul, int64_t group, const Target &tar
   ArrayRef<int64_t> sums = shapeOf(matmul->getResult(0)).take_back(2);
   int64_t lanes = target.vectorBits / elementBits(matmul->getResult(0).getType());
   return source && source.getParentBlock() == matmul->getBlock() && lanes >= 4 &&
-         sums[0] <= target.tuning.mostRowsAlongK && sums[1] % 4 == 0 &&
+         sums[0] <= target.tuning.mostRowsAlongK && sums[1] % RegisterBlock::kColumnsAlongK == 0 &&
          shapeOf(source).back() % (2 * lanes * group) == 0;
 }
 
