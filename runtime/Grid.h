@@ -6,6 +6,7 @@
 #include "FloatMode.h"
 #include "Futex.h"
 #include "Launch.h"
+#include "RowLocks.h"
 
 namespace tilewright::runtime {
 
@@ -55,6 +56,7 @@ struct Launch {
   Scheduler *scheduler = nullptr;
   /// A bit for each pool of kept tiles that this thread has used.
   uint32_t startedPools = 0;
+  LockFreeSpan lockFreeSpan = {};
 
   /// Runs programs with this thread's scratch memory, or with the given one.
   void run(Grid::Chunk chunk);

@@ -52,8 +52,10 @@ void tw_runtime_observe(tilewright::runtime::Launch *launch, const char *value, 
 void tw_runtime_advance(tilewright::runtime::Launch *launch);
 
 /// `tw.lock` and `tw.unlock`, for the bytes from `first` to `last`.
-void tw_runtime_lock(uint64_t first, uint64_t last, uint64_t later);
+int32_t tw_runtime_lock(uint64_t first, uint64_t last, uint64_t later);
 void tw_runtime_unlock(uint64_t first, uint64_t last);
+/// A kernel whose atomics take no lock calls this first.
+void tw_runtime_begin_lock_free(tilewright::runtime::Launch *launch);
 
 /// `tw.recall`, for a `pool` below 32. Gives twice the number of the slot for `key`, and one more
 /// if the tile is there already. Slots count from 1, and 0 is for a tile that is not worth keeping.

@@ -25,9 +25,10 @@ AtomicRef::AtomicRef(Emitter &b, Value address, Type type)
     : b(b), type(type), bits(b.getIntegerType(8 * bytesOf(type))),
       pointer(LLVM::IntToPtrOp::create(b, b.getType<LLVM::LLVMPointerType>(), address)) {}
 
-Value AtomicRef::update(tt::RMWOp operation, Value value, Ordering ordering) {
+Value AtomicRef::update(tt::RMWOp operation, Value value, Ordering ordering, bool isVolatile) {
   if (operation == tt::RMWOp::FADD && (type.isF32() || type.isF64()))
-    return LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::fadd, pointer, value, ordering);
+    return LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::fadd, pointer, value, ordering,
+                                     /*syncscope=*/StringRef(), /*alignment=*/0, isVolatile);
   if (operation == tt::RMWOp::FADD)
     return addBySwapping(value, ordering);
   return decode(LLVM::AtomicRMWOp::create(b, integerOperationOf(operation), pointer, encode(value),

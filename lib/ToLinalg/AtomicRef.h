@@ -7,6 +7,9 @@
 
 namespace tilewright {
 
+inline constexpr auto isAtomic =
+    llvm::IsaPred<mlir::LLVM::AtomicRMWOp, mlir::LLVM::AtomicCmpXchgOp>;
+
 /// Volatile and atomic access to one element, or to an aligned vector of floats that one swap can
 /// hold. Memory has it as an integer of whole bytes, since LLVM lacks some of Triton's floats.
 class AtomicRef {
@@ -17,8 +20,8 @@ public:
   AtomicRef(Emitter &b, Value address, mlir::Type type);
 
   Value readVolatile() { return decode(readBits()); }
-  /// These give the old value.
-  Value update(tt::RMWOp operation, Value value, Ordering ordering);
+  /// These give the old value. No lock may stand in for an addition that `isVolatile`.
+  Value update(tt::RMWOp operation, Value value, Ordering ordering, bool isVolatile = false);
   Value compareAndSwap(Value expected, Value value, Ordering ordering);
 
 private:

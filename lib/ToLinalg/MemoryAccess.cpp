@@ -59,7 +59,8 @@ Converted convertMemoryAccess(Emitter &b, Operation *op) {
                     [&](ValueRange in) {
                       return ifLive(b, in[2], b.zero(element), [&] {
                         return AtomicRef(b, in[0], element)
-                            .update(update.getAtomicRmwOp(), in[1], orderingOf(update.getSem()));
+                            .update(update.getAtomicRmwOp(), in[1], orderingOf(update.getSem()),
+                                    /*isVolatile=*/update.getScope() == tt::MemSyncScope::SYSTEM);
                       });
                     });
   auto swap = cast<tt::AtomicCASOp>(op);

@@ -101,11 +101,12 @@ static void explainLoop(linalg::GenericOp op) {
   }
   if (auto write = firstInBody<tw::WriteOp>(op))
     addStep(labelOf(write.getLoc()));
-  // A store alone, or a block that is only filled or copied, is not worth a remark.
-  if (steps.empty() || (steps.size() == 1 && op.getNumResults() == 0))
+  // A store alone, a single lane, or a block that is only filled or copied is not worth a remark.
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  if (steps.empty() || (steps.size() == 1 && op.getNumResults() == 0) ||
+      ShapedType::getNumElements(extents) == 1)
     return;
   // A reduction may take several rows in each step.
-  SmallVector<int64_t> extents = op.getStaticLoopRanges();
   if (op.getNumReductionLoops() != 0)
     extents[reductionAxis(op)] *=
         std::max<int64_t>(1, llvm::range_size(op.getOps<tw::CombineOp>()));
@@ -160,6 +161,11 @@ static void markAccesses(linalg::GenericOp op, int64_t &count) {
 }
 
 void explainLoops(func::FuncOp kernel) {
+  // What a row falls back on seldom runs.
+  for (tw::LockOp lock : findOperations<tw::LockOp>(kernel))
+    for (Operation *user : lock->getUsers())
+      if (auto branch = dyn_cast<scf::IfOp>(user))
+        branch.getElseRegion().getBlocks().clear();
   dropPrefetches(kernel);
   int64_t accesses = 0;
   kernel.walk([&](Operation *op) {

@@ -14,9 +14,6 @@ struct Addition {
   mlir::Value address, amount, mask;
 };
 
-inline constexpr auto isAtomic =
-    llvm::IsaPred<mlir::LLVM::AtomicRMWOp, mlir::LLVM::AtomicCmpXchgOp>;
-
 /// The addition that is all that `op` does, straight from its operands; or else null.
 mlir::LLVM::AtomicRMWOp soleAddition(mlir::linalg::GenericOp op);
 

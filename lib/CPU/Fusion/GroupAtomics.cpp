@@ -4,6 +4,7 @@
 #include "CPU/Fusion/Additions.h"
 #include "CPU/Fusion/Transforms.h"
 #include "Dialect/Generics.h"
+#include "Dialect/TW/Ops.h"
 #include "ToLinalg/AtomicRef.h"
 #include "Transforms/Utils.h"
 
@@ -83,6 +84,9 @@ void group(linalg::GenericOp op, const Target &target) {
 } // namespace
 
 void groupAtomics(func::FuncOp kernel, const Target &target) {
+  // The atomics that remain under locks seldom run.
+  if (containsOperation(kernel, llvm::IsaPred<tw::LockOp>))
+    return;
   kernel.walk([&](linalg::GenericOp op) {
     if (containsOperation(op, isAtomic))
       explain(op.getLoc(), "lane by lane", "vectors cannot be atomic");

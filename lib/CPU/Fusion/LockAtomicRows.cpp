@@ -9,6 +9,7 @@
 #include "CPU/Prefetch/TilePrefetcher.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
+#include "ToLinalg/AtomicRef.h"
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -37,7 +38,7 @@ bool hasNarrowIndex(Value address) {
 
 bool addsLongRows(linalg::GenericOp op, const Tuning &tuning) {
   LLVM::AtomicRMWOp update = op ? soleAddition(op) : nullptr;
-  if (!update || op.getNumLoops() == 0 || op.getNumLoops() > 2)
+  if (!update || update.getVolatile_() || op.getNumLoops() == 0 || op.getNumLoops() > 2)
     return false;
   Value address = update.getPtr().getDefiningOp()->getOperand(0);
   LaneTerm term = StrideAnalysis().along(address, op.getNumLoops() - 1);
@@ -57,22 +58,40 @@ Value addressAt(Emitter &b, Value row, int64_t lane) {
                                    Values(rank, b.index(0)));
 }
 
-/// `row` holds blocks of one row. `later` is the address of a row to prefetch, or null.
-void addUnderLock(Emitter &b, Addition row, Value later) {
+Values addInVectors(Emitter &b, Addition row, Value lookahead) {
   ArrayRef<int64_t> shape = shapeOf(row.address);
   Type element = getElementTypeOrSelf(row.amount);
-  Value first = addressAt(b, row.address, 0);
-  Value last = b.add(addressAt(b, row.address, shape.back() - 1), elementBytes(element) - 1);
-  Value lookahead = later ? b.sub(later, first) : Value();
-  tw::LockOp::create(b, first, last, later);
   Value sums = mapLanes(b, shape, {row.address, row.amount, row.mask}, [&](ValueRange in) {
     Value old = tw::ReadOp::create(b, element, in[0], in[2], b.zero(element), lookahead);
     return Values{arith::AddFOp::create(b, old, in[1])};
   })[0];
-  mapLanes(b, shape, {sums, row.address, row.mask}, [&](ValueRange in) {
+  return mapLanes(b, shape, {sums, row.address, row.mask}, [&](ValueRange in) {
     tw::WriteOp::create(b, in[0], in[1], in[2]);
     return Values();
   });
+}
+
+Values addByAtomics(Emitter &b, Addition row) {
+  return mapLanes(b, shapeOf(row.address), {row.address, row.amount, row.mask}, [&](ValueRange in) {
+    return b.branch(in[2], {}, [&] {
+      AtomicRef(b, in[0], in[1].getType())
+          .update(tt::RMWOp::FADD, in[1], LLVM::AtomicOrdering::monotonic);
+      return Values();
+    });
+  });
+}
+
+/// `emitRow` gives blocks of one row. `later` is the address of a row to prefetch, or null.
+void addUnderLock(Emitter &b, function_ref<Addition()> emitRow, Value later) {
+  Addition row = emitRow();
+  Value first = addressAt(b, row.address, 0);
+  Value last = b.add(addressAt(b, row.address, shapeOf(row.address).back() - 1),
+                     elementBytes(row.amount.getType()) - 1);
+  Value lookahead = later ? b.sub(later, first) : Value();
+  b.branch(
+      tw::LockOp::create(b, b.getI1Type(), first, last, later), {},
+      [&] { return addInVectors(b, emitRow(), lookahead); },
+      [&] { return addByAtomics(b, emitRow()); });
   tw::UnlockOp::create(b, first, last);
 }
 
@@ -93,7 +112,7 @@ void lockRows(linalg::GenericOp op, const Target &target) {
   if (extents.size() == 1) {
     Values first{b.index(0)};
     std::optional<Forecast::Move> move = Forecast{first, first, kRowsAhead}.of(b, op, lane.address);
-    addUnderLock(b, all, move ? move->to : Value());
+    addUnderLock(b, [&] { return all; }, move ? move->to : Value());
     return op.erase();
   }
 
@@ -110,8 +129,9 @@ void lockRows(linalg::GenericOp op, const Target &target) {
     prefetcher.emitShare(b, index, b.index(extents[0]));
     auto row = [&](Value block) { return rowOf(b, block, 0, index); };
     Value ahead = arith::MinSIOp::create(b, b.add(index, kRowsAhead), b.index(extents[0] - 1));
-    addUnderLock(b, {row(all.address), row(all.amount), row(all.mask)},
-                 addressAt(b, rowOf(b, all.address, 0, ahead), 0));
+    addUnderLock(
+        b, [&] { return Addition{row(all.address), row(all.amount), row(all.mask)}; },
+        addressAt(b, rowOf(b, all.address, 0, ahead), 0));
     return Values();
   });
   op.erase();

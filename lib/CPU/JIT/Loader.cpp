@@ -23,6 +23,7 @@ void *findKernelSymbol(const std::string &name) {
       {"tw_check_hint", reinterpret_cast<void *>(tw_check_hint)},
       {"tw_check_scalar", reinterpret_cast<void *>(tw_check_scalar)},
       {"tw_runtime_advance", reinterpret_cast<void *>(tw_runtime_advance)},
+      {"tw_runtime_begin_lock_free", reinterpret_cast<void *>(tw_runtime_begin_lock_free)},
       {"tw_runtime_fail", reinterpret_cast<void *>(tw_runtime_fail)},
       {"tw_runtime_fail_with", reinterpret_cast<void *>(tw_runtime_fail_with)},
       {"tw_runtime_lock", reinterpret_cast<void *>(tw_runtime_lock)},

@@ -1,5 +1,8 @@
 #include "CPU/ToLLVM/LowerToLlvm.h"
+#include "Dialect/TW/Ops.h"
 #include "KernelAbi.h"
+#include "ToLinalg/AtomicRef.h"
+#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -44,6 +47,8 @@ void adoptEntrySignature(func::FuncOp kernel, int64_t scratchBytes) {
   for (auto [argument, value] : llvm::zip_equal(old, values))
     argument.replaceAllUsesWith(value);
   body.eraseArguments(0, old.size());
+  if (containsOperation(kernel, isAtomic) && !containsOperation(kernel, llvm::IsaPred<tw::LockOp>))
+    callRuntime(b, "tw_runtime_begin_lock_free", given.back());
 
   b.setInsertionPoint(body.getTerminator());
   // Without a fence, streaming stores might become visible only after the thread says it is done.

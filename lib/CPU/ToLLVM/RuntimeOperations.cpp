@@ -111,7 +111,9 @@ private:
   void lower(tw::LockOp op) {
     if (!op.getLater())
       op.getLaterMutable().assign(op.getFirst());
-    replaceWithCall(op, "tw_runtime_lock");
+    Value answer = callRuntime(b, "tw_runtime_lock", op->getOperands(), b.getI32Type());
+    op.replaceAllUsesWith(b.compare(Emitter::Predicate::ne, answer, 0));
+    op.erase();
   }
   void lower(tw::UnlockOp op) { replaceWithCall(op, "tw_runtime_unlock"); }
 

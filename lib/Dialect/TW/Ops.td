@@ -169,9 +169,11 @@ def TW_LockOp : TW_Op<"lock", [MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "Waits until no other thread has locked any byte from `first` to `last`";
   let description = [{
     Until its `tw.unlock`, a program may neither wait, poll nor lock again. `later` is a hint that
-    this address will be locked soon.
+    this address will be locked soon. The lock `is_exclusive` unless another launch is running
+    atomics that take no lock. Then only atomics may update the bytes.
   }];
   let arguments = (ins I64:$first, I64:$last, Optional<I64>:$later);
+  let results = (outs I1:$is_exclusive);
   let assemblyFormat = "$first `,` $last (`later` $later^)? attr-dict";
 }
 

@@ -4,10 +4,13 @@
 !pointers = tensor<64x!tt.ptr<f32>>
 
 // CHECK-LABEL: func.func @row
-// CHECK:       tw.lock %[[FIRST:.*]], %[[LAST:.*]]
+// CHECK:       %[[EXCLUSIVE:.*]] = tw.lock %[[FIRST:.*]], %[[LAST:.*]]
+// CHECK:       scf.if %[[EXCLUSIVE]]
 // CHECK:         tw.read
 // CHECK:         arith.addf
 // CHECK:         tw.write
+// CHECK:       } else {
+// CHECK:         llvm.atomicrmw fadd
 // CHECK:       tw.unlock %[[FIRST]], %[[LAST]]
 // CHECK-NOT:   llvm.atomicrmw
 tt.func @row(%x: !tt.ptr<f32>, %v: !floats) {
@@ -15,6 +18,18 @@ tt.func @row(%x: !tt.ptr<f32>, %v: !floats) {
   %xs = tt.splat %x : !tt.ptr<f32> -> !pointers
   %xi = tt.addptr %xs, %i : !pointers, tensor<64xi32>
   %old = tt.atomic_rmw fadd, relaxed, gpu, %xi, %v : (!pointers, !floats) -> !floats
+  tt.return
+}
+
+// Another process would not see the lock.
+// CHECK-LABEL: func.func @row_of_the_system
+// CHECK-NOT:   tw.lock
+// CHECK:       llvm.atomicrmw volatile fadd
+tt.func @row_of_the_system(%x: !tt.ptr<f32>, %v: !floats) {
+  %i = tt.make_range {start = 0 : i32, end = 64 : i32} : tensor<64xi32>
+  %xs = tt.splat %x : !tt.ptr<f32> -> !pointers
+  %xi = tt.addptr %xs, %i : !pointers, tensor<64xi32>
+  %old = tt.atomic_rmw fadd, relaxed, sys, %xi, %v : (!pointers, !floats) -> !floats
   tt.return
 }
 

@@ -3,6 +3,8 @@
 Values are small integers wherever they can be, so that any order of summation gives the same.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 import triton
@@ -180,6 +182,28 @@ def test_overlapping_rows_of_atomics_share_their_locks(n, programs):
     for start in range(0, 5005, 1001):
         want[start : start + n] += programs // 5
     assert x.equal(want)
+
+
+@triton.jit(do_not_specialize=["trips"])
+def keep_adding(x, trips, N: tl.constexpr, SCOPE: tl.constexpr):
+    i = tl.arange(0, N)
+    for _ in range(trips):
+        tl.atomic_add(x + i, 1.0, i != 3, scope=SCOPE)
+
+
+@pytest.mark.parametrize(("n", "scope"), [(1, "gpu"), (16, "gpu"), (64, "sys")])
+def test_locked_rows_lose_no_atomic_of_another_launch(n, scope):
+    x, launches, trips = torch.zeros(64), 20, 10_000
+
+    def add(n, scope, trips):
+        for _ in range(launches):
+            keep_adding[(1,)](x, trips, n, scope)
+
+    with ThreadPoolExecutor(2) as pool:
+        for each in (0, trips):  # the first round compiles
+            list(pool.map(add, (64, n), ("gpu", scope), (each, each)))
+    i = torch.arange(64)
+    assert x.equal(launches * trips * (1.0 + (i < n)) * (i != 3))
 
 
 def test_a_row_of_atomics_may_wrap_onto_itself():
