@@ -98,8 +98,10 @@ def SimplifyExactConversionsPass : KernelPass<"tw-simplify-exact-conversions", "
   let summary = "Mark the conversions to 16-bit floats that need less than a full rounding";
   let description = [{
     Takes TTIR. An integer that provably fits, as a quantized weight does, is converted to f32, and
-    then narrowed by an `arith.truncf` that is marked `tw.exact`. Arithmetic uses the f32. A rounding
-    to bf16 whose NaNs can only come from bf16 is marked `tw.short_nans`, and need not test for them.
+    then narrowed by an `arith.truncf` that is marked `tw.exact`. Arithmetic uses the f32. The same
+    holds for sums of such integers, and for a dot's operand that is one times a broadcast bf16 scale,
+    which is rounded by its f32 arithmetic. A rounding to bf16 whose NaNs can only come from bf16 is
+    marked `tw.short_nans`, and need not test for them.
   }];
 }
 

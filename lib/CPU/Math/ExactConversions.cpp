@@ -2,6 +2,7 @@
 #include "Analysis/Origins.h"
 #include "CPU/Math/Conversions.h"
 #include "CPU/Math/ExpandMath.h"
+#include "CPU/Math/ScaledIntegers.h"
 #include "Dialect/Emitter.h"
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TW/Attributes.h"
@@ -28,6 +29,49 @@ static bool hasShortNans(Value value) {
   });
 }
 
+/// A bound on the magnitude of `value`, if it is a whole number that no step has rounded.
+static std::optional<uint64_t> boundOfWhole(Value value, IntervalAnalysis &ranges, int depth = 0) {
+  constexpr int kDeepest = 8;
+  Operation *op = value.getDefiningOp();
+  if (!op || depth > kDeepest)
+    return std::nullopt;
+  auto boundOf = [&](unsigned operand) {
+    return boundOfWhole(op->getOperand(operand), ranges, depth + 1);
+  };
+  std::optional<uint64_t> bound;
+  if (APFloat number(0.0); matchPattern(value, m_ConstantFloat(&number)) && number.isInteger()) {
+    bound = static_cast<uint64_t>(std::min(std::abs(number.convertToDouble()), 0x1p62));
+  } else if (isa<arith::SIToFPOp, arith::UIToFPOp>(op)) {
+    ConstantIntRanges range = ranges.of(op->getOperand(0));
+    bound = isa<arith::UIToFPOp>(op)
+                ? range.umax().getLimitedValue()
+                : llvm::APIntOps::umax(range.smin().abs(), range.smax().abs()).getLimitedValue();
+  } else if (isa<arith::ExtFOp, arith::TruncFOp, tt::BroadcastOp, tt::ExpandDimsOp, tt::SplatOp>(
+                 op)) {
+    bound = boundOf(0);
+  } else if (isa<arith::AddFOp, arith::SubFOp>(op)) {
+    if (std::optional<uint64_t> left = boundOf(0), right = left ? boundOf(1) : left; right)
+      bound = *left + *right;
+  }
+  unsigned digits = cast<FloatType>(getElementTypeOrSelf(value)).getFPMantissaWidth();
+  return bound <= uint64_t{1} << std::min(digits, 24U) ? bound : std::nullopt;
+}
+
+/// Has `op` compute in f32, and give a narrowing that changes nothing.
+static void computeInF32(Operation *op) {
+  Emitter b(op);
+  Type type = op->getResult(0).getType(), wideType = withElement(type, b.getF32Type());
+  SmallVector<Value> operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+    return operand.getType() == type ? b.createOrFold<arith::ExtFOp>(wideType, operand) : operand;
+  });
+  Operation *wide = b.clone(*op);
+  wide->setOperands(operands);
+  wide->getResult(0).setType(wideType);
+  auto narrow = arith::TruncFOp::create(b, type, wide->getResult(0));
+  narrow->setAttr(tw::kExact, b.getUnitAttr());
+  replaceOperation(op, narrow.getResult());
+}
+
 void simplifyExactConversions(ModuleOp module) {
   module.walk([](arith::TruncFOp op) {
     if (getElementTypeOrSelf(op.getIn()).isF32() && getElementTypeOrSelf(op).isBF16() &&
@@ -35,26 +79,22 @@ void simplifyExactConversions(ModuleOp module) {
       op->setAttr(tw::kShortNans, UnitAttr::get(op.getContext()));
   });
 
+  // Only floats are replaced, so the ranges of integers stay valid.
   IntervalAnalysis ranges;
-  SmallVector<Operation *> exact = findOperations(module, [&](Operation *op) {
-    if (!isa<arith::SIToFPOp, arith::UIToFPOp>(op) || elementBits(op->getOperand(0).getType()) > 64)
-      return false;
-    auto to = cast<FloatType>(getElementTypeOrSelf(op->getResult(0)));
-    if (to.getWidth() != 16)
-      return false;
-    int64_t largest = int64_t{1} << to.getFPMantissaWidth();
-    return isa<arith::SIToFPOp>(op) ? ranges.isWithin(op->getOperand(0), -largest, largest)
-                                    : ranges.of(op->getOperand(0)).umax().ule(largest);
-  });
-  for (Operation *op : exact) {
-    Emitter b(op);
-    Type type = op->getResult(0).getType();
-    Value wide = b.clone(*op)->getResult(0);
-    wide.setType(withElement(type, b.getF32Type()));
-    auto narrow = arith::TruncFOp::create(b, type, wide);
-    narrow->setAttr(tw::kExact, b.getUnitAttr());
-    replaceOperation(op, narrow.getResult());
-  }
+  for (tt::DotOp dot : findOperations<tt::DotOp>(module))
+    for (OpOperand &operand : dot->getOpOperands().take_front(2))
+      simplifyScaledInteger(operand.get(), [&](Value code) {
+        return boundOfWhole(code, ranges).value_or(UINT64_MAX) <= 256;
+      });
+  llvm::for_each(
+      findOperations(module,
+                     [&](Operation *op) {
+                       return isa<arith::SIToFPOp, arith::UIToFPOp, arith::AddFOp, arith::SubFOp>(
+                                  op) &&
+                              elementBits(op->getResult(0).getType()) == 16 &&
+                              boundOfWhole(op->getResult(0), ranges);
+                     }),
+      computeInF32);
 }
 
 } // namespace tilewright

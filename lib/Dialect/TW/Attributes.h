@@ -22,7 +22,7 @@ inline constexpr llvm::StringLiteral kBorrowed = "tw.borrowed";
 /// On an `arith.truncf` from f32 to bf16: if the operand is a NaN, its lower half is zero.
 inline constexpr llvm::StringLiteral kShortNans = "tw.short_nans";
 
-/// On an `arith.truncf` from f32: the narrow type holds the operand exactly, and it is no NaN.
+/// On an `arith.truncf` from f32: the operand needs no rounding, and is no signalling NaN.
 inline constexpr llvm::StringLiteral kExact = "tw.exact";
 
 /// On an `scf.for` that comes before a tiled matmul: it only prefetches. Its trips should alternate

@@ -33,3 +33,35 @@ tt.func @nans(%code: i32, %narrow: bf16, %wide: f32) -> (bf16, bf16) {
   %second = arith.truncf %unknown : f32 to bf16
   tt.return %first, %second : bf16, bf16
 }
+
+// CHECK-LABEL: tt.func @differences
+// CHECK:       %[[WIDE:.*]] = arith.subf %{{.*}} : f32
+// CHECK:       arith.truncf %[[WIDE]] {tw.exact} : f32 to bf16
+// CHECK:       arith.subf %{{.*}} : bf16
+tt.func @differences(%byte: i8) -> (bf16, bf16) {
+  %near = arith.constant 128.0 : bf16
+  %far = arith.constant 129.0 : bf16
+  %code = arith.sitofp %byte : i8 to bf16
+  %fits = arith.subf %code, %near : bf16
+  %rounds = arith.subf %code, %far : bf16
+  tt.return %fits, %rounds : bf16, bf16
+}
+
+// The left operand is also returned, so its zeros must keep their signs.
+// CHECK-LABEL: tt.func @scaled_operand
+// CHECK:       %[[LEFT:.*]] = arith.mulf %{{.*}} : tensor<8x8xbf16>
+// CHECK:       %[[FIRST:.*]] = arith.mulf %[[CODE:.*]], %{{[0-9]+}} : tensor<8x8xf32>
+// CHECK:       %[[SECOND:.*]] = arith.mulf %[[CODE]], %{{.*}} fastmath<contract>
+// CHECK:       %[[WEIGHT:.*]] = arith.subf %[[FIRST]], %[[SECOND]] fastmath<contract>
+// CHECK:       %[[RIGHT:.*]] = arith.truncf %[[WEIGHT]] {tw.exact}
+// CHECK:       tt.dot %[[LEFT]], %[[RIGHT]]
+!narrow = tensor<8x8xbf16>
+!wide = tensor<8x8xf32>
+tt.func @scaled_operand(%bytes: tensor<8x8xi8>, %row: tensor<1x8xbf16>, %sums: !wide) -> (!narrow, !wide) {
+  %codes = arith.sitofp %bytes : tensor<8x8xi8> to !narrow
+  %scales = tt.broadcast %row : tensor<1x8xbf16> -> !narrow
+  %left = arith.mulf %codes, %scales : !narrow
+  %right = arith.mulf %scales, %codes : !narrow
+  %product = tt.dot %left, %right, %sums : !narrow * !narrow -> !wide
+  tt.return %left, %product : !narrow, !wide
+}

@@ -145,6 +145,49 @@ def test_an_integer_is_rounded_unless_it_fits(dtype, mask):
     assert out.equal(torch.stack((weights, (weights.float() - zero).to(dtype)), 1))
 
 
+@triton.jit(do_not_specialize=["rows"])
+def pick_weights(picks, codes, scales, out, rows, steps, FORM: tl.constexpr):
+    """With ones on the diagonal of `picks`, the rows of `out` are those of the weights."""
+    i, n = tl.arange(0, 16), tl.program_id(0) * 64 + tl.arange(0, 64)
+    width = tl.num_programs(0) * 64
+    acc = tl.zeros((16, 64), tl.float32)
+    for _ in range(steps):
+        code, scale = tl.load(codes + i[:, None] * width + n) & 511, tl.load(scales + n)
+        if FORM == "narrow":
+            weights = (code - 256).to(tl.bfloat16) * scale
+        elif FORM == "wide":
+            weights = (scale.to(tl.float32) * (code - 256)).to(tl.bfloat16)
+        else:
+            weights = ((code // 4).to(tl.bfloat16) - 64) * scale
+        acc += tl.dot(tl.load(picks + i[:, None] * 16 + i), weights)
+    tl.store(out + i[:, None] * width + n, acc, i[:, None] < rows)
+
+
+@pytest.mark.parametrize("form", ["narrow", "wide", "float zero"])
+def test_scaled_integers_are_rounded_at_each_level(level, form):
+    def weights(codes, scales, rows):
+        out, picks = torch.empty(rows, len(scales)), torch.eye(16, dtype=torch.bfloat16)
+        pick_weights[(len(scales) // 64,)](picks, codes, scales, out, rows, 1, form)
+        exact = (codes // 4 - 64 if form == "float zero" else codes - 256)[:rows] * scales.float()
+        return out, exact.bfloat16().float()
+
+    # Every code meets every fraction, in one live row and in many.
+    torch.manual_seed(0)
+    column = torch.arange(512 * 128, dtype=torch.int32)
+    codes = (column + torch.arange(16, dtype=torch.int32)[:, None]) % 512
+    powers = 2.0 ** torch.randint(-126, 99, column.shape) * (column % 3 % 2 * 2 - 1)
+    for rows in (1, 16):
+        assert torch.equal(*weights(codes, ((1 + column // 512 / 128) * powers).bfloat16(), rows))
+
+    extremes = torch.tensor([2.0**101, -(2.0**118), 0, torch.nan]).repeat(16).bfloat16()
+    torch.testing.assert_close(
+        *weights(codes[:, 200:264].contiguous(), extremes, 16), atol=0, rtol=0, equal_nan=True
+    )
+    ones, out = torch.ones(16, 64, dtype=torch.bfloat16), torch.empty(1, 64)
+    pick_weights[(1,)](ones, 300 * ones.int(), -torch.inf * ones, out, 1, 1, form)
+    assert out.isneginf().all()
+
+
 @pytest.mark.parametrize(
     ("dtype", "sign"), [(torch.int32, 1), (torch.int32, -1), (torch.uint32, 1)]
 )
