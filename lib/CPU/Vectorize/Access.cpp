@@ -3,6 +3,7 @@
 #include "CPU/Prefetch/Lines.h"
 #include "CPU/Vectorize/Shuffles.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -87,7 +88,8 @@ private:
     int64_t size = access.width * bytes;
     if (!access.lookahead || isReversed || 2 * size < Target::kCacheLineBytes)
       return;
-    if (access.isShortRow)
+    // Steps of half a line come by every line anyway.
+    if (access.isShortRow && size >= Target::kCacheLineBytes)
       prefetchRow(b, at, access.lookahead, size);
     else
       prefetchLines(b, at, access.lookahead, size);
@@ -148,7 +150,9 @@ private:
     Value origin = access.ramp->origin;
     if (access.live) {
       origin = b.select(access.live, origin, access.filler);
-      stride = b.select(access.live, stride, b.i64(0));
+      // A constant stride saves a multiplication in each step, if the filler is long enough for it.
+      if (!access.isShortRow || getConstantIntValue(stride) != bytes)
+        stride = b.select(access.live, stride, b.i64(0));
     }
     return memory.pointer(origin, b.mul(b.add(access.lane, lanes), stride));
   }

@@ -14,7 +14,7 @@ public:
   using Value = mlir::Value;
 
   /// The bytes after `filledWith` that may be read.
-  static constexpr int64_t kFillerReach = 512;
+  static constexpr int64_t kFillerReach = 1024;
 
   MemoryEmitter(Emitter &b, const Target &target) : b(b), target(target) {}
 

@@ -15,6 +15,7 @@ using Holds = LaneTerm::Holds;
 using Predicate = Emitter::Predicate;
 
 static constexpr int64_t kLongestRowOfFewLines = 1024; // bytes
+static_assert(kLongestRowOfFewLines <= MemoryEmitter::kFillerReach);
 
 Values Step::emit(ValueRange accumulators) {
   Values next;
