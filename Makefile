@@ -36,6 +36,8 @@ UNITED := $(shell grep -L '^using namespace llvm;' $(filter lib/%.cpp test/unit/
 FORMATTED := $(CXX_SOURCES) $(wildcard examples/*/*.c)
 
 export PATH := $(BIN):$(PATH)
+# pip compiles nothing, so without bytecode each child process of a test would parse PyTorch anew.
+unexport PYTHONDONTWRITEBYTECODE
 export TRITON_CACHE_DIR ?= $(CURDIR)/build/triton-cache
 export TORCHINDUCTOR_CACHE_DIR ?= $(CURDIR)/build/inductor-cache
 
