@@ -348,7 +348,8 @@ def TileStripsPass : CpuPass<"tw-tile-strips"> {
   let summary = "Tile each generic to one strip, and each transposition to a few cache lines";
   let description = [{
     A strip runs along one axis. Matmuls are left alone. No `affine.apply` remains. A sum of short
-    rows in a loop prefetches the tiles of a later trip, a share with each row.
+    rows in a loop prefetches the tiles of a later trip, a share with each row. A few long rows that a
+    loop walks along are cut into pieces, and take turns.
   }];
 }
 

@@ -41,27 +41,19 @@ public:
 
   /// Lets `steps` iterations or programs pass for `op`. A `while` has no counter to advance.
   void advance(Operation *op, int64_t steps) {
-    auto count = [&](Value counter, Value step) {
-      outside.known[counter] = {counter, b.add(counter, b.mul(step, steps))};
-    };
     auto kernel = op->getParentOfType<func::FuncOp>();
     while ((op = op->getParentOfType<LoopLikeOpInterface>())) {
       auto loop = dyn_cast<scf::ForOp>(op);
       if (!loop)
         return;
       if (isProgramLoop(loop) && loop.getNumRegionIterArgs() != 0)
-        return count(loop.getRegionIterArg(0), b.integer(b.getI32Type(), 1));
-      if (std::optional<APInt> trips = loop.getStaticTripCount(); trips && trips->ule(kFewTrips))
-        continue;
-      count(loop.getInductionVar(), loop.getStep());
-      for (BlockArgument state : loop.getRegionIterArgs())
-        if (Value step = incrementOf(loop, state); step && loop.isDefinedOutsideOfLoop(step))
-          count(state, step);
-      return;
+        return count(loop.getRegionIterArg(0), b.integer(b.getI32Type(), 1), b.i64(steps));
+      if (std::optional<APInt> trips = loop.getStaticTripCount(); !trips || trips->ugt(kFewTrips))
+        return advanceWithCarry(loop, b.i64(steps));
     }
     if (kernel.getNumArguments() >= kGridArguments) {
       Value program = kernel.getArguments().take_back(kGridArguments).front();
-      count(program, b.integer(program.getType(), 1));
+      count(program, b.integer(program.getType(), 1), b.i64(steps));
     }
   }
 
@@ -75,6 +67,33 @@ public:
   }
 
 private:
+  void count(Value counter, Value step, Value steps) {
+    outside.known[counter] = {counter,
+                              b.add(counter, b.mul(step, b.resize(steps, step.getType())))};
+  }
+
+  void count(scf::ForOp loop, Value steps) {
+    count(loop.getInductionVar(), loop.getStep(), steps);
+    for (BlockArgument state : loop.getRegionIterArgs())
+      if (Value step = incrementOf(loop, state); step && loop.isDefinedOutsideOfLoop(step))
+        count(state, step, steps);
+  }
+
+  /// Past its end, `loop` starts over in the next trip of a loop directly around it. Otherwise each
+  /// run of it would begin without prefetches, and end with useless ones.
+  void advanceWithCarry(scf::ForOp loop, Value steps) {
+    auto outer = dyn_cast<scf::ForOp>(loop->getParentOp());
+    if (!outer || isProgramLoop(outer))
+      return count(loop, steps);
+    auto wide = [&](Value value) { return b.resize(value, b.getI64Type()); };
+    Value step = wide(loop.getStep()), end = wide(loop.getUpperBound());
+    Value trips = b.createOrFold<arith::CeilDivSIOp>(b.sub(end, wide(loop.getLowerBound())), step);
+    Value carries = b.compare(Emitter::Predicate::sge,
+                              b.add(wide(loop.getInductionVar()), b.mul(step, steps)), end);
+    count(loop, b.select(carries, b.sub(steps, trips), steps));
+    count(outer, b.resize(carries, b.getI64Type(), /*isSigned=*/false));
+  }
+
   /// What cannot be recomputed, such as the result of a branch, is taken to stay as it is.
   Change ofScalar(Value value) {
     Operation *source = value.getDefiningOp();

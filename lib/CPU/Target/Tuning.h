@@ -21,8 +21,9 @@ struct Tuning {
   /// Two rows of this size stay in the second level of the cache.
   int64_t cachedRowBytes = 128 << 10;
 
-  /// A loop that walks along the rows of a matrix takes this many at a time.
-  int64_t streamedRows = 4;
+  /// A loop that walks along the rows of a matrix takes this many at a time, and reads so many
+  /// bytes of each in turn.
+  int64_t streamedRows = 4, turnBytes = 256;
   /// From this many lanes on, a lock costs less than a compare-and-swap for every few.
   int64_t shortestLockedRow = 32;
 

@@ -63,6 +63,19 @@ static LogicalResult tileAndPrefetch(IRRewriter &rewriter, linalg::GenericOp op,
   return success();
 }
 
+/// Memory serves a few streams fastest if they take short turns. Gives the lanes of a turn, if `op`
+/// is a step along such streams; or 0.
+static int64_t lanesInTurn(linalg::GenericOp op, const Tuning &tuning) {
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  auto loop = op->getParentOfType<scf::ForOp>();
+  auto read = firstInBody<tw::ReadOp>(op);
+  if (!loop || isProgramLoop(loop) || !read || !isElementwise(op) || extents.size() != 2 ||
+      extents[0] != tuning.streamedRows)
+    return 0;
+  int64_t lanes = tuning.turnBytes / elementBytes(read.getType());
+  return extents[1] > lanes && extents[1] % lanes == 0 ? lanes : 0;
+}
+
 static LogicalResult tileGeneric(IRRewriter &rewriter, linalg::GenericOp op, const Target &target) {
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
   if (extents.empty())
@@ -74,6 +87,8 @@ static LogicalResult tileGeneric(IRRewriter &rewriter, linalg::GenericOp op, con
     axis = longest - extents.begin();
   if (axis == 1 && sumsShortRows(op, target.tuning))
     return tileAndPrefetch(rewriter, op, target);
+  if (int64_t lanes = axis == 1 ? lanesInTurn(op, target.tuning) : 0)
+    return tileAxes(rewriter, op, {{1, lanes}}, /*interchange=*/{1, 0});
   return tileAxes(rewriter, op, {{axis, extents[axis]}});
 }
 

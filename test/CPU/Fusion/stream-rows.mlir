@@ -1,4 +1,6 @@
 // RUN: tilewright-opt %s --tw-triton-to-linalg=lane-wise --tw-order-loops --tw-stream-rows | FileCheck %s
+// RUN: sed s/64/128/g %s | tilewright-opt --tw-triton-to-linalg=lane-wise --tw-order-loops --tw-stream-rows \
+// RUN:   --tw-fuse-generics --tw-prefetch-rows --tw-tile-strips | FileCheck %s --check-prefix=LATER
 
 !lanes = tensor<32x64xi32>
 !floats = tensor<32x64xf32>
@@ -11,6 +13,17 @@
 // CHECK:       tw.combine
 // CHECK:       tensor.insert
 // CHECK-NOT: tensor<32x64xf32>
+
+// Near the end of its rows, the loop prefetches the next four. Long pieces of rows take turns.
+// LATER: scf.for %[[GROUP:[^ ]*]] = {{.*}} -> (tensor<32xf32>)
+// LATER:   scf.for {{.*}} -> (tensor<4x{{[0-9]+}}xf32>)
+// LATER:     %[[CARRIES:.*]] = arith.cmpi sge
+// LATER:     arith.extui %[[CARRIES]]
+// LATER:     arith.addi %[[GROUP]],
+// LATER:     scf.for {{.*}} step %c64
+// LATER:       scf.for {{.*}} to %c4
+// LATER:         outs({{.*}} : tensor<1x64xf32>)
+// LATER:           tw.read {{.*}} lookahead
 tt.func @row_sums(%x: !tt.ptr<f32>, %n: i32) -> tensor<32xf32> {
   %zero = arith.constant 0 : i32
   %step = arith.constant 64 : i32
