@@ -12,7 +12,17 @@ from tilewright.backend.compiler import LEVELS
 pytestmark = pytest.mark.usefixtures("on_cpu")
 
 
-def test_compiling_and_launching_near_the_address_limit_work_or_raise(python, tmp_path):
+# A second thread may join the launch only when the waiting programs have taken all the memory.
+@pytest.mark.parametrize(
+    ("threads", "shortages"),
+    [
+        ("1", ["more programs to wait at once"]),
+        ("2", ["more programs to wait at once", "the kernel's temporary blocks"]),
+    ],
+)
+def test_compiling_and_launching_near_the_address_limit_work_or_raise(
+    python, tmp_path, threads, shortages
+):
     script = """
         import mmap, resource
 
@@ -36,11 +46,9 @@ def test_compiling_and_launching_near_the_address_limit_work_or_raise(python, tm
         check()
     """
     settings = {"TILEWRIGHT_WAIT_SECONDS": "1", "TRITON_CACHE_DIR": str(tmp_path / "cache")}
-    output = python(WITHOUT_TORCH, SQUARES, MEET, script, **settings)
+    output = python(WITHOUT_TORCH, SQUARES, MEET, script, TILEWRIGHT_THREADS=threads, **settings)
     assert "no memory is left for the compiler" in output
-    # A second thread may join the launch only when the waiting programs have taken all the memory.
-    wanted = ("more programs to wait at once", "the kernel's temporary blocks")
-    assert output.endswith(tuple(f"True\nno memory for {each}\n" for each in wanted))
+    assert output.endswith(tuple(f"True\nno memory for {each}\n" for each in shortages))
 
 
 def test_two_ranks_share_an_empty_cache(python, tmp_path):
