@@ -3,7 +3,7 @@
 #include "CPU/Math/Conversions.h"
 #include "CPU/Math/ExpandMath.h"
 #include "CPU/Math/ScaledIntegers.h"
-#include "Dialect/Emitter.h"
+#include "CPU/Math/Widening.h"
 #include "Dialect/TT/Ops.h"
 #include "Dialect/TW/Attributes.h"
 #include "Transforms/Utils.h"
@@ -57,21 +57,6 @@ static std::optional<uint64_t> boundOfWhole(Value value, IntervalAnalysis &range
   return bound <= uint64_t{1} << std::min(digits, 24U) ? bound : std::nullopt;
 }
 
-/// Has `op` compute in f32, and give a narrowing that changes nothing.
-static void computeInF32(Operation *op) {
-  Emitter b(op);
-  Type type = op->getResult(0).getType(), wideType = withElement(type, b.getF32Type());
-  SmallVector<Value> operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
-    return operand.getType() == type ? b.createOrFold<arith::ExtFOp>(wideType, operand) : operand;
-  });
-  Operation *wide = b.clone(*op);
-  wide->setOperands(operands);
-  wide->getResult(0).setType(wideType);
-  auto narrow = arith::TruncFOp::create(b, type, wide->getResult(0));
-  narrow->setAttr(tw::kExact, b.getUnitAttr());
-  replaceOperation(op, narrow.getResult());
-}
-
 void simplifyExactConversions(ModuleOp module) {
   module.walk([](arith::TruncFOp op) {
     if (getElementTypeOrSelf(op.getIn()).isF32() && getElementTypeOrSelf(op).isBF16() &&
@@ -86,15 +71,16 @@ void simplifyExactConversions(ModuleOp module) {
       simplifyScaledInteger(operand.get(), [&](Value code) {
         return boundOfWhole(code, ranges).value_or(UINT64_MAX) <= 256;
       });
-  llvm::for_each(
-      findOperations(module,
-                     [&](Operation *op) {
-                       return isa<arith::SIToFPOp, arith::UIToFPOp, arith::AddFOp, arith::SubFOp>(
-                                  op) &&
-                              elementBits(op->getResult(0).getType()) == 16 &&
-                              boundOfWhole(op->getResult(0), ranges);
-                     }),
-      computeInF32);
+  auto isExact = [&](Operation *op) {
+    return isa<arith::SIToFPOp, arith::UIToFPOp, arith::AddFOp, arith::SubFOp>(op) &&
+           elementBits(op->getResult(0).getType()) == 16 && boundOfWhole(op->getResult(0), ranges);
+  };
+  for (Operation *op : findOperations(module, isExact)) {
+    Emitter b(op);
+    auto operands =
+        llvm::map_to_vector(op->getOperands(), [&](Value x) { return widenToF32(b, x); });
+    replaceByExactNarrowing(b, op, cloneInF32(b, op, operands));
+  }
 }
 
 } // namespace tilewright

@@ -10,10 +10,9 @@
 
 #include "CPU/Math/ScaledIntegers.h"
 
-#include "Dialect/Emitter.h"
+#include "Analysis/Origins.h"
+#include "CPU/Math/Widening.h"
 #include "Dialect/TT/Ops.h"
-#include "Dialect/TW/Attributes.h"
-#include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -32,38 +31,27 @@ struct Scale {
   SmallVector<Operation *> spreads;
 
   static std::optional<Scale> of(Value value) {
-    Scale scale;
-    bool isShared = false;
-    for (Operation *op;
-         op = value.getDefiningOp(),
-         isa_and_nonnull<arith::ExtFOp, tt::BroadcastOp, tt::SplatOp, tt::ExpandDimsOp>(op);
-         value = op->getOperand(0)) {
-      isShared |= isa<tt::BroadcastOp, tt::SplatOp>(op);
-      if (!isa<arith::ExtFOp>(op))
-        scale.spreads.push_back(op);
-    }
-    scale.source = value;
-    return isShared && getElementTypeOrSelf(value).isBF16() ? std::optional(scale) : std::nullopt;
+    auto isFollowed = llvm::IsaPred<arith::ExtFOp, tt::BroadcastOp, tt::SplatOp, tt::ExpandDimsOp>;
+    SmallVector<Value> chain = llvm::to_vector(coneOf(value, operandsIf(isFollowed)));
+    Scale scale{chain.pop_back_val(), {}};
+    for (Value step : chain)
+      if (!step.getDefiningOp<arith::ExtFOp>())
+        scale.spreads.push_back(step.getDefiningOp());
+    bool isShared = llvm::any_of(scale.spreads, llvm::IsaPred<tt::BroadcastOp, tt::SplatOp>);
+    return isShared && getElementTypeOrSelf(scale.source).isBF16() ? std::optional(scale)
+                                                                   : std::nullopt;
   }
 
   /// Spreads the f32 `value` in the same way.
   Value spread(Emitter &b, Value value) const {
-    for (Operation *op : llvm::reverse(spreads)) {
-      Operation *copy = b.clone(*op);
-      copy->setOperand(0, value);
-      value = copy->getResult(0);
-      value.setType(withElement(value.getType(), b.getF32Type()));
-    }
+    for (Operation *op : llvm::reverse(spreads))
+      value = cloneInF32(b, op, value);
     return value;
   }
 };
 
 Value emitRoundedProduct(Emitter &b, Value code, const Scale &scale) {
-  auto toF32 = [&](Value value) {
-    Type type = withElement(value.getType(), b.getF32Type());
-    return type == value.getType() ? value : arith::ExtFOp::create(b, type, value);
-  };
-  Value factor = toF32(scale.source);
+  Value factor = widenToF32(b, scale.source);
   auto number = [&](double value) -> Value {
     TypedAttr scalar = b.getF32FloatAttr(static_cast<float>(value));
     auto shape = dyn_cast<ShapedType>(factor.getType());
@@ -74,7 +62,7 @@ Value emitRoundedProduct(Emitter &b, Value code, const Scale &scale) {
   Value shifted = b.select(fits, arith::MulFOp::create(b, factor, number(65536)), number(0));
   Value sum = arith::AddFOp::create(b, shifted, factor);
 
-  code = toF32(code);
+  code = widenToF32(b, code);
   constexpr auto kMayFuse = arith::FastMathFlags::contract;
   Value first = arith::MulFOp::create(b, code, scale.spread(b, sum));
   Value second = arith::MulFOp::create(b, code, scale.spread(b, shifted), kMayFuse);
@@ -95,10 +83,8 @@ void simplifyScaledInteger(Value operand, function_ref<bool(Value)> isSmallInteg
     std::optional<Scale> scale = Scale::of(product->getOperand(side));
     if (Value code = product->getOperand(1 - side); scale && isSmallInteger(code)) {
       Emitter b(product);
-      auto narrow =
-          arith::TruncFOp::create(b, operand.getType(), emitRoundedProduct(b, code, *scale));
-      narrow->setAttr(tw::kExact, b.getUnitAttr());
-      return replaceOperation(operand.getDefiningOp(), narrow.getResult());
+      return replaceByExactNarrowing(b, operand.getDefiningOp(),
+                                     emitRoundedProduct(b, code, *scale));
     }
   }
 }

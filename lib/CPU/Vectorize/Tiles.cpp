@@ -33,12 +33,16 @@ FailureOr<SmallVector<scf::ForOp>> tileAxes(RewriterBase &rewriter, linalg::Lina
   return llvm::map_to_vector(tiled->loops, [](Operation *loop) { return cast<scf::ForOp>(loop); });
 }
 
+static bool isRepeatedInProgram(Operation *op) {
+  auto loop = op->getParentOfType<scf::ForOp>();
+  return loop && !isProgramLoop(loop);
+}
+
 /// Whether `op` sums short rows in each trip of a loop, as a thin matmul does. A `lookahead` serves
 /// those badly: it is repeated in each vector, and one that feeds `op` would come in a burst.
 static bool sumsShortRows(linalg::GenericOp op, const Tuning &tuning) {
-  auto loop = op->getParentOfType<scf::ForOp>();
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
-  return loop && !isProgramLoop(loop) && extents.size() == 2 && firstInBody<tw::CombineOp>(op) &&
+  return isRepeatedInProgram(op) && extents.size() == 2 && firstInBody<tw::CombineOp>(op) &&
          reductionAxis(op) == 0 && extents[0] > 1 && extents[1] > 1 &&
          extents[1] <= tuning.longestSummedRow;
 }
@@ -67,9 +71,8 @@ static LogicalResult tileAndPrefetch(IRRewriter &rewriter, linalg::GenericOp op,
 /// is a step along such streams; or 0.
 static int64_t lanesInTurn(linalg::GenericOp op, const Tuning &tuning) {
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
-  auto loop = op->getParentOfType<scf::ForOp>();
   auto read = firstInBody<tw::ReadOp>(op);
-  if (!loop || isProgramLoop(loop) || !read || !isElementwise(op) || extents.size() != 2 ||
+  if (!isRepeatedInProgram(op) || !read || !isElementwise(op) || extents.size() != 2 ||
       extents[0] != tuning.streamedRows)
     return 0;
   int64_t lanes = tuning.turnBytes / elementBytes(read.getType());
