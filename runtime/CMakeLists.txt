@@ -2,7 +2,7 @@
 # programs, so it may call the C library alone: neither LLVM nor the C++ library.
 add_library(tilewright_runtime STATIC Builtins.cpp Clock.cpp Failure.cpp Fiber.cpp Futex.cpp
   Grid.cpp KeptTiles.cpp Launch.cpp NarrowFloats.cpp Print.cpp Processor.cpp Quota.cpp
-  RowLocks.cpp Scheduler.cpp Scratch.cpp Standalone.cpp ThreadPool.cpp Threads.cpp)
+  RowLocks.cpp Scheduler.cpp Scratch.cpp Sharing.cpp Standalone.cpp ThreadPool.cpp Threads.cpp)
 target_include_directories(tilewright_runtime PUBLIC .)
 target_compile_options(tilewright_runtime PRIVATE -fno-exceptions)
 target_link_libraries(tilewright_runtime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

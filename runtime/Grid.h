@@ -57,6 +57,8 @@ struct Launch {
   /// A bit for each pool of kept tiles that this thread has used.
   uint32_t startedPools = 0;
   LockFreeSpan lockFreeSpan = {};
+  /// A bit for each buffer of `tw.lock` that this thread has asked about, and for the private ones.
+  uint32_t knownBuffers = 0, privateBuffers = 0;
 
   /// Runs programs with this thread's scratch memory, or with the given one.
   void run(Grid::Chunk chunk);

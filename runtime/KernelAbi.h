@@ -26,6 +26,9 @@ inline constexpr int64_t kScratchAlignment = 64;
 inline constexpr int32_t kMostKeptTiles = 1024, kLongestTileKey = 32;
 inline constexpr int64_t kTileDirectoryBytes = 140 << 10;
 
+/// The limit of `tw_runtime_lock`.
+inline constexpr int32_t kMostLockedBuffers = 32;
+
 /// How `tw_runtime_print` reads its `bits`. Integers arrive extended, and floats as a double.
 enum class PrintKind : int32_t { Nothing, Signed, Unsigned, Float, Hex };
 
@@ -52,7 +55,8 @@ void tw_runtime_observe(tilewright::runtime::Launch *launch, const char *value, 
 void tw_runtime_advance(tilewright::runtime::Launch *launch);
 
 /// `tw.lock` and `tw.unlock`, for the bytes from `first` to `last`.
-int32_t tw_runtime_lock(uint64_t first, uint64_t last, uint64_t later);
+int32_t tw_runtime_lock(tilewright::runtime::Launch *launch, int32_t buffer, uint64_t first,
+                        uint64_t last, int32_t isFirstLive, uint64_t later);
 void tw_runtime_unlock(uint64_t first, uint64_t last);
 /// A kernel whose atomics take no lock calls this first.
 void tw_runtime_begin_lock_free(tilewright::runtime::Launch *launch);

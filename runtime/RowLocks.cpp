@@ -3,6 +3,7 @@
 #include "RowLocks.h"
 
 #include "Grid.h"
+#include "Sharing.h"
 
 #include <algorithm>
 #include <memory>
@@ -67,7 +68,8 @@ using namespace tilewright::runtime;
 
 void tw_runtime_begin_lock_free(Launch *launch) { launch->lockFreeSpan.begin(); }
 
-int32_t tw_runtime_lock(uint64_t first, uint64_t last, uint64_t later) {
+int32_t tw_runtime_lock(Launch *launch, int32_t buffer, uint64_t first, uint64_t last,
+                        int32_t isFirstLive, uint64_t later) {
   if (!hasEverLocked.load())
     hasEverLocked = true;
   // Another core is likely to have held that lock last.
@@ -76,7 +78,13 @@ int32_t tw_runtime_lock(uint64_t first, uint64_t last, uint64_t later) {
     while (isHeld.exchange(1) != 0)
       isHeld.awaitChange(1);
   });
-  return lockFreeSpans.load() == 0 ? 1 : 0;
+  // Another process, or another mapping in this one, would take other locks.
+  uint32_t bit = 1U << buffer;
+  if (!(launch->knownBuffers & bit) && isFirstLive) {
+    launch->knownBuffers |= bit;
+    launch->privateBuffers |= isPrivateMemory(first) ? bit : 0;
+  }
+  return (launch->privateBuffers & bit) && lockFreeSpans.load() == 0 ? 1 : 0;
 }
 
 void tw_runtime_unlock(uint64_t first, uint64_t last) {

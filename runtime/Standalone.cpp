@@ -3,6 +3,7 @@
 
 #include "Launch.h"
 #include "Processor.h"
+#include "RowLocks.h"
 #include "Threads.h"
 
 #include <dlfcn.h>
@@ -27,6 +28,9 @@ extern "C" const char *tw_runtime_launch(KernelEntry entry, int64_t scratchBytes
   pthread_once(&once, prepare);
   Kernel kernel{.entry = entry, .scratchBytes = scratchBytes, .mayWait = mayWait != 0};
   kernel.nanosecondsPerProgram = std::atomic_ref(*programTime).load();
+  // The program may hold other copies of the runtime, which know nothing of this one's locks.
+  LockFreeSpan span;
+  span.begin();
   const char *failure = launch(kernel, grid, arguments);
   std::atomic_ref(*programTime).store(kernel.nanosecondsPerProgram, std::memory_order_relaxed);
   return failure;

@@ -156,9 +156,9 @@ def SpecializeSingleTripsPass : KernelPass<"tw-specialize-single-trips"> {
 def LockAtomicRowsPass : CpuPass<"tw-lock-atomic-rows"> {
   let summary = "Add each long row of an atomic addition in vectors, under a lock";
   let description = [{
-    The rows must be contiguous floats whose old values are unused. Every atomic of the kernel must
-    be such, and not volatile, or none is changed. Under a lock that is not exclusive, the row is
-    still added by atomics. Takes generics that are not fused.
+    The rows must be contiguous floats of one argument, whose old values are unused. Every atomic of
+    the kernel must be such, and not volatile, or none is changed. Under a lock that is not
+    exclusive, the row is still added by atomics. Takes generics that are not fused.
   }];
 }
 

@@ -43,10 +43,10 @@ void addGroup(Emitter &b, ArrayRef<Addition> lanes, LLVM::AtomicOrdering orderin
   });
 }
 
-void group(linalg::GenericOp op, const Target &target) {
+bool group(linalg::GenericOp op, const Target &target) {
   LLVM::AtomicRMWOp update = soleAddition(op);
   if (!update || op.getNumLoops() == 0)
-    return;
+    return false;
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
   unsigned axis = innermostAxis(extents);
   int64_t bytes = elementBytes(update.getType()), size = target.widestSwapBytes / bytes;
@@ -54,9 +54,8 @@ void group(linalg::GenericOp op, const Target &target) {
   LaneTerm term = StrideAnalysis().along(address, axis);
   if (size < 2 || extents[axis] % size != 0 || term.isOpaque() ||
       term.stride.value_or(bytes) != bytes)
-    return;
+    return false;
 
-  explain(op.getLoc(), "lane by lane", "adjacent lanes share a compare-and-swap");
   Emitter b(op);
   Value mask = additionOf(b, op, update).mask;
   extents[axis] /= size;
@@ -79,18 +78,20 @@ void group(linalg::GenericOp op, const Target &target) {
     return Values();
   });
   op.erase();
+  return true;
 }
 
 } // namespace
 
 void groupAtomics(func::FuncOp kernel, const Target &target) {
-  // The atomics that remain under locks seldom run.
-  if (containsOperation(kernel, llvm::IsaPred<tw::LockOp>))
-    return;
+  // The atomics that remain under locks seldom run, so the user is not told of them.
+  bool hasLocks = containsOperation(kernel, llvm::IsaPred<tw::LockOp>);
   kernel.walk([&](linalg::GenericOp op) {
-    if (containsOperation(op, isAtomic))
-      explain(op.getLoc(), "lane by lane", "vectors cannot be atomic");
-    group(op, target);
+    Location where = op.getLoc();
+    if (!hasLocks && containsOperation(op, isAtomic))
+      explain(where, "lane by lane", "vectors cannot be atomic");
+    if (group(op, target) && !hasLocks)
+      explain(where, "lane by lane", "adjacent lanes share a compare-and-swap");
   });
 }
 

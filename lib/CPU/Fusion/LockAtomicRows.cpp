@@ -1,5 +1,6 @@
 #include "Analysis/Bodies.h"
 #include "Analysis/Origins.h"
+#include "Analysis/Provenance.h"
 #include "Analysis/Stride.h"
 #include "CPU/Explain/Remarks.h"
 #include "CPU/Fusion/Additions.h"
@@ -9,6 +10,7 @@
 #include "CPU/Prefetch/TilePrefetcher.h"
 #include "Dialect/Generics.h"
 #include "Dialect/TW/Ops.h"
+#include "KernelAbi.h"
 #include "ToLinalg/AtomicRef.h"
 #include "Transforms/Utils.h"
 
@@ -48,11 +50,18 @@ bool addsLongRows(linalg::GenericOp op, const Tuning &tuning) {
          term.stride == elementBytes(update.getType()) && !hasNarrowIndex(address);
 }
 
+/// The argument of the kernel into whose memory `op` adds, or null.
+Value bufferOf(linalg::GenericOp op) {
+  Value address = soleAddition(op).getPtr().getDefiningOp()->getOperand(0);
+  auto base = dyn_cast_if_present<BlockArgument>(baseOfAddress(address));
+  return base && isa<func::FuncOp>(base.getOwner()->getParentOp()) ? base : Value();
+}
+
 Value rowOf(Emitter &b, Value block, int axis, Value index) {
   return Slice::of({{block, axis}})->emit(b, index, 1).roots[0];
 }
 
-Value addressAt(Emitter &b, Value row, int64_t lane) {
+Value laneOf(Emitter &b, Value row, int64_t lane) {
   int rank = std::ssize(shapeOf(row));
   return tensor::ExtractOp::create(b, rowOf(b, row, rank - 1, b.index(lane)),
                                    Values(rank, b.index(0)));
@@ -82,20 +91,20 @@ Values addByAtomics(Emitter &b, Addition row) {
 }
 
 /// `emitRow` gives blocks of one row. `later` is the address of a row to prefetch, or null.
-void addUnderLock(Emitter &b, function_ref<Addition()> emitRow, Value later) {
+void addUnderLock(Emitter &b, int32_t buffer, function_ref<Addition()> emitRow, Value later) {
   Addition row = emitRow();
-  Value first = addressAt(b, row.address, 0);
-  Value last = b.add(addressAt(b, row.address, shapeOf(row.address).back() - 1),
+  Value first = laneOf(b, row.address, 0);
+  Value last = b.add(laneOf(b, row.address, shapeOf(row.address).back() - 1),
                      elementBytes(row.amount.getType()) - 1);
   Value lookahead = later ? b.sub(later, first) : Value();
   b.branch(
-      tw::LockOp::create(b, b.getI1Type(), first, last, later), {},
+      tw::LockOp::create(b, b.getI1Type(), first, last, laneOf(b, row.mask, 0), later, buffer), {},
       [&] { return addInVectors(b, emitRow(), lookahead); },
       [&] { return addByAtomics(b, emitRow()); });
   tw::UnlockOp::create(b, first, last);
 }
 
-void lockRows(linalg::GenericOp op, const Target &target) {
+void lockRows(linalg::GenericOp op, int32_t buffer, const Target &target) {
   constexpr int64_t kRowsAhead = 4;
   explain(op.getLoc(), "", "each row is added under a lock");
   Emitter b(op);
@@ -112,7 +121,7 @@ void lockRows(linalg::GenericOp op, const Target &target) {
   if (extents.size() == 1) {
     Values first{b.index(0)};
     std::optional<Forecast::Move> move = Forecast{first, first, kRowsAhead}.of(b, op, lane.address);
-    addUnderLock(b, [&] { return all; }, move ? move->to : Value());
+    addUnderLock(b, buffer, [&] { return all; }, move ? move->to : Value());
     return op.erase();
   }
 
@@ -130,8 +139,8 @@ void lockRows(linalg::GenericOp op, const Target &target) {
     auto row = [&](Value block) { return rowOf(b, block, 0, index); };
     Value ahead = arith::MinSIOp::create(b, b.add(index, kRowsAhead), b.index(extents[0] - 1));
     addUnderLock(
-        b, [&] { return Addition{row(all.address), row(all.amount), row(all.mask)}; },
-        addressAt(b, rowOf(b, all.address, 0, ahead), 0));
+        b, buffer, [&] { return Addition{row(all.address), row(all.amount), row(all.mask)}; },
+        laneOf(b, rowOf(b, all.address, 0, ahead), 0));
     return Values();
   });
   op.erase();
@@ -144,9 +153,14 @@ void lockAtomicRows(func::FuncOp kernel, const Target &target) {
   auto atomics = llvm::map_to_vector(findOperations(kernel, isAtomic), [](Operation *atomic) {
     return atomic->getParentOfType<linalg::GenericOp>();
   });
-  if (llvm::all_of(atomics, [&](linalg::GenericOp op) { return addsLongRows(op, target.tuning); }))
-    for (linalg::GenericOp op : atomics)
-      lockRows(op, target);
+  llvm::DenseMap<Value, int32_t> buffers;
+  SmallVector<int32_t> numbers;
+  for (linalg::GenericOp op : atomics)
+    if (Value buffer = addsLongRows(op, target.tuning) ? bufferOf(op) : Value())
+      numbers.push_back(buffers.try_emplace(buffer, buffers.size()).first->second);
+  if (numbers.size() == atomics.size() && buffers.size() <= runtime::kMostLockedBuffers)
+    for (auto [op, number] : llvm::zip_equal(atomics, numbers))
+      lockRows(op, number, target);
   eraseUnusedOperations(kernel);
 }
 

@@ -109,9 +109,11 @@ private:
   void lower(tw::ObserveOp op) { replaceWithCall(op, "tw_runtime_observe", launch); }
   void lower(tw::AdvanceOp op) { replaceWithCall(op, "tw_runtime_advance", launch); }
   void lower(tw::LockOp op) {
-    if (!op.getLater())
-      op.getLaterMutable().assign(op.getFirst());
-    Value answer = callRuntime(b, "tw_runtime_lock", op->getOperands(), b.getI32Type());
+    Value later = op.getLater() ? op.getLater() : op.getFirst();
+    Value isLive = b.resize(op.getIsLive(), b.getI32Type(), /*isSigned=*/false);
+    Value answer = callRuntime(
+        b, "tw_runtime_lock",
+        {launch, i32(op.getBuffer()), op.getFirst(), op.getLast(), isLive, later}, b.getI32Type());
     op.replaceAllUsesWith(b.compare(Emitter::Predicate::ne, answer, 0));
     op.erase();
   }

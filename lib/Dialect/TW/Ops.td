@@ -169,12 +169,15 @@ def TW_LockOp : TW_Op<"lock", [MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "Waits until no other thread has locked any byte from `first` to `last`";
   let description = [{
     Until its `tw.unlock`, a program may neither wait, poll nor lock again. `later` is a hint that
-    this address will be locked soon. The lock `is_exclusive` unless another launch is running
-    atomics that take no lock. Then only atomics may update the bytes.
+    this address will be locked soon. The lock `is_exclusive` unless the memory may be shared, or
+    another launch is running atomics that take no lock. Then only atomics may update the bytes.
+    Locks with one `buffer` number are for one argument's memory. Whether that is shared is asked of
+    the first byte, if it `is_live`: a masked lane may point anywhere.
   }];
-  let arguments = (ins I64:$first, I64:$last, Optional<I64>:$later);
+  let arguments = (ins I64:$first, I64:$last, I1:$is_live, Optional<I64>:$later,
+                       ConfinedAttr<I32Attr, [IntNonNegative, IntMaxValue<31>]>:$buffer);
   let results = (outs I1:$is_exclusive);
-  let assemblyFormat = "$first `,` $last (`later` $later^)? attr-dict";
+  let assemblyFormat = "$first `,` $last `,` $is_live `of` $buffer (`later` $later^)? attr-dict";
 }
 
 def TW_UnlockOp : TW_Op<"unlock", [MemoryEffects<[MemRead, MemWrite]>]> {

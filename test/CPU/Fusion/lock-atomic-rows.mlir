@@ -4,7 +4,7 @@
 !pointers = tensor<64x!tt.ptr<f32>>
 
 // CHECK-LABEL: func.func @row
-// CHECK:       %[[EXCLUSIVE:.*]] = tw.lock %[[FIRST:.*]], %[[LAST:.*]]
+// CHECK:       %[[EXCLUSIVE:.*]] = tw.lock %[[FIRST:.*]], %[[LAST:.*]], %{{.*}} of 0
 // CHECK:       scf.if %[[EXCLUSIVE]]
 // CHECK:         tw.read
 // CHECK:         arith.addf
@@ -43,5 +43,18 @@ tt.func @row_and_scalar(%x: !tt.ptr<f32>, %v: !floats, %w: f32) {
   %xi = tt.addptr %xs, %i : !pointers, tensor<64xi32>
   %old = tt.atomic_rmw fadd, relaxed, gpu, %xi, %v : (!pointers, !floats) -> !floats
   %one = tt.atomic_rmw fadd, relaxed, gpu, %x, %w : (!tt.ptr<f32>, f32) -> f32
+  tt.return
+}
+
+// One of the two might be shared memory.
+// CHECK-LABEL: func.func @row_of_either_buffer
+// CHECK-NOT:   tw.lock
+// CHECK:       llvm.atomicrmw fadd
+tt.func @row_of_either_buffer(%x: !tt.ptr<f32>, %y: !tt.ptr<f32>, %c: i1, %v: !floats) {
+  %i = tt.make_range {start = 0 : i32, end = 64 : i32} : tensor<64xi32>
+  %z = arith.select %c, %x, %y : !tt.ptr<f32>
+  %zs = tt.splat %z : !tt.ptr<f32> -> !pointers
+  %zi = tt.addptr %zs, %i : !pointers, tensor<64xi32>
+  %old = tt.atomic_rmw fadd, relaxed, gpu, %zi, %v : (!pointers, !floats) -> !floats
   tt.return
 }

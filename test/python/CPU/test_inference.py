@@ -3,6 +3,8 @@
 Values are small integers wherever they can be, so that any order of summation gives the same.
 """
 
+import mmap
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -247,6 +249,27 @@ def test_locked_rows_lose_no_atomic_of_another_launch(n, scope):
             list(pool.map(add, (64, n), ("gpu", scope), (each, each)))
     i = torch.arange(64)
     assert x.equal(launches * trips * (1.0 + (i < n)) * (i != 3))
+
+
+@triton.jit(do_not_specialize=["trips", "astray"])
+def add_after_a_masked_row(x, trips, astray):
+    for trip in range(trips):
+        tl.atomic_add(x + tl.where(trip == 0, astray, 0) + tl.arange(0, 64), 1.0, trip > 0)
+
+
+def test_locked_rows_lose_no_addition_through_another_mapping():
+    file, private, trips = os.memfd_create("rows"), torch.ones(64), 300_000
+    os.ftruncate(file, mmap.PAGESIZE)
+    views = [torch.frombuffer(mmap.mmap(file, 0), dtype=torch.float32) for _ in range(2)]
+    os.close(file)
+
+    def add(x, trips):
+        add_after_a_masked_row[(1,)](x, trips, (private.data_ptr() - x.data_ptr()) // 4)
+
+    with ThreadPoolExecutor(2) as pool:
+        for each in (0, trips + 1):  # the first round compiles
+            list(pool.map(add, views, (each, each)))
+    assert views[0][:64].eq(2 * trips).all()
 
 
 def test_a_row_of_atomics_may_wrap_onto_itself():

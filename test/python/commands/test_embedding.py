@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,11 @@ def meet(arrived):
     tl.atomic_add(arrived, 1)
     while tl.atomic_add(arrived, 0) < tl.num_programs(0):
         pass
+
+@triton.jit
+def add_rows(x, trips):
+    for _ in range(trips):
+        tl.atomic_add(x + tl.arange(0, 64), 1.0)
 
 @triton.jit
 def narrow(x, DTYPE: tl.constexpr):
@@ -222,6 +228,15 @@ def test_two_kernels_share_threads_unless_their_runtimes_differ(aot, other_relea
         run("cc", "-std=c99", *STRICT, "main.c", *libraries, "-lm", "-o", "main")
         before, after = re.findall(r"Threads:\t(\d+)", run("./main", TILEWRIGHT_THREADS="3"))
         assert int(after) - int(before) == workers
+
+
+def test_the_atomics_of_two_libraries_lose_no_addition(aot):
+    x, trips, names = np.zeros(64, np.float32), 300_000, ("one", "other")
+    for name in names:
+        assert aot("add_rows", "*fp32,i32", "--name", name) == 0
+    with ThreadPoolExecutor(2) as pool:
+        errors = pool.map(lambda launch: launch(1, 1, 1, address(x), trips), [*map(load, names)])
+    assert not any(errors) and (x == 2 * trips).all()
 
 
 def test_a_deadlock_of_pipes_is_an_error(aot):
