@@ -6,7 +6,8 @@
 //     group 1   | softmax  | P·V  Q·K   | softmax  | P·V  Q·K
 //
 // Warps `i` and `i + 4` share a tensor core, and an mbarrier whose phase says whose turn it is. No
-// result depends on turns, so a warp gives up waiting after a while, and nothing can deadlock.
+// result depends on turns, so a warp gives up waiting after a while, and nothing can deadlock. It
+// then has no turn to pass on: each phase ends only by the warp that has seen it begin.
 
 #include "GPU/Pipes/Turns.h"
 
@@ -84,9 +85,10 @@ std::optional<SharedMemory> takeTurns(Emitter &b, tw::WarpSpecializeOp op) {
   auto passBefore = [&](Operation *next) {
     Emitter here(next);
     runPtx(here,
-           ".reg .pred one; elect.sync _|one, 0xffffffff; "
+           ".reg .pred one, mine; mbarrier.test_wait.parity.shared::cta.b64 mine, [$1], $2; "
+           "elect.sync _|one, 0xffffffff; and.pred one, one, mine; "
            "@one mbarrier.arrive.shared::cta.b64 _, [$1];",
-           barrier);
+           {barrier, parity});
   };
   for (ArrayRef<Operation *> mmas : llvm::make_second_range(iterations)) {
     passBefore(mmas.front()->getNextNode());
