@@ -12,6 +12,7 @@ _SHORT = (torch.float16, torch.bfloat16)
 # A GPU sums all these in fp32. So do we: the CPU's own fp16 is also far slower.
 _PRODUCTS = {"__matmul__", "addmm", "baddbmm", "bmm", "einsum", "linear", "matmul", "mm"}
 _LAYERS = {"cross_entropy", "nll_loss", "layer_norm", "group_norm", "rms_norm"}
+_SCALED_BLOCK = 128
 # CUDA's autocast gives fp32 for these, and the CPU's does not.
 _AUTOCAST_TO_FP32 = set(
     """__pow__ __rpow__ __rdiv__ __rtruediv__ acos asin cosh cosine_similarity cumprod cumsum erfinv
@@ -38,11 +39,43 @@ def _in_fp32(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     return result if out is None else out.resize_(result.shape).copy_(result)
 
 
+def _dequantized(matrix: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
+    """Each scale serves the whole matrix, a row or column, or a block."""
+    scales = torch.atleast_2d(scales)
+    for axis, size in enumerate(matrix.shape):
+        if scales.shape[axis] not in (1, size):
+            scales = scales.repeat_interleave(_SCALED_BLOCK, axis).narrow(axis, 0, size)
+    return matrix.float() * scales
+
+
+def _scaled_mm(
+    input: Any,
+    mat2: Any,
+    scale_a: Any,
+    scale_b: Any,
+    bias: Any = None,
+    scale_result: Any = None,
+    out_dtype: Any = None,
+    use_fast_accum: bool = False,
+    out: Any = None,
+) -> Any:
+    """The CPU's takes only one scale for a matrix."""
+    if scale_a.dtype != torch.float32:
+        raise NotImplementedError(f"the virtual device has no matmul scaled by {scale_a.dtype}")
+    result = _dequantized(input, scale_a) @ _dequantized(mat2, scale_b)
+    result = (result if bias is None else result + bias).to(out_dtype or input.dtype)
+    return result if out is None else out.resize_(result.shape).copy_(result)
+
+
 def as_on_gpu(name: str, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Calls `function`, whose tensors are on the device."""
     if torch.is_autocast_enabled("cpu"):  # which is for the host's tensors alone
         with torch.autocast("cpu", enabled=False):
             return as_on_gpu(name, function, args, kwargs)
+    if function is torch._scaled_mm:
+        return _scaled_mm(*args, **kwargs)
+    if name == "histc" and args and not args[0].is_floating_point() and "out" not in kwargs:
+        return function(args[0].double(), *args[1:], **kwargs).to(args[0].dtype)
     if name and torch.is_autocast_enabled("cuda") and kwargs.get("out") is None:
         short = torch.get_autocast_dtype("cuda")
         if name in _PRODUCTS:

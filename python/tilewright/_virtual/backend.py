@@ -1,5 +1,6 @@
 """Takes the place of Triton's NVIDIA back end: its target is a GPU, and its code the CPU's."""
 
+import copy
 import dataclasses
 import functools
 import sys
@@ -69,6 +70,21 @@ def tensors_behind(values: Any) -> Iterator[Any]:
             yield base
 
 
+def _as_launched(value: Any) -> Any:
+    """A launch takes the addresses of this moment, whatever becomes of its tensors. Needs torch
+    functions disabled, so that a tensor says that it is on the CPU."""
+    import torch
+
+    if isinstance(value, tuple):
+        return tuple(map(_as_launched, value))
+    if isinstance(value, torch.Tensor):
+        return value.detach()
+    if isinstance(base := getattr(value, "base", None), torch.Tensor):
+        value = copy.copy(value)
+        value.base, value.device = base.detach(), base.device
+    return value
+
+
 def _make_launcher(source: Any, metadata: Any) -> Callable[..., None]:
     import torch
 
@@ -98,6 +114,8 @@ def _make_launcher(source: Any, metadata: Any) -> Callable[..., None]:
             raise RuntimeError(f"Triton Error [CUDA]: invalid argument: a grid of {given[:3]}")
         for event in ("run", "checked")[: 1 + bool(metadata.tilewright_checks)]:
             _virtual.note(event, source.name)
+        with torch._C.DisableTorchFunction():
+            given = *given[: _compat.LEADING_ARGUMENTS], *_as_launched(arguments)
         graphs.launch(functools.partial(run, *given), list(tensors_behind(arguments)))
 
     return launch

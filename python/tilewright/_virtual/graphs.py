@@ -45,9 +45,7 @@ class _Recorder(TorchDispatchMode):
             if is_on_host or func.is_view or torch.Tag.inplace_view in func.tags:
                 return func(*args, **kwargs)
             if func is torch.ops.aten._local_scalar_dense.default or _has_unknown_shape(func, args):
-                raise RuntimeError(
-                    f"CUDA error: operation not permitted when stream is capturing ({func})"
-                )
+                forbid_in_capture(func)
             named = dict(zip((a.name for a in func._schema.arguments), args, strict=False)) | kwargs
             written = [named.get(a.name) for a in func._schema.arguments if a.is_write]
             # No schema says that batch norm writes these.
@@ -81,6 +79,14 @@ def _has_unknown_shape(func: Any, args: Any) -> bool:
 
 def is_capturing() -> bool:
     return _recorder is not None
+
+
+def forbid_in_capture(operation: Any) -> None:
+    """For one that waits for the device."""
+    if is_capturing():
+        raise RuntimeError(
+            f"CUDA error: operation not permitted when stream is capturing ({operation})"
+        )
 
 
 def launch(run: Callable[[], None], tensors: list[torch.Tensor]) -> None:

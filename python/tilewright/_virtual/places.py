@@ -63,8 +63,8 @@ def tensors_in(values: Any) -> Iterator[torch.Tensor]:
     for value in values:
         if isinstance(value, torch.Tensor):
             yield value
-        elif isinstance(value, list | tuple):
-            yield from tensors_in(value)
+        elif isinstance(value, list | tuple | dict):
+            yield from tensors_in(value.values() if isinstance(value, dict) else value)
 
 
 def mark(result: Any, place: Place | None) -> Any:

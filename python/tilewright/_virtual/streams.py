@@ -39,6 +39,10 @@ class Stream:
     def __init__(self, *_: Any, **__: Any) -> None:
         self.cuda_stream = self.stream_id = self.native_handle = next(self._handles)
 
+    @staticmethod
+    def priority_range() -> tuple[int, int]:
+        return 0, -3
+
     def record_event(self, event: Event | None = None) -> Event:
         (event := event or Event()).record()
         return event

@@ -32,7 +32,7 @@ _TWO_DEVICES = "Expected all tensors to be on the same device, but found at leas
 _MIXING = re.compile(
     r"_*(foreach_)?copy_|__set__|__[gs]etitem__|_*index(_put_?)?|\w+_as_?|new_\w+|set_|backward|grad"
     r"|_has_compatible_shallow_copy_type|is_same_size|is_set_to|tensor_split|module_load|ctc_loss"
-    r"|_?pa(ck|d)_pa\w+|_fused_\w+|__deepcopy__"
+    r"|_fused_\w+|_nested_\w+|__deepcopy__"
 )
 _METADATA = (
     "data_ptr dim element_size is_complex is_contiguous is_floating_point numel size storage_offset"
@@ -50,6 +50,30 @@ def _answer(on_device: Any) -> Handler:
 
 def _gradient(function: Any, tensor: Any) -> Any:
     return mark(function(tensor), place_of(tensor))
+
+
+def _set_gradient(function: Any, tensor: Any, gradient: Any) -> Any:
+    if gradient is not None:
+        _check_together("grad", [tensor, gradient])
+    return function(tensor, gradient)
+
+
+def _check_together(name: str, tensors: list[torch.Tensor]) -> None:
+    places = set(map(place_of, tensors)) - {None}
+    if Place.DEVICE in places and len(places) > 1:
+        raise RuntimeError(f"{_TWO_DEVICES}, cuda:0 and cpu! (in {name})")
+
+
+def _with_lengths(function: Any, data: Any, *rest: Any) -> Any:
+    """The lengths of packed sequences stay on the host."""
+    result, lengths = function(data, *rest)
+    return mark(result, place_of(data)), mark(lengths, Place.HOST)
+
+
+def _to_list(function: Any, tensor: Any) -> Any:
+    if is_on_device(tensor):
+        graphs.forbid_in_capture("tolist")
+    return function(tensor)
 
 
 def _moved(source: Any, result: Any, place: Place | None) -> Any:
@@ -124,6 +148,10 @@ _HANDLERS: dict[Any, Handler] = {
     _Base.is_cpu.__get__: _answer(False),
     _Base.get_device: _answer(0),
     _Base.grad.__get__: _gradient,
+    _Base.grad.__set__: _set_gradient,
+    torch._pack_padded_sequence: _with_lengths,
+    torch._pad_packed_sequence: _with_lengths,
+    _Base.tolist: _to_list,
     _Base.to: _to,
     _Base.type_as: lambda _, *operands: _to(_Base.to, *operands),
     _Base.cuda: _cuda,
@@ -146,13 +174,16 @@ def _name_of(function: Any) -> tuple[str, bool]:
 
 
 def _place_of_operands(name: str, mixes: bool, tensors: list[torch.Tensor]) -> Place | None:
+    if name in ("gru", "lstm", "rnn_relu", "rnn_tanh"):  # their lengths are on the host
+        tensors = [tensor for tensor in tensors if tensor.is_floating_point()]
     places = [place_of(tensor) for tensor in tensors]
     if Place.DEVICE not in places:
         return None if None in places else Place.HOST
-    # As on a GPU, a scalar may come from the host.
-    strangers = [t for t, at in zip(tensors, places, strict=True) if at not in (Place.DEVICE, None)]
-    if not mixes and any(tensor.dim() for tensor in strangers):
-        raise RuntimeError(f"{_TWO_DEVICES}, cuda:0 and cpu! (in {name})")
+    if not mixes and len(set(places)) > 1:
+        # As on a GPU, a scalar may come from the host, but not take the result.
+        is_in_place = name.endswith("_") and not name.endswith("__")
+        placed = [tensor for tensor in tensors if tensor.dim() or is_on_device(tensor)]
+        _check_together(name, placed + tensors[:1] * is_in_place)
     if mixes and name not in ("", "grad") and places[0] in (Place.HOST, Place.PINNED):
         if name == "__getitem__" and any(t.dim() and is_on_device(t) for t in tensors):
             raise RuntimeError(

@@ -237,10 +237,69 @@ def test_a_graph_runs_when_it_is_replayed_and_only_then():
     assert count.tolist() == [6] * 4
 
 
-def test_a_capture_cannot_wait_for_a_result():
+@pytest.mark.parametrize("read", ["item", "tolist"])
+def test_a_capture_cannot_wait_for_a_result(read):
     x = torch.ones(1, device="cuda")
     with pytest.raises(RuntimeError, match="captur"), torch.cuda.graph(torch.cuda.CUDAGraph()):
-        x.item()
+        getattr(x, read)()
+
+
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: triton.reinterpret(x, tl.uint32)])
+def test_a_graph_keeps_the_addresses_that_it_captured(wrap):
+    x, out = (torch.full((4,), value, dtype=torch.int32, device="cuda") for value in (1, 0))
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        scale_kernel[(1,)](wrap(x), out, 4, 2, 64)
+    captured, x.data = x.data, torch.full_like(x, 5)
+    captured.fill_(3)
+    graph.replay()
+    assert out.tolist() == [6] * 4
+
+
+def test_the_host_cannot_take_a_result_or_give_a_gradient():
+    with pytest.raises(RuntimeError, match="same device"):
+        torch.tensor(0.0).add_(torch.ones((), device="cuda"))
+    with pytest.raises(RuntimeError, match="same device"):
+        torch.ones(3, device="cuda").grad = torch.ones(3)
+    assert torch.ones((), device="cuda").add_(torch.tensor(2.0)).item() == 3
+
+
+def test_ragged_batches_keep_their_lengths_on_the_host():
+    x, lengths = torch.ones(3, 2, 4, device="cuda"), torch.tensor([3, 2])
+    packed = nn.utils.rnn.pack_padded_sequence(x, lengths)
+    padded, again = nn.utils.rnn.pad_packed_sequence(nn.GRU(4, 4).cuda()(packed)[0])
+    assert packed.data.is_cuda and padded.is_cuda and again.is_cpu and again.equal(lengths)
+    nested = torch.nested.nested_tensor([x[0], x[:, 0]], layout=torch.jagged, device="cuda")
+    assert nested.values().is_cuda and nested.offsets().tolist() == [0, 2, 5]
+
+
+@pytest.mark.parametrize(
+    ("left", "right"), [((), ()), ((16, 1), (1, 256)), ((16, 2), (2, 2))], ids=str
+)
+def test_a_scaled_matmul_takes_scales_for_rows_and_blocks(left, right):
+    a, b = (torch.randint(3, (rows, 256), device="cuda").float() for rows in (16, 256))
+    scales = [torch.randint(1, 4, shape, device="cuda").float() for shape in (left, right)]
+    want = [
+        matrix * F.interpolate(torch.atleast_2d(each)[None, None], matrix.shape)[0, 0]
+        for matrix, each in zip((a, b.T), scales, strict=True)
+    ]
+    a, b = a.to(torch.float8_e4m3fn), b.to(torch.float8_e4m3fn)
+    assert torch._scaled_mm(a, b.T, *scales, out_dtype=torch.float32).equal(want[0] @ want[1])
+
+
+def test_a_histogram_of_integers():
+    counts = torch.histc(torch.tensor([0, 2, 2, 3], device="cuda"), 4, 0, 3)
+    assert counts.is_cuda and counts.dtype == torch.int64 and counts.tolist() == [1, 0, 2, 1]
+
+
+def test_an_operator_made_of_a_kernel_passes_opcheck():
+    @torch.library.triton_op("tests::doubled", mutates_args=())
+    def doubled(x: torch.Tensor) -> torch.Tensor:
+        torch.library.wrap_triton(scale_kernel)[(1,)](x, out := torch.zeros_like(x), 4, 2.0, 64)
+        return out
+
+    assert set(torch.library.opcheck(doubled, (torch.ones(4, device="cuda"),)).values()) == {
+        "SUCCESS"
+    }
 
 
 def test_threads_and_child_processes_have_the_device():
