@@ -46,11 +46,6 @@ def meet(arrived):
         pass
 
 @triton.jit
-def add_rows(x, trips):
-    for _ in range(trips):
-        tl.atomic_add(x + tl.arange(0, 64), 1.0)
-
-@triton.jit
 def narrow(x, DTYPE: tl.constexpr):
     tl.store(x, tl.load(x).to(DTYPE))
 
@@ -61,6 +56,11 @@ def stuck():
 @triton.jit
 def broken(x):
     tl.store(x, tl.arange(0, 3))
+
+@triton.jit
+def add_rows(x, trips):
+    for _ in range(trips):
+        tl.atomic_add(x + tl.arange(0, 64), 1.0)
 """
 
 
