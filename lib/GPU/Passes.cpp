@@ -25,6 +25,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_CARRYGPUCURSORS
 #define GEN_PASS_DEF_CHECKCANDIDATE
 #define GEN_PASS_DEF_CHOOSESTAGES
+#define GEN_PASS_DEF_DEFERSUBNORMALS
 #define GEN_PASS_DEF_DERIVEPIPES
 #define GEN_PASS_DEF_DROPSIGNS
 #define GEN_PASS_DEF_FOLDARGUMENTS
@@ -165,6 +166,7 @@ template struct SchedulePass<impl::SplitLoopsBase, nvidia::splitMaskedLoops>;
 template struct SchedulePass<impl::ChooseStagesBase, nvidia::chooseStages>;
 template struct SchedulePass<impl::StartLongestFirstBase, nvidia::startLongestFirst>;
 template struct SchedulePass<impl::DerivePipesBase, nvidia::derivePipes>;
+template struct SchedulePass<impl::DeferSubnormalsBase, nvidia::deferSubnormals>;
 template struct PassOf<impl::GuardMaskedDivisorsBase, nvidia::guardMaskedDivisors>;
 template struct PassOf<impl::SelectSharedAccessesBase, nvidia::selectAccesses>;
 template struct PassOf<impl::SplitWorkersBase, nvidia::splitWorkers>;

@@ -21,6 +21,13 @@ def DropSigns : SchedulePass<"tw-drop-signs"> {
   let summary = "In a loop around dot, divide without signs where no operand can be negative";
 }
 
+def DeferSubnormals : SchedulePass<"tw-defer-subnormals"> {
+  let summary = "In a loop around dot, compute the subnormal results of exp in a rare branch";
+  let description = [{
+    Takes TTGIR whose layouts are final. Each result keeps the bits that Triton gives it.
+  }];
+}
+
 def MergePrograms : SchedulePass<"tw-merge-programs"> {
   let summary = "Run neighbouring programs with small blocks as one, if they share operands";
   let description = [{

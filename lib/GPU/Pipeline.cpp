@@ -45,6 +45,9 @@ void buildTtirPipeline(OpPassManager &passes, const GpuOptions &options) {
 
 void buildTtgirPipeline(OpPassManager &passes, const GpuOptions &options) {
   passes.addPass(createOptimizeLayouts(options.layouts));
+  if (const SpecializeIndicesOptions &given = options.specialize; given.schedule)
+    passes.addNestedPass<tt::FuncOp>(
+        createDeferSubnormals({given.capability, given.warps, given.stages, given.force}));
 }
 
 void buildDependentLaunchPipeline(OpPassManager &passes, const GpuOptions &) {

@@ -240,7 +240,7 @@ StringRef MergePlan::make(tt::FuncOp kernel, int axis, int64_t mergedRows,
     for (LoopSplit::Parts &parts : loops)
       parts = LoopSplit(parts.main, mayUnmask).apply(unequal.contains(parts.main.getLowerBound()));
     if (!findKeys(kernel))
-      return "neighbouring programs share no right operand of a dot";
+      return "neighbouring programs are not likely to share the right operand of a dot";
   }
 
   SmallVector<Value> tested(keys.getArrayRef());

@@ -48,7 +48,10 @@ void chooseStages(tt::FuncOp kernel, const SpecializeOptions &options);
 void startLongestFirst(tt::FuncOp kernel, const SpecializeOptions &options);
 void derivePipes(tt::FuncOp kernel, const SpecializeOptions &options);
 
-/// Unlike the others, this takes any kernel, in TTGIR.
+/// Unlike the others, this takes TTGIR.
+void deferSubnormals(tt::FuncOp kernel, const SpecializeOptions &options);
+
+/// So does this, of any kernel.
 void waitForPredecessor(tt::FuncOp kernel);
 
 /// Whether the sizes of a launch make a load in a loop around `dot` the same in every lane.

@@ -53,7 +53,8 @@ constexpr Tuning kH100{.prices = kH100Prices,
                        .spareRegistersOfConsumer = 32,
                        .spareRegistersOfProducer = 24,
                        .leastColumnsToDelay = 128,
-                       .leastDepthToPipe = 128};
+                       .leastDepthToPipe = 128,
+                       .expsPerBranch = 16};
 
 // Only the H100 has been timed, so the others borrow its tuning.
 constexpr Architecture kArchitectures[] = {

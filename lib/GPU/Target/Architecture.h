@@ -48,6 +48,8 @@ struct Tuning {
   /// From this depth on, a matmul that scales each `dot` gains more from pipes than their steps
   /// cost.
   int64_t leastDepthToPipe;
+  /// A thread tests this many results of `exp` for subnormals at once. More would tie up registers.
+  int64_t expsPerBranch;
 };
 
 struct Architecture {

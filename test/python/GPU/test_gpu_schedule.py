@@ -262,3 +262,40 @@ def test_a_row_has_the_same_bits_in_any_batch(by_constant):
     assert is_merged and not was_merged
     assert alone.equal(together)
     torch.testing.assert_close(alone, first_sequence([200, 1], STOCK)[0])
+
+
+@triton.jit
+def digest_of_exp(out, a, ROWS: tl.constexpr):
+    """The grid takes each float once. Neighbouring lanes get unrelated ones."""
+    rows, i = tl.arange(0, ROWS)[:, None], tl.arange(0, 64)
+    left, right = tl.load(a + rows * 64 + i), tl.load(a + i[:, None] * 64 + i)
+    acc, digest = tl.zeros([ROWS, 64], tl.float32), tl.zeros([ROWS, 64], tl.int32)
+    for step in range(1024):
+        acc = tl.dot(left, right, acc)
+        bits = ((tl.program_id(0) * 1024 + step) * ROWS * 64 + rows * 64 + i) * 1664525
+        digest = digest * 31 + tl.exp(bits.to(tl.float32, bitcast=True)).to(tl.int32, bitcast=True)
+    tl.store(out + (tl.program_id(0) * ROWS + rows) * 64 + i, digest + acc.to(tl.int32))
+
+
+def digest_arguments(rows, device):
+    out = torch.zeros(1 << 22, dtype=torch.int32, device=device)
+    return out, torch.zeros(64, 64, dtype=torch.float16, device=device), rows
+
+
+@pytest.mark.parametrize(("rows", "capability"), [(64, 90), (16, 90), (64, 80)])
+def test_large_blocks_of_exp_flush_first_on_hopper(rows, capability):
+    with pretended_gpu(capability):
+        compiled = triton.jit(digest_of_exp.fn)[(1,)](*digest_arguments(rows, "cpu"))
+    ptx = getattr(compiled, "variants", [compiled])[0].asm["ptx"]
+    assert "ex2.approx.f32" in ptx
+    assert ("ex2.approx.ftz.f32" in ptx) == ((rows, capability) == (64, 90))
+
+
+@needs_gpu
+def test_exp_has_stocks_bits_for_every_float():
+    digests = []
+    for options in (STOCK, OURS):
+        digests.append((arguments := digest_arguments(64, "cuda"))[0])
+        with on_gpu(digest_of_exp, options):
+            digest_of_exp[(1024,)](*arguments)
+    assert torch.equal(*digests)

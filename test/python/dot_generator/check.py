@@ -27,6 +27,7 @@ REWRITES = {
     "signs": "no dividend here",
     "pipes": "copy operands for",
     "delayed": "the last dot runs",
+    "subnormals": "subnormal results take",
 }
 
 
