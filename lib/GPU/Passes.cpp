@@ -30,6 +30,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_DROPSIGNS
 #define GEN_PASS_DEF_FOLDARGUMENTS
 #define GEN_PASS_DEF_MERGEPROGRAMS
+#define GEN_PASS_DEF_PINACCUMULATORS
 #define GEN_PASS_DEF_SCALARIZEUNIFORMLOADS
 #define GEN_PASS_DEF_SPLITLOOPS
 #define GEN_PASS_DEF_STARTLONGESTFIRST
@@ -167,6 +168,7 @@ template struct SchedulePass<impl::ChooseStagesBase, nvidia::chooseStages>;
 template struct SchedulePass<impl::StartLongestFirstBase, nvidia::startLongestFirst>;
 template struct SchedulePass<impl::DerivePipesBase, nvidia::derivePipes>;
 template struct SchedulePass<impl::DeferSubnormalsBase, nvidia::deferSubnormals>;
+template struct SchedulePass<impl::PinAccumulatorsBase, nvidia::pinAccumulators>;
 template struct PassOf<impl::GuardMaskedDivisorsBase, nvidia::guardMaskedDivisors>;
 template struct PassOf<impl::SelectSharedAccessesBase, nvidia::selectAccesses>;
 template struct PassOf<impl::SplitWorkersBase, nvidia::splitWorkers>;

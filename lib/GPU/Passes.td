@@ -28,6 +28,13 @@ def DeferSubnormals : SchedulePass<"tw-defer-subnormals"> {
   }];
 }
 
+def PinAccumulators : SchedulePass<"tw-pin-accumulators"> {
+  let summary = "Give a sum that several loops carry its registers before the first of them";
+  let description = [{
+    Takes pipelined TTGIR. Otherwise ptxas may make each `wgmma` wait for the one before.
+  }];
+}
+
 def MergePrograms : SchedulePass<"tw-merge-programs"> {
   let summary = "Run neighbouring programs with small blocks as one, if they share operands";
   let description = [{

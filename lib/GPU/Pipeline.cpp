@@ -8,6 +8,14 @@ using namespace mlir;
 
 namespace tilewright {
 
+template <typename Options>
+static void addScheduleStep(OpPassManager &passes, const GpuOptions &options,
+                            std::unique_ptr<Pass> (*create)(Options)) {
+  if (const SpecializeIndicesOptions &given = options.specialize; given.schedule)
+    passes.addNestedPass<tt::FuncOp>(
+        create({given.capability, given.warps, given.stages, given.force}));
+}
+
 void addTtirPreparation(OpPassManager &passes, const GpuOptions &options) {
   if (!options.folding.constants.empty())
     passes.addNestedPass<tt::FuncOp>(createFoldArguments(options.folding));
@@ -20,22 +28,18 @@ void buildTtirPipeline(OpPassManager &passes, const GpuOptions &options) {
   passes.addPass(createSpecializeIndices(options.specialize));
   if (options.specialize.candidate)
     passes.addNestedPass<tt::FuncOp>(createCheckCandidate());
-  if (const SpecializeIndicesOptions &given = options.specialize; given.schedule) {
-    OpPassManager &kernel = passes.nest<tt::FuncOp>();
-    auto add = [&]<typename Options>(std::unique_ptr<Pass> (*create)(Options)) {
-      kernel.addPass(create({given.capability, given.warps, given.stages, given.force}));
-    };
-    add(createScalarizeUniformLoads);
-    add(createDropSigns);
-    // This splits the loops that it merges.
-    add(createMergePrograms);
-    add(createSplitLoops);
-    add(createStartLongestFirst);
-    if (options.derivesPipes)
-      kernel.addPass(createDerivePipes({given.capability, given.warps, given.stages,
-                                        given.force || options.forcesPipes, options.pipes.triton}));
-    add(createChooseStages);
-  }
+  addScheduleStep(passes, options, createScalarizeUniformLoads);
+  addScheduleStep(passes, options, createDropSigns);
+  // This splits the loops that it merges.
+  addScheduleStep(passes, options, createMergePrograms);
+  addScheduleStep(passes, options, createSplitLoops);
+  addScheduleStep(passes, options, createStartLongestFirst);
+  if (const SpecializeIndicesOptions &given = options.specialize;
+      given.schedule && options.derivesPipes)
+    passes.addNestedPass<tt::FuncOp>(
+        createDerivePipes({given.capability, given.warps, given.stages,
+                           given.force || options.forcesPipes, options.pipes.triton}));
+  addScheduleStep(passes, options, createChooseStages);
   // Last, because the range of a remainder is easier to see than that of a cursor.
   if (options.carriesCursors)
     passes.addPass(createCarryGpuCursors());
@@ -45,9 +49,8 @@ void buildTtirPipeline(OpPassManager &passes, const GpuOptions &options) {
 
 void buildTtgirPipeline(OpPassManager &passes, const GpuOptions &options) {
   passes.addPass(createOptimizeLayouts(options.layouts));
-  if (const SpecializeIndicesOptions &given = options.specialize; given.schedule)
-    passes.addNestedPass<tt::FuncOp>(
-        createDeferSubnormals({given.capability, given.warps, given.stages, given.force}));
+  addScheduleStep(passes, options, createDeferSubnormals);
+  addScheduleStep(passes, options, createPinAccumulators);
 }
 
 void buildDependentLaunchPipeline(OpPassManager &passes, const GpuOptions &) {

@@ -17,6 +17,17 @@ int64_t leastRegistersFor(tt::DotOp dot) {
   return std::min(dot.getType().getShape().back(), kMostColumns) / 2 + kBesideAccumulator;
 }
 
+/// The bytes of the results of `loop`'s dots that meet in `operand`, and so are held at once. In
+/// attention's backward pass, such are the scores and their gradients.
+static int64_t bytesOfDotsIn(Value operand, scf::ForOp loop) {
+  auto isComputed = [&](Operation *op) { return loop->isAncestor(op) && !isa<tt::DotOp>(op); };
+  int64_t bytes = 0;
+  for (Value source : coneOf(operand, operandsIf(isComputed)))
+    if (source.getDefiningOp<tt::DotOp>() && !loop.isDefinedOutsideOfLoop(source))
+      bytes += bytesInBlock(source);
+  return bytes;
+}
+
 Footprint::Footprint(scf::ForOp loop, const SpecializeOptions &options) : gpu(&options.gpu) {
   auto warps = loop->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>(kWarpsAttr);
   threads = 32 * (warps ? warps.getInt() : options.warps);
@@ -34,6 +45,7 @@ Footprint::Footprint(scf::ForOp loop, const SpecializeOptions &options) : gpu(&o
       fixedBytes += bytesInBlock(right);
     if (!llvm::is_contained(loop.getYieldedValues(), dot.getResult()))
       passingBytes = std::max(passingBytes, bytesInBlock(dot));
+    passingBytes = std::max(passingBytes, bytesOfDotsIn(dot.getA(), loop));
   });
   for (Value carried : loop.getRegionIterArgs())
     if (Type element = getElementTypeOrSelf(carried); element.isIntOrFloat())

@@ -48,8 +48,9 @@ void chooseStages(tt::FuncOp kernel, const SpecializeOptions &options);
 void startLongestFirst(tt::FuncOp kernel, const SpecializeOptions &options);
 void derivePipes(tt::FuncOp kernel, const SpecializeOptions &options);
 
-/// Unlike the others, this takes TTGIR.
+/// Unlike the others, these take TTGIR.
 void deferSubnormals(tt::FuncOp kernel, const SpecializeOptions &options);
+void pinAccumulators(tt::FuncOp kernel, const SpecializeOptions &options);
 
 /// So does this, of any kernel.
 void waitForPredecessor(tt::FuncOp kernel);

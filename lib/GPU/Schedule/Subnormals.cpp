@@ -21,7 +21,6 @@ namespace tilewright::nvidia {
 constexpr uint32_t kFirstSubnormalPower = std::bit_cast<uint32_t>(-126.0F) + 1,
                    kLastSubnormalPower = std::bit_cast<uint32_t>(-152.0F);
 
-/// The results are the first `count` operands, and the arguments follow.
 static std::string ptxOfExp(int64_t count) {
   std::string flushed, exact;
   for (int64_t lane = 0; lane < count; ++lane) {
@@ -40,23 +39,15 @@ static std::string ptxOfExp(int64_t count) {
 }
 
 void deferSubnormals(tt::FuncOp kernel, const SpecializeOptions &options) {
-  auto warps = kernel->getParentOp()->getAttrOfType<IntegerAttr>("ttg.num-warps");
   int64_t count = options.tuning.expsPerBranch;
   for (auto exp : findOperations<math::ExpOp>(kernel)) {
-    auto type = dyn_cast<RankedTensorType>(exp.getType());
     auto loop = exp->getParentOfType<scf::ForOp>();
-    if (!warps || !type || !type.getElementType().isF32() ||
-        type.getNumElements() < count * 32 * warps.getInt() || !loop ||
+    if (!getElementTypeOrSelf(exp.getType()).isF32() || elementsPerThread(exp) < count || !loop ||
         !containsOperation(loop, [](Operation *op) { return isWgmma(op) || isa<tt::DotOp>(op); }))
       continue;
     remarkOnSchedule(exp.getLoc(), true) << "exp: subnormal results take a branch of their own";
-    SmallVector<StringRef> constraints(count, "=f");
-    constraints.append(count, "f");
     Emitter b(exp);
-    replaceOperation(exp, tt::ElementwiseInlineAsmOp::create(b, TypeRange(type), ptxOfExp(count),
-                                                             llvm::join(constraints, ","),
-                                                             /*pure=*/true, count, exp.getOperand())
-                              ->getResults());
+    replaceOperation(exp, mapWithPtx(b, ptxOfExp(count), exp.getOperand(), count));
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include "Dialect/TT/Ops.h"
 
+#include "mlir/IR/BuiltinOps.h"
+
 using namespace mlir;
 
 namespace tilewright::nvidia {
@@ -39,6 +41,22 @@ Value runPtx(Emitter &b, const Twine &code, ValueRange operands, Type result) {
                                             constraints, /*pure=*/false, /*packed_element=*/1,
                                             operands)
       ->getResult(0);
+}
+
+Value mapWithPtx(Emitter &b, StringRef code, Value block, int64_t count) {
+  SmallVector<StringRef> constraints(count, "=r");
+  constraints.append(count, "r");
+  return tt::ElementwiseInlineAsmOp::create(b, TypeRange(block.getType()), code,
+                                            llvm::join(constraints, ","), /*pure=*/true, count,
+                                            block)
+      ->getResult(0);
+}
+
+int64_t elementsPerThread(Value block) {
+  auto module = block.getParentRegion()->getParentOfType<ModuleOp>();
+  auto warps = module->getAttrOfType<IntegerAttr>("ttg.num-warps");
+  auto type = dyn_cast<RankedTensorType>(block.getType());
+  return type && warps && warps.getInt() > 0 ? type.getNumElements() / 32 / warps.getInt() : 0;
 }
 
 void syncWarps(Emitter &b) { createForeign(b, "gpu.barrier"); }

@@ -25,6 +25,13 @@ void setProperty(mlir::Operation *op, llvm::StringRef name, mlir::Attribute valu
 mlir::Value runPtx(Emitter &b, const llvm::Twine &code, mlir::ValueRange operands,
                    mlir::Type result = {});
 
+/// Runs PTX without effects on `count` 32-bit elements of a thread at once. The results are its
+/// first operands, and the elements of `block` follow.
+mlir::Value mapWithPtx(Emitter &b, llvm::StringRef code, mlir::Value block, int64_t count);
+
+/// A thread's even share of a block of TTGIR. 0 for a scalar.
+int64_t elementsPerThread(mlir::Value block);
+
 /// Waits for all warps of the partition.
 void syncWarps(Emitter &b);
 

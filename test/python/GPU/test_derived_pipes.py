@@ -8,6 +8,8 @@ import triton
 import triton.language as tl
 
 from dot_generator import check
+from fourth_llm_cases import attention_dkdv
+from fourth_llm_kernels import attn_bwd_dkdv
 from nvidia import OURS, STOCK, launcher_on_cpu, needs_gpu, on_gpu, pretended_gpu, rewritten_ttir
 from tilewright import _compat, _gpu_pipes, _native
 
@@ -247,3 +249,27 @@ def test_a_thousand_launches_give_stocks_bits(rows, lengths):
             attention[grid](**arguments)
             differences += (out != want).sum()
     assert differences == 0
+
+
+@pytest.mark.parametrize("pipes", [0, 1])
+def test_a_split_backward_pass_keeps_its_products_in_flight(pipes):
+    launch = attention_dkdv(1, 1024, 2)
+    with pretended_gpu(options={"pipes": pipes}):
+        launch()
+        device = triton.runtime.driver.active.get_current_device()
+    (compiled,) = attn_bwd_dkdv.device_caches[device][0].values()
+    binary = getattr(compiled, "variants", [compiled])[0]
+    remarks, code = binary.metadata.tilewright_remarks, binary.asm["sass"]
+    assert check.REWRITES["split"] in remarks and (PIPES in remarks) == bool(pipes)
+    assert 0 < 2 * code.count("WARPGROUP.DEPBAR") < code.count("HGMMA")
+
+
+@needs_gpu
+@pytest.mark.parametrize("pipes", [0, 1])
+def test_a_split_backward_pass_gives_stocks_bits(pipes):
+    launch, results = attention_dkdv(1, 1024, 2), []
+    for options in (STOCK, {"pipes": pipes}):
+        with on_gpu(attn_bwd_dkdv, options):
+            results.append(torch.stack(sums := launch()))
+        torch._foreach_zero_(sums)
+    assert torch.equal(*results)
