@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 
 
-# 1. Serving: new tokens attend to a cached prefix in a token pool, and then to each other.
+# Serving: new tokens attend to a cached prefix in a token pool, and then to each other.
 @triton.jit
 def extend(
     Q,
@@ -98,7 +98,7 @@ def extend(
     tl.store(Out + offs_q, acc / denom[:, None], mask=mask_m[:, None] & mask_d[None, :])
 
 
-# 2. Serving: the first stage of a split decode step with latent attention.
+# Serving: the first stage of a split decode step with latent attention.
 @triton.jit
 def latent_decode(
     Q,
@@ -162,7 +162,7 @@ def latent_decode(
         tl.store(Lse + slot, m + tl.log(total), mask=mask_h)
 
 
-# 3. Training: the keys' and values' gradients of causal attention.
+# Training: the keys' and values' gradients of causal attention.
 @triton.jit
 def attn_bwd_dkdv(
     Q,
@@ -213,7 +213,7 @@ def attn_bwd_dkdv(
     tl.store(DV + offs_kv, dv.to(DV.dtype.element_ty), mask=mask_n[:, None])
 
 
-# 4. Serving: each request's LoRA adapter, from the hidden size down to its rank.
+# Serving: each request's LoRA adapter, from the hidden size down to its rank.
 @triton.jit
 def lora_shrink(
     X,
@@ -266,7 +266,7 @@ def lora_shrink(
     )
 
 
-# 5. Serving: 4-bit weights with a scale and a zero for each group.
+# Serving: 4-bit weights with a scale and a zero for each group.
 @triton.jit
 def w4a16(
     A,
@@ -314,7 +314,7 @@ def w4a16(
     )
 
 
-# 6. Serving: int8 by int8, with a scale for each token and channel, and a bias.
+# Serving: int8 by int8, with a scale for each token and channel, and a bias.
 @triton.jit
 def w8a8(
     A,
@@ -367,7 +367,7 @@ def w8a8(
     )
 
 
-# 7. Training: the state that each chunk of a state-space layer adds.
+# Training: the state that each chunk of a state-space layer adds.
 @triton.jit
 def chunk_state(
     X,
@@ -425,7 +425,7 @@ def chunk_state(
     )
 
 
-# 8. Training: a chunk's output in gated linear attention. Sizes are constants, as is usual there.
+# Training: a chunk's output in gated linear attention. Sizes are constants, as is usual there.
 @triton.jit(do_not_specialize=["T"])
 def linear_attn_out(
     q,
@@ -475,7 +475,7 @@ def linear_attn_out(
     tl.store(o + offs, b_o.to(o.dtype.element_ty), mask)
 
 
-# 9. Training: the language model's head and its log-sum-exp, without storing the logits.
+# Training: the language model's head and its log-sum-exp, without storing the logits.
 @triton.jit
 def linear_lse(
     Hidden,
@@ -523,7 +523,7 @@ def linear_lse(
     tl.store(Picked + split * num_tokens + offs_m, picked, mask=mask_m)
 
 
-# 10. Serving: experts over contiguous segments of tokens, in fp8 with a scale for each block.
+# Serving: experts over contiguous segments of tokens, in fp8 with a scale for each block.
 @triton.jit
 def grouped_fp8(
     A,
