@@ -54,13 +54,12 @@ def _gradient(function: Any, tensor: Any) -> Any:
 
 def _set_gradient(function: Any, tensor: Any, gradient: Any) -> Any:
     if gradient is not None:
-        _check_together("grad", [tensor, gradient])
+        _check_together("grad", {place_of(tensor), place_of(gradient)})
     return function(tensor, gradient)
 
 
-def _check_together(name: str, tensors: list[torch.Tensor]) -> None:
-    places = set(map(place_of, tensors)) - {None}
-    if Place.DEVICE in places and len(places) > 1:
+def _check_together(name: str, places: set[Place | None]) -> None:
+    if Place.DEVICE in places and places & {Place.HOST, Place.PINNED}:
         raise RuntimeError(f"{_TWO_DEVICES}, cuda:0 and cpu! (in {name})")
 
 
@@ -179,11 +178,13 @@ def _place_of_operands(name: str, mixes: bool, tensors: list[torch.Tensor]) -> P
     places = [place_of(tensor) for tensor in tensors]
     if Place.DEVICE not in places:
         return None if None in places else Place.HOST
-    if not mixes and len(set(places)) > 1:
+    if not mixes:
         # As on a GPU, a scalar may come from the host, but not take the result.
         is_in_place = name.endswith("_") and not name.endswith("__")
-        placed = [tensor for tensor in tensors if tensor.dim() or is_on_device(tensor)]
-        _check_together(name, placed + tensors[:1] * is_in_place)
+        counted = {
+            at for t, at in zip(tensors, places, strict=True) if at is Place.DEVICE or t.dim()
+        }
+        _check_together(name, counted | {places[0]} if is_in_place else counted)
     if mixes and name not in ("", "grad") and places[0] in (Place.HOST, Place.PINNED):
         if name == "__getitem__" and any(t.dim() and is_on_device(t) for t in tensors):
             raise RuntimeError(
