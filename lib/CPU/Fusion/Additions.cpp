@@ -19,9 +19,13 @@ LLVM::AtomicRMWOp soleAddition(linalg::GenericOp op) {
   return update && update.getBinOp() == LLVM::AtomicBinOp::fadd ? update : LLVM::AtomicRMWOp();
 }
 
+Value addressUpdatedBy(LLVM::AtomicRMWOp update) {
+  return update.getPtr().getDefiningOp()->getOperand(0);
+}
+
 Addition additionOf(Emitter &b, linalg::GenericOp op, LLVM::AtomicRMWOp update) {
   auto branch = dyn_cast<scf::IfOp>(update->getParentOp());
-  return {update.getPtr().getDefiningOp()->getOperand(0), update.getVal(),
+  return {addressUpdatedBy(update), update.getVal(),
           branch && op->isProperAncestor(branch) ? branch.getCondition() : b.boolean(true)};
 }
 

@@ -17,6 +17,9 @@ struct Addition {
 /// The addition that is all that `op` does, straight from its operands; or else null.
 mlir::LLVM::AtomicRMWOp soleAddition(mlir::linalg::GenericOp op);
 
+/// The `i64` address of a `soleAddition`.
+mlir::Value addressUpdatedBy(mlir::LLVM::AtomicRMWOp update);
+
 /// The values of `update`, which is all that `op` does.
 Addition additionOf(Emitter &b, mlir::linalg::GenericOp op, mlir::LLVM::AtomicRMWOp update);
 

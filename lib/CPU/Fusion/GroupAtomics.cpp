@@ -50,7 +50,7 @@ bool group(linalg::GenericOp op, const Target &target) {
   SmallVector<int64_t> extents = op.getStaticLoopRanges();
   unsigned axis = innermostAxis(extents);
   int64_t bytes = elementBytes(update.getType()), size = target.widestSwapBytes / bytes;
-  Value address = update.getPtr().getDefiningOp()->getOperand(0);
+  Value address = addressUpdatedBy(update);
   LaneTerm term = StrideAnalysis().along(address, axis);
   if (size < 2 || extents[axis] % size != 0 || term.isOpaque() ||
       term.stride.value_or(bytes) != bytes)

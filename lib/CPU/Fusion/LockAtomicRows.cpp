@@ -42,7 +42,7 @@ bool addsLongRows(linalg::GenericOp op, const Tuning &tuning) {
   LLVM::AtomicRMWOp update = op ? soleAddition(op) : nullptr;
   if (!update || update.getVolatile_() || op.getNumLoops() == 0 || op.getNumLoops() > 2)
     return false;
-  Value address = update.getPtr().getDefiningOp()->getOperand(0);
+  Value address = addressUpdatedBy(update);
   LaneTerm term = StrideAnalysis().along(address, op.getNumLoops() - 1);
   // If a 32-bit offset wraps, the ends of the row lie so far apart that it takes every lock.
   return op.getStaticLoopRanges().back() >= tuning.shortestLockedRow &&
@@ -52,7 +52,7 @@ bool addsLongRows(linalg::GenericOp op, const Tuning &tuning) {
 
 /// The argument of the kernel into whose memory `op` adds, or null.
 Value bufferOf(linalg::GenericOp op) {
-  Value address = soleAddition(op).getPtr().getDefiningOp()->getOperand(0);
+  Value address = addressUpdatedBy(soleAddition(op));
   auto base = dyn_cast_if_present<BlockArgument>(baseOfAddress(address));
   return base && isa<func::FuncOp>(base.getOwner()->getParentOp()) ? base : Value();
 }
