@@ -34,6 +34,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_SCALARIZEUNIFORMLOADS
 #define GEN_PASS_DEF_SPLITLOOPS
 #define GEN_PASS_DEF_STARTLONGESTFIRST
+#define GEN_PASS_DEF_SWIZZLEBUFFERS
 #define GEN_PASS_DEF_GUARDMASKEDDIVISORS
 #define GEN_PASS_DEF_JOINWORKERS
 #define GEN_PASS_DEF_LOWERGPUPIPES
@@ -169,6 +170,7 @@ template struct SchedulePass<impl::StartLongestFirstBase, nvidia::startLongestFi
 template struct SchedulePass<impl::DerivePipesBase, nvidia::derivePipes>;
 template struct SchedulePass<impl::DeferSubnormalsBase, nvidia::deferSubnormals>;
 template struct SchedulePass<impl::PinAccumulatorsBase, nvidia::pinAccumulators>;
+template struct SchedulePass<impl::SwizzleBuffersBase, nvidia::swizzleBuffers>;
 template struct PassOf<impl::GuardMaskedDivisorsBase, nvidia::guardMaskedDivisors>;
 template struct PassOf<impl::SelectSharedAccessesBase, nvidia::selectAccesses>;
 template struct PassOf<impl::SplitWorkersBase, nvidia::splitWorkers>;

@@ -35,6 +35,13 @@ def PinAccumulators : SchedulePass<"tw-pin-accumulators"> {
   }];
 }
 
+def SwizzleBuffers : SchedulePass<"tw-swizzle-buffers"> {
+  let summary = "Spread the rows of a pipelined operand over the banks of shared memory";
+  let description = [{
+    Takes pipelined TTGIR, in which a block that two `dot`s read in different ways has no swizzle.
+  }];
+}
+
 def MergePrograms : SchedulePass<"tw-merge-programs"> {
   let summary = "Run neighbouring programs with small blocks as one, if they share operands";
   let description = [{

@@ -51,6 +51,7 @@ void buildTtgirPipeline(OpPassManager &passes, const GpuOptions &options) {
   passes.addPass(createOptimizeLayouts(options.layouts));
   addScheduleStep(passes, options, createDeferSubnormals);
   addScheduleStep(passes, options, createPinAccumulators);
+  addScheduleStep(passes, options, createSwizzleBuffers);
 }
 
 void buildDependentLaunchPipeline(OpPassManager &passes, const GpuOptions &) {

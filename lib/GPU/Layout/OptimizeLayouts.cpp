@@ -5,6 +5,7 @@
 #include "GPU/Layout/Ordering.h"
 #include "GPU/Layout/Retag.h"
 #include "GPU/Layout/Search.h"
+#include "GPU/Target/TritonOps.h"
 
 using namespace mlir;
 
@@ -17,7 +18,7 @@ static int64_t integerAttribute(ModuleOp module, StringRef name, int64_t fallbac
 
 static StringRef whyUnsupported(ModuleOp module) {
   auto target = module->getAttrOfType<StringAttr>("ttg.target");
-  int64_t warps = integerAttribute(module, "ttg.num-warps", 0);
+  int64_t warps = warpsOfModule(module);
   if (!target || !target.strref().starts_with("cuda:") || warps <= 0 || warps > 64 ||
       !llvm::isPowerOf2_64(warps) || integerAttribute(module, "ttg.threads-per-warp", 32) != 32)
     return "this is not TTGIR for an NVIDIA GPU";
@@ -109,9 +110,8 @@ void optimizeLayouts(ModuleOp module, const LayoutOptions &options) {
       continue;
     bool wasWidened = function->hasAttr(kWidenedAttr);
     Ordering ordering(function, encodings);
-    bool isLaidOut =
-        options.choose && reason.empty() &&
-        optimize(function, encodings, integerAttribute(module, "ttg.num-warps", 0), options);
+    bool isLaidOut = options.choose && reason.empty() &&
+                     optimize(function, encodings, warpsOfModule(module), options);
     if (unsigned added = isLaidOut || wasWidened ? ordering.restore() : 0)
       emitRemark(function.getLoc(), "barriers that keep accesses in order: ") << added;
   }

@@ -16,7 +16,7 @@ static int64_t warpsAt(Operation *op) {
   if (Region *worker = workerOf(op))
     return cast<tw::WarpSpecializeOp>(worker->getParentOp())
         .getWarps()[worker->getRegionNumber() - 1];
-  return op->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>("ttg.num-warps").getInt();
+  return warpsOfModule(op);
 }
 
 /// PTX that sets the predicate `one` in one lane, once all lanes are done with shared memory.

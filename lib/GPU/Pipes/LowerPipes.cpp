@@ -21,8 +21,7 @@ constexpr int64_t kWarpGroup = Architecture::kWarpGroup, kMinRegisters = 24;
 
 /// A worker that asks for registers which never come free would wait for ever.
 LogicalResult checkResources(tw::WarpSpecializeOp op) {
-  auto module = op->getParentOfType<ModuleOp>();
-  int64_t own = module->getAttrOfType<IntegerAttr>("ttg.num-warps").getInt();
+  int64_t own = warpsOfModule(op);
   if (own % kWarpGroup != 0)
     return op.emitError("warp_specialize needs num_warps to be a multiple of 4, not ") << own;
 
@@ -37,7 +36,7 @@ LogicalResult checkResources(tw::WarpSpecializeOp op) {
     return op.emitError("the partitions need ") << total << " warps, but a program has 32";
   for (auto *group = perWarp.begin(); group != perWarp.end(); group += kWarpGroup)
     asked += kWarpGroup * *std::max_element(group, group + kWarpGroup);
-  auto limit = module->getAttrOfType<IntegerAttr>("ttg.maxnreg");
+  auto limit = op->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>("ttg.maxnreg");
   int64_t available =
       total * (limit ? limit.getInt() : Architecture::kRegistersPerLane / total / 8 * 8);
   if (asked > available)
@@ -238,7 +237,7 @@ private:
 } // namespace
 
 LogicalResult lowerPipes(tt::FuncOp kernel, unsigned triton) {
-  if (!kernel->getParentOp()->hasAttrOfType<IntegerAttr>("ttg.num-warps"))
+  if (warpsOfModule(kernel) == 0)
     return kernel.emitError("a kernel needs its layouts before its pipes are lowered");
   if (kernel.walk([](tw::WarpSpecializeOp op) { return WalkResult(checkResources(op)); })
           .wasInterrupted())

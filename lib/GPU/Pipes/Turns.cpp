@@ -49,14 +49,13 @@ std::optional<SharedMemory> takeTurns(Emitter &b, tw::WarpSpecializeOp op) {
     if (isWgmma(each))
       iterations[each->getBlock()].push_back(each);
   });
-  auto warps = op->getParentOfType<ModuleOp>()->getAttrOfType<IntegerAttr>("ttg.num-warps");
   auto hasSeveral = [](auto &each) { return each.second.size() > 1; };
   bool isChained = llvm::any_of(iterations, hasSeveral);
   // A loop that only accumulates has nothing to overlap.
   auto onlyAccumulates = [](auto &each) {
     return isa<scf::YieldOp>(*each.second.front()->user_begin());
   };
-  if (warps.getInt() != 2 * kGroup || isJoined ||
+  if (warpsOfModule(op) != 2 * kGroup || isJoined ||
       isChained != llvm::all_of(iterations, hasSeveral) ||
       llvm::all_of(iterations, onlyAccumulates))
     return std::nullopt;

@@ -51,6 +51,7 @@ void derivePipes(tt::FuncOp kernel, const SpecializeOptions &options);
 /// Unlike the others, these take TTGIR.
 void deferSubnormals(tt::FuncOp kernel, const SpecializeOptions &options);
 void pinAccumulators(tt::FuncOp kernel, const SpecializeOptions &options);
+void swizzleBuffers(tt::FuncOp kernel, const SpecializeOptions &options);
 
 /// So does this, of any kernel.
 void waitForPredecessor(tt::FuncOp kernel);

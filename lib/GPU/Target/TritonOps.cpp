@@ -52,11 +52,16 @@ Value mapWithPtx(Emitter &b, StringRef code, Value block, int64_t count) {
       ->getResult(0);
 }
 
-int64_t elementsPerThread(Value block) {
-  auto module = block.getParentRegion()->getParentOfType<ModuleOp>();
+int64_t warpsOfModule(Operation *op) {
+  Operation *module = isa<ModuleOp>(op) ? op : op->getParentOfType<ModuleOp>();
   auto warps = module->getAttrOfType<IntegerAttr>("ttg.num-warps");
+  return warps ? warps.getInt() : 0;
+}
+
+int64_t elementsPerThread(Value block) {
+  int64_t warps = warpsOfModule(block.getParentRegion()->getParentOp());
   auto type = dyn_cast<RankedTensorType>(block.getType());
-  return type && warps && warps.getInt() > 0 ? type.getNumElements() / 32 / warps.getInt() : 0;
+  return type && warps > 0 ? type.getNumElements() / 32 / warps : 0;
 }
 
 void syncWarps(Emitter &b) { createForeign(b, "gpu.barrier"); }

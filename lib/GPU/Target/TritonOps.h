@@ -29,6 +29,9 @@ mlir::Value runPtx(Emitter &b, const llvm::Twine &code, mlir::ValueRange operand
 /// first operands, and the elements of `block` follow.
 mlir::Value mapWithPtx(Emitter &b, llvm::StringRef code, mlir::Value block, int64_t count);
 
+/// The warps of the TTGIR module that is or holds `op`. 0 if it has no layouts yet.
+int64_t warpsOfModule(mlir::Operation *op);
+
 /// A thread's even share of a block of TTGIR. 0 for a scalar.
 int64_t elementsPerThread(mlir::Value block);
 

@@ -28,6 +28,7 @@ REWRITES = {
     "pipes": "copy operands for",
     "delayed": "the last dot runs",
     "subnormals": "subnormal results take",
+    "swizzles": "banks of their own",
 }
 
 

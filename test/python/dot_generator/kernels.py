@@ -140,6 +140,9 @@ def attention(rng):
             "\n".join(f"s = tl.where({test}, s, -1e30)" for test in tests),
         ]
     )
+    # Latent attention uses its keys as values.
+    values = f"tl.load(v + offsets, (columns < {bound})[:, None], 0.0)"
+    values = rng.choice([values, values, "keys"])
     step = [
         f"keys = tl.load(k + offsets, (columns < {bound})[:, None], 0.0)",
         "s = tl.dot(block_q, keys.T) * scale",
@@ -151,7 +154,7 @@ def attention(rng):
         "p = tl.where(s > -1e29, tl.exp(s - top[:, None]), 0.0)",
         "decay = tl.exp(highest - top)",
         "total = total * decay + tl.sum(p, 1)",
-        f"values = tl.load(v + offsets, (columns < {bound})[:, None], 0.0)",
+        f"values = {values}",
         "acc = tl.dot(p.to(values.dtype), values, acc * decay[:, None])",
         "highest = top",
     ]
