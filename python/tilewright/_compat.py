@@ -11,6 +11,7 @@ from typing import Any
 
 import triton
 from triton._C.libtriton import ir, passes
+from triton.runtime.cache import get_cache_manager
 
 from tilewright import _native
 from tilewright.errors import CompileError
@@ -37,6 +38,13 @@ def generic_text(module: Any) -> str:
     finally:
         kernel.set_attr("sym_visibility", builder.get_string_attr("public"))
     return text.replace('"tilewright.invalid"', '"public"')
+
+
+def replace_cached(key: str, kernel: str, stage: str, result: Any) -> None:
+    """Corrects what a compilation has already stored of a stage, which `asm` will show."""
+    cache, name = get_cache_manager(key), f"{kernel[:150]}.{stage}"
+    if cache.get_file(name):
+        cache.put(result, name)
 
 
 def has_hopper_pipes() -> bool:

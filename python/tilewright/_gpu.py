@@ -210,10 +210,11 @@ class _Compilation:
         else:
             metadata["tilewright_fallback"] = reason
             metadata["tilewright_remarks"] = f"stock kernel kept: {reason}\n"
-        names = list(self.stock)
+        names, kernel = list(self.stock), module.get_entry_func_name()
         for name in names[names.index(first) : names.index(last) + 1]:
             stage = functools.partial(self.run, name) if had_pipes else self.stock[name]
             module = stage(module, metadata)
+            _compat.replace_cached(metadata["hash"], kernel, name, module)
         return module
 
 

@@ -111,7 +111,9 @@ def test_no_pipes_under_a_limit_on_registers_nor_on_other_gpus():
 def test_a_kernel_that_would_spill_keeps_the_other_steps(monkeypatch, tmp_path):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(_gpu_pipes, "_MOST_STACK_BYTES", -1)
-    metadata = binary_for(attention, *batch([700])).metadata
+    binary = binary_for(attention, *batch([700]))
+    assert "warp_specialize" not in binary.asm["ttgir"] and ".reqntid 256" in binary.asm["ptx"]
+    metadata = binary.metadata
     assert metadata.tilewright_remarks.startswith("pipes: none, since registers would spill")
     assert metadata.num_warps == 8 and "order: " in metadata.tilewright_remarks
 
