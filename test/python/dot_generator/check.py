@@ -84,7 +84,7 @@ def verdict(seed, on_gpu=False):
         kernel = load_kernel(case, folder)
         if on_gpu:
             want, _ = run_on_gpu(kernel, case, STOCK)
-            plain, _ = run_on_gpu(kernel, case, OURS)
+            plain, unforced = run_on_gpu(kernel, case, OURS)
             got, remarks = run_on_gpu(kernel, case, FORCED)
             # Merging and warps depend on the size of a launch, and a row's bits must not.
             is_by_size = REWRITES["merged"] in remarks or REWRITES["warps"] in remarks
@@ -92,7 +92,7 @@ def verdict(seed, on_gpu=False):
                 return "the result depends on the size of the launch", remarks
             if REWRITES["pipes"] in remarks and (fault := fault_of_pipes(kernel, case, got)):
                 return fault, remarks
-            got, want = got + plain, want * 2
+            got, want, remarks = got + plain, want * 2, remarks + unforced
         else:
             options = FORCED if seed % 4 else OURS
             ttir, remarks = rewritten_ttir(

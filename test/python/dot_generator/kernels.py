@@ -140,11 +140,12 @@ def attention(rng):
             "\n".join(f"s = tl.where({test}, s, -1e30)" for test in tests),
         ]
     )
-    # Latent attention uses its keys as values.
-    values = f"tl.load(v + offsets, (columns < {bound})[:, None], 0.0)"
-    values = rng.choice([values, values, "keys"])
+    keys, values = (f"tl.load({at} + offsets, (columns < {bound})[:, None], 0.0)" for at in "kv")
+    # Latent attention uses its keys as values, and may load them as columns.
+    as_columns = f"tl.load(k + offsets.T, (columns < {bound})[None, :], 0.0).T"
+    keys, values = rng.choice([(keys, values)] * 3 + [(keys, "keys"), *[(as_columns, "keys")] * 2])
     step = [
-        f"keys = tl.load(k + offsets, (columns < {bound})[:, None], 0.0)",
+        f"keys = {keys}",
         "s = tl.dot(block_q, keys.T) * scale",
         f"s += tl.load(bias + token[:, None] * {room} + columns[None, :], is_row[:, None], 0.0)"
         * has_bias,
