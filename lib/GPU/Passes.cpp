@@ -9,6 +9,7 @@
 #include "GPU/Pipes/Partitions.h"
 #include "GPU/Pipes/Steps.h"
 #include "GPU/Schedule/Schedule.h"
+#include "GPU/Specialize/Fillers.h"
 #include "GPU/Specialize/GuardMaskedDivisors.h"
 #include "GPU/Tune/Candidates.h"
 #include "GPU/Variant.h"
@@ -39,6 +40,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_JOINWORKERS
 #define GEN_PASS_DEF_LOWERGPUPIPES
 #define GEN_PASS_DEF_OPTIMIZELAYOUTS
+#define GEN_PASS_DEF_SELECTFILLERS
 #define GEN_PASS_DEF_SELECTSHAREDACCESSES
 #define GEN_PASS_DEF_SPECIALIZEINDICES
 #define GEN_PASS_DEF_SPLITWORKERS
@@ -172,6 +174,7 @@ template struct SchedulePass<impl::DeferSubnormalsBase, nvidia::deferSubnormals>
 template struct SchedulePass<impl::PinAccumulatorsBase, nvidia::pinAccumulators>;
 template struct SchedulePass<impl::SwizzleBuffersBase, nvidia::swizzleBuffers>;
 template struct PassOf<impl::GuardMaskedDivisorsBase, nvidia::guardMaskedDivisors>;
+template struct PassOf<impl::SelectFillersBase, nvidia::selectFillers>;
 template struct PassOf<impl::SelectSharedAccessesBase, nvidia::selectAccesses>;
 template struct PassOf<impl::SplitWorkersBase, nvidia::splitWorkers>;
 template struct PassOf<impl::JoinWorkersBase, nvidia::joinWorkers>;

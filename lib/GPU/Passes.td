@@ -173,6 +173,14 @@ def WaitForPredecessor : Pass<"tw-wait-for-predecessor", "::tilewright::tt::Func
   }];
 }
 
+def SelectFillers : Pass<"tw-select-fillers", "::mlir::ModuleOp"> {
+  let summary = "Keep a negative `other` of 8 or 16 bits right in a load of any width";
+  let description = [{
+    Takes TTIR. Triton 3.6 gives most lanes of such a vector load -1, so a select fills them.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
 def GuardMaskedDivisors : Pass<"tw-guard-masked-divisors", "::mlir::ModuleOp"> {
   let summary = "Keep masked-off lanes of TTIR from dividing by zero";
   let description = [{

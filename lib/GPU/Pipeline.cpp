@@ -21,6 +21,7 @@ void addTtirPreparation(OpPassManager &passes, const GpuOptions &options) {
     passes.addNestedPass<tt::FuncOp>(createFoldArguments(options.folding));
   if (options.guardsDivisors)
     passes.addPass(createGuardMaskedDivisors());
+  passes.addPass(createSelectFillers());
 }
 
 void buildTtirPipeline(OpPassManager &passes, const GpuOptions &options) {
@@ -61,6 +62,7 @@ void buildDependentLaunchPipeline(OpPassManager &passes, const GpuOptions &) {
 void buildTtirPipelineForPipes(OpPassManager &passes, const GpuOptions &options) {
   passes.addPass(createImportPipes());
   passes.addPass(createGuardMaskedDivisors());
+  passes.addPass(createSelectFillers());
   if (options.carriesCursors)
     passes.addPass(createCarryCursors());
   passes.addNestedPass<tt::FuncOp>(createSelectSharedAccesses());

@@ -45,6 +45,12 @@ def hinted_cycle(x, out, period, n):
     tl.store(out + i, tl.load(x + j, i.to(tl.int64) < n))
 
 
+@triton.jit
+def padded_rows(x, out, cols, OTHER: tl.constexpr):
+    row, j = tl.program_id(0), tl.arange(0, 1024)
+    tl.store(out + row * 1024 + j, tl.load(x + row * cols + j, j < cols, OTHER))
+
+
 def counting(count, device, dtype=torch.float16):
     return (torch.arange(count, device=device) % 127).to(dtype)
 
@@ -77,6 +83,13 @@ def negative_remainder(jit, device):
     x, out = counting(128, device, torch.float32), torch.zeros(4004, device=device)
     jit(signed_cycle)[(4,)](x, out, 2048, 32, 4004)
     return out, x[32 + (torch.arange(4004, device=device) - 2048).fmod(32)]
+
+
+def negative_filler(dtype, other, jit, device):
+    x = counting(4096 * 1000, device, dtype).view(4096, 1000)
+    out = x.new_zeros(4096, 1024)
+    jit(padded_rows)[(4096,)](x, out, 1000, other)
+    return out, torch.nn.functional.pad(x, (0, 24), value=other)
 
 
 def false_max_contiguous_without_its_mask(jit, device):
@@ -170,6 +183,8 @@ FATAL = {
 }
 QUIET = {
     "negative_remainder": negative_remainder,
+    "negative byte filler": functools.partial(negative_filler, torch.int8, -128),
+    "negative short filler": functools.partial(negative_filler, torch.int16, -3),
     "own_store_read_back": own_store_read_back,
     **{f"in place, {route}": functools.partial(in_place, route) for route in ROUTES},
 }

@@ -90,6 +90,12 @@ def test_no_vector_loads_from_addresses_that_are_misaligned_or_apart(name):
     assert wide_loads(ptx_of(case, OURS)) <= wide_loads(ptx_of(case, STOCK))
 
 
+@pytest.mark.parametrize("name", ["negative byte filler", "negative short filler"])
+def test_a_wider_load_fills_no_word_with_a_sign(name):
+    ptx = ptx_of(cases.QUIET[name], OURS)
+    assert wide_loads(ptx) and not re.search(r"mov.u32 %r\d+, 0xf{14}", ptx)
+
+
 def has_barrier_before_store(ptx):
     return "bar.sync" in ptx[ptx.index("ld.global") : ptx.index("st.global")]
 
