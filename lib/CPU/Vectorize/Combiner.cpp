@@ -3,6 +3,7 @@
 #include "CPU/Vectorize/Shuffles.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -73,6 +74,34 @@ Values Combiner::narrow(Values vectors, int64_t width) {
     vectors = apply(low, halves(half));
   }
   return vectors;
+}
+
+// The region is `x > y || (x == y && i < j) ? (x, i) : (y, j)`, or the same with `x < y`.
+Operation *Combiner::orderOfSearch() {
+  Block *body = op.getBody();
+  if (op.getNumResults() != 2)
+    return nullptr;
+  Value x = body->getArgument(0), y = body->getArgument(2);
+  auto winner = body->back().getOperand(0).getDefiningOp<arith::SelectOp>();
+  auto place = body->back().getOperand(1).getDefiningOp<arith::SelectOp>();
+  auto either = winner ? winner.getCondition().getDefiningOp<arith::OrIOp>() : nullptr;
+  auto tie = either ? either.getRhs().getDefiningOp<arith::AndIOp>() : nullptr;
+  if (!tie || !place || place.getCondition() != either || winner.getTrueValue() != x ||
+      winner.getFalseValue() != y || !tie.getRhs().getDefiningOp() ||
+      !isLeftEarlier(*tie.getRhs().getDefiningOp()))
+    return nullptr;
+  auto predicateOf = [&](Value test) -> StringRef {
+    Operation *comparison = test.getDefiningOp();
+    if (!comparison || !llvm::equal(comparison->getOperands(), ValueRange{x, y}))
+      return "";
+    return llvm::TypeSwitch<Operation *, StringRef>(comparison)
+        .Case<arith::CmpFOp, arith::CmpIOp>([](auto c) { return stringifyEnum(c.getPredicate()); })
+        .Default(StringRef());
+  };
+  bool isSearch =
+      llvm::is_contained({"oeq", "eq"}, predicateOf(tie.getLhs())) &&
+      llvm::is_contained({"ogt", "olt", "sgt", "slt", "ugt", "ult"}, predicateOf(either.getLhs()));
+  return isSearch ? either.getLhs().getDefiningOp() : nullptr;
 }
 
 // Sklansky's scheme: the upper half of each group takes in the last lane of the lower half. All

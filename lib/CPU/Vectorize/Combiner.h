@@ -30,6 +30,9 @@ public:
   /// The value that changes nothing, if the region is one operation that has one; else null.
   mlir::TypedAttr identity();
 
+  /// The comparison of an argmax or argmin that gives ties to the first position; else null.
+  mlir::Operation *orderOfSearch();
+
 private:
   bool isLeftEarlier(mlir::Operation &inner);
 

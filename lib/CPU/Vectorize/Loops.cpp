@@ -33,6 +33,7 @@ constexpr int64_t kLongestSum = 64;
 /// Dead runs get loops of their own where this much work is saved on each vector.
 constexpr unsigned kCostWorthSkipping = 8;
 constexpr unsigned kMostCostToPeel = 24;
+constexpr int64_t kVectorsPerGroup = 8, kFewestGroups = 8;
 
 class LoopEmitter {
 public:
@@ -45,6 +46,8 @@ public:
   }
 
   void emit() {
+    if (isLongSearch())
+      return storeTotals(searchByGroups());
     Values state = initialAccumulators(strip.width);
     llvm::append_range(state, initialAccumulators(wide));
     if (isOneRun())
@@ -59,7 +62,7 @@ public:
     else
       state = loopOverRuns(state);
     if (strip.alongLanes && !strip.isScan)
-      storeTotals(state);
+      storeTotals(totalsOf(state));
   }
 
 private:
@@ -283,12 +286,56 @@ private:
     return end;
   }
 
-  void storeTotals(Values state) {
+  bool isLongSearch() {
+    int64_t group = kVectorsPerGroup * strip.width;
+    return strip.alongLanes && wide > strip.width && cost <= kMostCostToPeel &&
+           strip.lanes % group == 0 && strip.lanes >= kFewestGroups * group &&
+           strip.body().getOps<tw::WriteOp>().empty() &&
+           Combiner(b, strip.alongLanes).orderOfSearch();
+  }
+
+  /// Combines the reduction's operands in `count` vectors from `lane` on, neighbours first.
+  Values combineVectors(Value lane, int64_t count, function_ref<Values(Values, Values)> combine) {
+    if (count == 1)
+      return Step(b, target, strip, whole, Step::Kind::InRun, lane, strip.width)
+          .vectorsOf(strip.alongLanes.getValues());
+    Values earlier = combineVectors(lane, count / 2, combine);
+    return combine(earlier,
+                   combineVectors(b.add(lane, count / 2 * strip.width), count / 2, combine));
+  }
+
+  /// An argmax takes three instructions for a vector, and a maximum one. So this finds the first
+  /// group of vectors that holds the winner by maxima, and searches only that.
+  Values searchByGroups() {
+    Combiner combiner(b, strip.alongLanes, /*isInOrder=*/true);
+    auto inOrder = [&](const Values &x, const Values &y) { return combiner.apply(x, y); };
+    auto byValue = [&](const Values &x, const Values &y) {
+      Operation *wins = cloneOnVectors(b, *combiner.orderOfSearch(), {x[0], y[0]}, strip.width);
+      return Values{b.select(wins->getResult(0), x[0], y[0])};
+    };
+    auto groupAt = [&](Value lane) {
+      return Values{combineVectors(lane, kVectorsPerGroup, byValue)[0],
+                    splat(b, b.resize(lane, strip.alongLanes.getType(1)), strip.width)};
+    };
+    int64_t group = kVectorsPerGroup * strip.width;
+    Values best =
+        b.loop(b.i64(group), b.i64(strip.lanes), group, groupAt(b.i64(0)),
+               [&](Value lane, ValueRange before) { return inOrder(before, groupAt(lane)); });
+    Value first = vector::ExtractOp::create(b, Combiner(b, strip.alongLanes).narrow(best, 1)[1], 0);
+    return combineVectors(b.resize(first, b.getI64Type()), kVectorsPerGroup, inOrder);
+  }
+
+  Values totalsOf(Values state) {
     Combiner combiner(b, strip.alongLanes);
     Values totals = combiner.narrow(Values(accumulatorsFor(wide, state)), strip.width);
     if (wide != strip.width && !isOneRun())
       totals = combiner.apply(totals, ArrayRef<Value>(accumulatorsFor(strip.width, state)));
-    for (auto [total, address] : llvm::zip(combiner.narrow(totals, 1), strip.totals))
+    return totals;
+  }
+
+  void storeTotals(const Values &vectors) {
+    for (auto [total, address] :
+         llvm::zip(Combiner(b, strip.alongLanes).narrow(vectors, 1), strip.totals))
       tw::WriteOp::create(b, vector::ExtractOp::create(b, total, 0), address, b.boolean(true));
   }
 

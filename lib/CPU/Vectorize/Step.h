@@ -27,6 +27,9 @@ public:
   /// Takes and gives the accumulators of a reduction or scan along the strip.
   Values emit(mlir::ValueRange accumulators);
 
+  /// Some values of the body, and nothing else of it.
+  Values vectorsOf(mlir::ValueRange values);
+
   /// Leaves the lanes before `first` as they are: an earlier step has done them.
   void skipLanesBefore(mlir::Value first);
 
@@ -43,7 +46,6 @@ private:
   std::optional<Ramp> rampOf(mlir::Value value);
   mlir::Value vectorOf(mlir::Value value);
   mlir::Value firstLaneOf(mlir::Value value);
-  Values vectorsOf(mlir::ValueRange values);
   Values combineAlongLanes(tw::CombineOp op, mlir::ValueRange accumulators);
   mlir::Value varyingMask(mlir::Value mask);
   mlir::Value distanceOf(mlir::Value lookahead);
