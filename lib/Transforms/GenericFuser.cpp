@@ -24,7 +24,7 @@ Value GenericFuser::elementOf(Value tensor, const Position &at) {
     return found->second;
   auto producer = tensor.getDefiningOp<linalg::GenericOp>();
   return elements[key] =
-             producer && isInlined(producer) ? inlineBody(producer, at)[0] : read(tensor, at);
+             producer && isInlined(producer, at) ? inlineBody(producer, at)[0] : read(tensor, at);
 }
 
 SmallVector<Value> GenericFuser::inlineBody(linalg::GenericOp op, const Position &at,

@@ -13,7 +13,7 @@ class GenericFuser {
 public:
   using Value = mlir::Value;
   using Position = llvm::SmallVector<Value, 4>;
-  using Filter = std::function<bool(mlir::linalg::GenericOp producer)>;
+  using Filter = std::function<bool(mlir::linalg::GenericOp producer, const Position &at)>;
 
   /// The new generic has loops of these `extents`, and will stand before `root`. It inlines the
   /// producers that pass `isInlined`; those behind a `tensor.extract` only if `throughExtracts`.

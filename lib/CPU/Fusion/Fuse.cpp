@@ -1,6 +1,8 @@
 #include "Analysis/Bodies.h"
+#include "Analysis/Origins.h"
 #include "CPU/Fusion/Plan.h"
 #include "CPU/Fusion/Transforms.h"
+#include "Dialect/Divisions.h"
 #include "Dialect/TW/Attributes.h"
 #include "Dialect/TW/Ops.h"
 #include "Transforms/GenericFuser.h"
@@ -10,14 +12,33 @@ using namespace mlir;
 
 namespace tilewright {
 
+/// Whether `op` computes from indices alone, and divides by a factor of `rows`. Packed weights find
+/// their word and their shift so. In a step of that many rows the quotients are equal and the
+/// remainders constant, which a table of them would hide.
+static bool dividesStep(linalg::GenericOp op, int64_t rows) {
+  auto divides = [&](Operation *inner) {
+    APInt divisor;
+    return isDivision(inner) && matchPattern(inner->getOperand(1), m_ConstantInt(&divisor)) &&
+           divisor.sgt(1) && rows % divisor.getSExtValue() == 0;
+  };
+  auto sourcesOf = [](Value tensor) { return sourceTensors(elementwiseProducer(tensor)); };
+  return isComputedFromIndices(op.getResult(0)) &&
+         llvm::any_of(coneOf(op.getResult(0), sourcesOf), [&](Value tensor) {
+           return containsOperation(tensor.getDefiningOp(), divides);
+         });
+}
+
 /// Builds the generic for a loop of the plan. It has the root's results, then one for each guest.
 static linalg::GenericOp buildLoop(const FusionPlan &plan, const FusionPlan::Loop &loop) {
   linalg::GenericOp root = loop.root;
   SmallVector<int64_t> extents = root.getStaticLoopRanges();
   if (loop.rowsPerStep > 1)
     extents[reductionAxis(root)] /= loop.rowsPerStep;
-  auto isInlined = [&](linalg::GenericOp producer) {
-    return plan.inlined.contains(producer) || llvm::is_contained(loop.guests, producer);
+  Value currentRow;
+  auto isInlined = [&](linalg::GenericOp producer, const GenericFuser::Position &at) {
+    auto isFlat = [&](Value index) { return index == currentRow || matchPattern(index, m_Zero()); };
+    return plan.inlined.contains(producer) || llvm::is_contained(loop.guests, producer) ||
+           (currentRow && llvm::all_of(at, isFlat) && dividesStep(producer, loop.rowsPerStep));
   };
   GenericFuser fuser(root, extents, isInlined, /*throughExtracts=*/true);
 
@@ -28,7 +49,7 @@ static linalg::GenericOp buildLoop(const FusionPlan &plan, const FusionPlan::Loo
     GenericFuser::Position at = fuser.lane;
     if (loop.rowsPerStep > 1) {
       Value &index = at[reductionAxis(root)];
-      index = fuser.b.add(fuser.b.mul(index, loop.rowsPerStep), row);
+      currentRow = index = fuser.b.add(fuser.b.mul(index, loop.rowsPerStep), row);
     }
     IRMapping totals;
     totals.map(root.getRegionOutputArgs(), yielded);

@@ -77,7 +77,9 @@ static void interleaveByIndex(Operation *reshape) {
   if (!join || !isRearrangement(join) || from.size() < 2 || from.back() != 2 ||
       shape.size() + 1 != from.size() || shape.drop_back() != from.drop_back(2))
     return;
-  GenericFuser fuser(reshape, shape, isRearrangement, /*throughExtracts=*/true);
+  GenericFuser fuser(
+      reshape, shape, [&](linalg::GenericOp op, auto &) { return isRearrangement(op); },
+      /*throughExtracts=*/true);
   GenericFuser::Position at = fuser.lane;
   at.back() = arith::ShRUIOp::create(fuser.b, fuser.lane.back(), fuser.b.index(1));
   at.push_back(fuser.b.both(fuser.lane.back(), fuser.b.index(1)));

@@ -46,7 +46,7 @@ struct LaneAccess {
 /// Replaces the load or store `access` by one that computes its integer operands itself, lane by
 /// lane, as far back as they are free of side effects. Selects of pointers thus become scalar.
 linalg::GenericOp inlineIndexArithmetic(linalg::GenericOp access) {
-  auto isInlined = [](linalg::GenericOp op) {
+  auto isInlined = [](linalg::GenericOp op, auto &) {
     return isElementwise(op) && getElementTypeOrSelf(op.getResult(0)).isIntOrIndex() &&
            isMemoryEffectFree(op);
   };

@@ -79,3 +79,23 @@ tt.func @assertion_in_between(%x: !tt.ptr<f32>, %holds: i1) {
   tt.store %at, %v : tensor<64x!tt.ptr<f32>>
   tt.return
 }
+
+// A step takes eight rows, so it computes their shifts and reads no table of them.
+// CHECK-LABEL:   func.func @packed_rows
+// CHECK-NOT:       tensor<64xi32>
+// CHECK-COUNT-8:   arith.remsi
+tt.func @packed_rows(%words: tensor<64x32xi32>) -> tensor<32xi32> {
+  %eight = arith.constant dense<8> : tensor<64xi32>
+  %k = tt.make_range {start = 0 : i32, end = 64 : i32} : tensor<64xi32>
+  %place = arith.remsi %k, %eight : tensor<64xi32>
+  %shift = arith.muli %place, %place : tensor<64xi32>
+  %column = tt.expand_dims %shift {axis = 1 : i32} : tensor<64xi32> -> tensor<64x1xi32>
+  %shifts = tt.broadcast %column : tensor<64x1xi32> -> tensor<64x32xi32>
+  %codes = arith.shrsi %words, %shifts : tensor<64x32xi32>
+  %sums = "tt.reduce"(%codes) <{axis = 0 : i32}> ({
+  ^bb0(%a: i32, %b: i32):
+    %c = arith.addi %a, %b : i32
+    tt.reduce.return %c : i32
+  }) : (tensor<64x32xi32>) -> tensor<32xi32>
+  tt.return %sums : tensor<32xi32>
+}

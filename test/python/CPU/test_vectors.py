@@ -318,3 +318,47 @@ def test_float_atomics_lose_no_update_however_their_lanes_are_grouped(level, dty
         np.add.at(once, i * pitch + j * spacing, src * (j < count) * (j != 9) if masked else 1)
         accumulate[(2000,)](wrap(src), wrap(dst), pitch, spacing, count, masked)
         np.testing.assert_array_equal(dst, once * 2000)
+
+
+@triton.jit
+def search(src, values, places, LEAST: tl.constexpr, N: tl.constexpr):
+    row = tl.program_id(0)
+    x = tl.load(src + row * N + tl.arange(0, N))
+    value, place = (tl.min if LEAST else tl.max)(x, 0, return_indices=True)
+    tl.store(values + row, value)
+    tl.store(places + row, place)
+
+
+@pytest.mark.parametrize(
+    "dtype, least", [(np.float32, False), (np.float64, True), (np.uint32, False), (np.int32, True)]
+)
+def test_a_long_search_finds_the_first_winner(level, dtype, least):
+    """Zeros of both signs are equal, and the winner keeps its own."""
+    rng, n = np.random.default_rng(2), 2048
+    best = 2**31 + 5 if dtype == np.uint32 else 0
+    src = (best + rng.integers(1, 9, (200, n)) * (1 if least else -1)).astype(dtype)
+    for count, row in enumerate(src):
+        row[rng.integers(0, n, count % 9)] = rng.choice([best, best or -0.0], count % 9)
+    src[0, -1] = best
+    values, places = np.zeros(200, dtype), np.zeros(200, np.int32)
+    search[(200,)](wrap(src), wrap(values), wrap(places), least, n)
+    np.testing.assert_array_equal(places, src.argmin(1) if least else src.argmax(1))
+    assert values.tobytes() == src[np.arange(200), places].tobytes()
+
+
+@triton.jit
+def sum_codes(words, out, n, BITS: tl.constexpr, FIRST: tl.constexpr):
+    k, j = FIRST + tl.arange(0, 64)[:, None], tl.arange(0, 32)[None, :]
+    word = tl.load(words + (k // (32 // BITS) + 8) * n + j)
+    codes = word >> (tl.abs(k % (32 // BITS)) * BITS) & (1 << BITS) - 1
+    tl.store(out + j, tl.sum(codes, 0, keep_dims=True))
+
+
+@pytest.mark.parametrize("bits, first", [(4, 0), (8, 0), (2, 0), (4, 3), (4, -21)])
+def test_rows_that_share_a_word(bits, first):
+    words = np.random.default_rng(3).integers(-(2**31), 2**31, (32, 32), np.int32)
+    out, k = np.zeros(32, np.int32), np.arange(first, first + 64)
+    sum_codes[(1,)](wrap(words), wrap(out), 32, bits, first)
+    shifts = np.abs(np.fmod(k, 32 // bits))[:, None] * bits
+    codes = words[np.trunc(k / (32 // bits)).astype(int) + 8] >> shifts & (1 << bits) - 1
+    np.testing.assert_array_equal(out, codes.sum(0))
