@@ -9,10 +9,10 @@
 #include "GPU/Pipes/Partitions.h"
 #include "GPU/Pipes/Steps.h"
 #include "GPU/Schedule/Schedule.h"
-#include "GPU/Specialize/Fillers.h"
 #include "GPU/Specialize/GuardMaskedDivisors.h"
 #include "GPU/Tune/Candidates.h"
 #include "GPU/Variant.h"
+#include "GPU/Workarounds/Workarounds.h"
 #include "Transforms/PassOf.h"
 #include "Transforms/Transforms.h"
 
@@ -39,6 +39,8 @@ namespace tilewright {
 #define GEN_PASS_DEF_GUARDMASKEDDIVISORS
 #define GEN_PASS_DEF_JOINWORKERS
 #define GEN_PASS_DEF_LOWERGPUPIPES
+#define GEN_PASS_DEF_MENDSCANS
+#define GEN_PASS_DEF_PINLOOPREDUCTIONS
 #define GEN_PASS_DEF_OPTIMIZELAYOUTS
 #define GEN_PASS_DEF_SELECTFILLERS
 #define GEN_PASS_DEF_SELECTSHAREDACCESSES
@@ -175,6 +177,8 @@ template struct SchedulePass<impl::PinAccumulatorsBase, nvidia::pinAccumulators>
 template struct SchedulePass<impl::SwizzleBuffersBase, nvidia::swizzleBuffers>;
 template struct PassOf<impl::GuardMaskedDivisorsBase, nvidia::guardMaskedDivisors>;
 template struct PassOf<impl::SelectFillersBase, nvidia::selectFillers>;
+template struct PassOf<impl::PinLoopReductionsBase, nvidia::pinLoopReductions>;
+template struct PassOf<impl::MendScansBase, nvidia::mendScans>;
 template struct PassOf<impl::SelectSharedAccessesBase, nvidia::selectAccesses>;
 template struct PassOf<impl::SplitWorkersBase, nvidia::splitWorkers>;
 template struct PassOf<impl::JoinWorkersBase, nvidia::joinWorkers>;

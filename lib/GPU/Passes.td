@@ -174,11 +174,26 @@ def WaitForPredecessor : Pass<"tw-wait-for-predecessor", "::tilewright::tt::Func
 }
 
 def SelectFillers : Pass<"tw-select-fillers", "::mlir::ModuleOp"> {
-  let summary = "Keep a negative `other` of 8 or 16 bits right in a load of any width";
+  let summary = "Keep a negative `other` right in a load of any width";
   let description = [{
-    Takes TTIR. Triton 3.6 gives most lanes of such a vector load -1, so a select fills them.
+    Takes TTIR. A select supplies a negative integer of 8 or 16 bits, or -0.0.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def PinLoopReductions : Pass<"tw-pin-loop-reductions", "::mlir::ModuleOp"> {
+  let summary = "Keep a reduction in its loop where Triton might wrongly move it out";
+  let description = [{
+    Takes TTIR. The reduction's result passes through a move in assembly, which hides its user.
+  }];
+}
+
+def MendScans : Pass<"tw-mend-scans", "::mlir::ModuleOp"> {
+  let summary = "Give each scan a layout that Triton scans rightly";
+  let description = [{
+    Takes TTGIR, and puts conversions around a scan in which registers or the first lanes hold copies.
+  }];
+  let dependentDialects = ["::tilewright::ttg::TTGDialect"];
 }
 
 def GuardMaskedDivisors : Pass<"tw-guard-masked-divisors", "::mlir::ModuleOp"> {

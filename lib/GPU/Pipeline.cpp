@@ -44,12 +44,14 @@ void buildTtirPipeline(OpPassManager &passes, const GpuOptions &options) {
   // Last, because the range of a remainder is easier to see than that of a cursor.
   if (options.carriesCursors)
     passes.addPass(createCarryGpuCursors());
+  passes.addPass(createPinLoopReductions());
   if (options.derivesPipes)
     passes.addPass(createExportPipes());
 }
 
 void buildTtgirPipeline(OpPassManager &passes, const GpuOptions &options) {
   passes.addPass(createOptimizeLayouts(options.layouts));
+  passes.addPass(createMendScans());
   addScheduleStep(passes, options, createDeferSubnormals);
   addScheduleStep(passes, options, createPinAccumulators);
   addScheduleStep(passes, options, createSwizzleBuffers);
@@ -65,11 +67,13 @@ void buildTtirPipelineForPipes(OpPassManager &passes, const GpuOptions &options)
   passes.addPass(createSelectFillers());
   if (options.carriesCursors)
     passes.addPass(createCarryCursors());
+  passes.addPass(createPinLoopReductions());
   passes.addNestedPass<tt::FuncOp>(createSelectSharedAccesses());
   passes.addPass(createSplitWorkers());
 }
 
 void buildTtgirPipelineForPipes(OpPassManager &passes, const GpuOptions &options) {
+  passes.addPass(createMendScans());
   passes.addPass(createJoinWorkers());
   passes.addNestedPass<tt::FuncOp>(createLowerGpuPipes(options.pipes));
 }

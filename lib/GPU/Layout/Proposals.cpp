@@ -1,5 +1,7 @@
 #include "GPU/Layout/Proposals.h"
 
+#include "Dialect/TT/Ops.h"
+
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -41,14 +43,21 @@ static bool isInReach(const Graph &graph, const Assignment &assignment, const No
               graph.atPort(neighbour, link.there, assignment.layoutOf(neighbour)));
 }
 
+bool canBeScanned(const LinearLayout &layout) {
+  return !llvm::is_contained(layout.registers, 0U) &&
+         (layout.lanes.front() != 0 || rankOf(layout.lanes) == 0);
+}
+
 static bool canTake(const Graph &graph, const Node &node, const Encoding *layout) {
   const LinearLayout *linear = layout ? graph.encodings.linear(layout, node.type) : nullptr;
   if (!linear)
     return false;
   bool isBlocked = layout->kind == Encoding::Kind::Blocked;
-  // Triton scans only blocked layouts, and not rightly if a thread's run overhangs the tensor.
   if (node.kind == Node::Kind::Scan)
-    return isBlocked && !llvm::is_contained(linear->registers, 0U);
+    return isBlocked && canBeScanned(*linear);
+  // Triton 3.6 repeats an atomic for each copy that a thread holds of an element.
+  if (isa<tt::AtomicRMWOp, tt::AtomicCASOp>(node.op) && llvm::is_contained(linear->registers, 0U))
+    return false;
   if (!node.results.empty() && node.results.front()->port == Port::Transposed)
     return isBlocked;
   return layout->rootKind() == Encoding::Kind::Blocked ||

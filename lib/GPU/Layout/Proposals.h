@@ -22,6 +22,10 @@ struct Reach {
 Proposal spread(const Graph &graph, const Assignment &assignment,
                 llvm::ArrayRef<const Node *> seeds, const Encoding *layout, Reach reach);
 
+/// Whether Triton 3.6 scans `layout` rightly. It aborts if a thread's run overhangs the tensor, and
+/// shuffles by the wrong distance if the first lanes hold copies and later ones do not.
+bool canBeScanned(const LinearLayout &layout);
+
 /// Orders by size, then by rank, then as in the program.
 bool isLarger(const Node *a, const Node *b);
 

@@ -96,6 +96,23 @@ def test_a_wider_load_fills_no_word_with_a_sign(name):
     assert wide_loads(ptx) and not re.search(r"mov.u32 %r\d+, 0xf{14}", ptx)
 
 
+@pytest.mark.parametrize("name", ["sum of maxima", "negated sum"])
+def test_a_reduction_that_is_no_part_of_its_total_stays_in_its_loop(name):
+    ptx = ptx_of(cases.QUIET[name], OURS)
+    loop = re.search(r"(\$L__BB\w+):((?!\1:).)*bra(.uni)?\s+\1;", ptx, re.S)[0]
+    assert wide_loads(loop) and "shfl" in loop
+
+
+def test_an_atomic_runs_once_for_an_element():
+    assert ptx_of(cases.QUIET["atomic of a column"], OURS).count("atom.global") == 1
+
+
+@pytest.mark.filterwarnings("error::tilewright.FallbackWarning")
+def test_a_scan_beside_a_wide_tile_has_a_lane_for_each_row():
+    ptx = ptx_of(cases.scanned_column, OURS)
+    assert set(re.findall(r"shfl.sync.up.b32\s+%r\d+, %r\d+, (\d+)", ptx)) == {*"1248", "16"}
+
+
 def has_barrier_before_store(ptx):
     return "bar.sync" in ptx[ptx.index("ld.global") : ptx.index("st.global")]
 

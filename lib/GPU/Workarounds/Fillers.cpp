@@ -1,10 +1,10 @@
 // To fill a word of a vector load with a constant `other`, Triton 3.6 ors shifted copies of it. Its
 // sign extends over the later lanes, so they all become -1. A load of single lanes is right.
-
-#include "GPU/Specialize/Fillers.h"
+// And a load that is wide enough to be pipelined fills with 0.0 in place of -0.0.
 
 #include "Dialect/Emitter.h"
 #include "Dialect/TT/Ops.h"
+#include "GPU/Workarounds/Workarounds.h"
 #include "Transforms/Utils.h"
 
 #include "mlir/IR/Matchers.h"
@@ -13,12 +13,13 @@ using namespace mlir;
 
 namespace tilewright::nvidia {
 
-/// What is no constant yet may become one, in a variant or in a part of a split loop.
 static bool mayBeMisfilled(tt::LoadOp load) {
   auto type = dyn_cast<RankedTensorType>(load.getType());
-  if (!type || !load.getMask() || !load.getOther() ||
-      !(type.getElementType().isInteger(8) || type.getElementType().isInteger(16)))
+  if (!type || !load.getMask() || !load.getOther())
     return false;
+  if (!type.getElementType().isInteger(8) && !type.getElementType().isInteger(16))
+    return matchPattern(load.getOther(), m_NegZeroFloat());
+  // What is no constant yet may become one, in a variant or in a part of a split loop.
   APInt filler;
   return !matchPattern(load.getOther(), m_ConstantInt(&filler)) || filler.slt(-1);
 }

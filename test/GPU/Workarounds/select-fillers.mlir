@@ -32,3 +32,11 @@ tt.func public @harmless(%bytes: tensor<64x!tt.ptr<i8>>, %words: tensor<64x!tt.p
   %z = tt.load %words, %mask, %word : tensor<64x!tt.ptr<i32>>
   tt.return
 }
+
+// CHECK-LABEL: @negative_zero
+// CHECK:       arith.select
+tt.func public @negative_zero(%at: tensor<64x!tt.ptr<f16>>, %mask: tensor<64xi1>) {
+  %zero = arith.constant dense<-0.0> : tensor<64xf16>
+  %x = tt.load %at, %mask, %zero : tensor<64x!tt.ptr<f16>>
+  tt.return
+}
