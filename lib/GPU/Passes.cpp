@@ -39,7 +39,10 @@ namespace tilewright {
 #define GEN_PASS_DEF_GUARDMASKEDDIVISORS
 #define GEN_PASS_DEF_JOINWORKERS
 #define GEN_PASS_DEF_LOWERGPUPIPES
-#define GEN_PASS_DEF_MENDSCANS
+#define GEN_PASS_DEF_AWAITPRODUCTS
+#define GEN_PASS_DEF_DROPCOPIES
+#define GEN_PASS_DEF_KEEPELEMENTSINORDER
+#define GEN_PASS_DEF_UNPIPELINEBRANCHES
 #define GEN_PASS_DEF_PINLOOPREDUCTIONS
 #define GEN_PASS_DEF_OPTIMIZELAYOUTS
 #define GEN_PASS_DEF_SELECTFILLERS
@@ -178,7 +181,10 @@ template struct SchedulePass<impl::SwizzleBuffersBase, nvidia::swizzleBuffers>;
 template struct PassOf<impl::GuardMaskedDivisorsBase, nvidia::guardMaskedDivisors>;
 template struct PassOf<impl::SelectFillersBase, nvidia::selectFillers>;
 template struct PassOf<impl::PinLoopReductionsBase, nvidia::pinLoopReductions>;
-template struct PassOf<impl::MendScansBase, nvidia::mendScans>;
+template struct PassOf<impl::KeepElementsInOrderBase, nvidia::keepElementsInOrder>;
+template struct PassOf<impl::UnpipelineBranchesBase, nvidia::unpipelineBranches>;
+template struct PassOf<impl::AwaitProductsBase, nvidia::awaitProducts>;
+template struct PassOf<impl::DropCopiesBase, nvidia::dropCopies>;
 template struct PassOf<impl::SelectSharedAccessesBase, nvidia::selectAccesses>;
 template struct PassOf<impl::SplitWorkersBase, nvidia::splitWorkers>;
 template struct PassOf<impl::JoinWorkersBase, nvidia::joinWorkers>;

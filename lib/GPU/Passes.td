@@ -188,12 +188,34 @@ def PinLoopReductions : Pass<"tw-pin-loop-reductions", "::mlir::ModuleOp"> {
   }];
 }
 
-def MendScans : Pass<"tw-mend-scans", "::mlir::ModuleOp"> {
-  let summary = "Give each scan a layout that Triton scans rightly";
+def KeepElementsInOrder : Pass<"tw-keep-elements-in-order", "::mlir::ModuleOp"> {
+  let summary = "Make the order of a reshape's or concatenation's elements independent of layouts";
   let description = [{
-    Takes TTGIR, and puts conversions around a scan in which registers or the first lanes hold copies.
+    Takes TTIR. A block that is only reduced or counted may still be reordered.
+  }];
+}
+
+def UnpipelineBranches : Pass<"tw-unpipeline-branches", "::mlir::ModuleOp"> {
+  let summary = "Give a loop one stage if a load depends on a branch whose `else` has effects";
+  let description = [{
+    Takes TTIR. Triton's pipeline would run that `else` for iterations beyond the loop's end.
+  }];
+}
+
+def DropCopies : Pass<"tw-drop-copies", "::mlir::ModuleOp"> {
+  let summary = "Give each scan and histogram a layout that Triton compiles rightly";
+  let description = [{
+    Takes TTGIR, and converts operands in which a thread's registers hold copies of an element. For
+    a scan, copies in the first lanes count too.
   }];
   let dependentDialects = ["::tilewright::ttg::TTGDialect"];
+}
+
+def AwaitProducts : Pass<"tw-await-products", "::mlir::ModuleOp"> {
+  let summary = "Wait for a `wgmma` whose operand or result is touched while it might run";
+  let description = [{
+    Takes pipelined TTGIR, and makes such a `wgmma` synchronous.
+  }];
 }
 
 def GuardMaskedDivisors : Pass<"tw-guard-masked-divisors", "::mlir::ModuleOp"> {

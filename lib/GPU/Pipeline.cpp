@@ -16,12 +16,18 @@ static void addScheduleStep(OpPassManager &passes, const GpuOptions &options,
         create({given.capability, given.warps, given.stages, given.force}));
 }
 
+static void addTtirWorkarounds(OpPassManager &passes) {
+  passes.addPass(createSelectFillers());
+  passes.addPass(createKeepElementsInOrder());
+  passes.addPass(createUnpipelineBranches());
+}
+
 void addTtirPreparation(OpPassManager &passes, const GpuOptions &options) {
   if (!options.folding.constants.empty())
     passes.addNestedPass<tt::FuncOp>(createFoldArguments(options.folding));
   if (options.guardsDivisors)
     passes.addPass(createGuardMaskedDivisors());
-  passes.addPass(createSelectFillers());
+  addTtirWorkarounds(passes);
 }
 
 void buildTtirPipeline(OpPassManager &passes, const GpuOptions &options) {
@@ -51,7 +57,8 @@ void buildTtirPipeline(OpPassManager &passes, const GpuOptions &options) {
 
 void buildTtgirPipeline(OpPassManager &passes, const GpuOptions &options) {
   passes.addPass(createOptimizeLayouts(options.layouts));
-  passes.addPass(createMendScans());
+  passes.addPass(createDropCopies());
+  passes.addPass(createAwaitProducts());
   addScheduleStep(passes, options, createDeferSubnormals);
   addScheduleStep(passes, options, createPinAccumulators);
   addScheduleStep(passes, options, createSwizzleBuffers);
@@ -64,7 +71,7 @@ void buildDependentLaunchPipeline(OpPassManager &passes, const GpuOptions &) {
 void buildTtirPipelineForPipes(OpPassManager &passes, const GpuOptions &options) {
   passes.addPass(createImportPipes());
   passes.addPass(createGuardMaskedDivisors());
-  passes.addPass(createSelectFillers());
+  addTtirWorkarounds(passes);
   if (options.carriesCursors)
     passes.addPass(createCarryCursors());
   passes.addPass(createPinLoopReductions());
@@ -73,7 +80,7 @@ void buildTtirPipelineForPipes(OpPassManager &passes, const GpuOptions &options)
 }
 
 void buildTtgirPipelineForPipes(OpPassManager &passes, const GpuOptions &options) {
-  passes.addPass(createMendScans());
+  passes.addPass(createDropCopies());
   passes.addPass(createJoinWorkers());
   passes.addNestedPass<tt::FuncOp>(createLowerGpuPipes(options.pipes));
 }

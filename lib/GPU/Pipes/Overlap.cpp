@@ -15,15 +15,9 @@ using namespace mlir;
 namespace tilewright::nvidia {
 namespace {
 
-constexpr unsigned kAccumulator = 2;
-
-bool isAccumulatorOfMma(OpOperand &use) {
-  return isWgmma(use.getOwner()) && use.getOperandNumber() == kAccumulator;
-}
-
 /// Whether the only use of `value` is to be summed into, which needs no wait.
 bool isOnlyAccumulated(Value value) {
-  return value.hasOneUse() && isAccumulatorOfMma(*value.use_begin());
+  return value.hasOneUse() && isAccumulatorOfWgmma(*value.use_begin());
 }
 
 /// Waits until at most `running` mmas are left. `results` are then safe to use. Unless told that

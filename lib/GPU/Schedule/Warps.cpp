@@ -16,8 +16,8 @@ namespace tilewright::nvidia {
 static bool isIndifferentToWarps(Operation *kernel) {
   return hasIndependentPrograms(kernel) && mayChangeLayouts(kernel) &&
          !containsOperation(kernel, [](Operation *op) {
-           return isa<tt::ReduceOp, tt::ScanOp, tt::CatOp>(op) || op->hasAttr("allow_reorder") ||
-                  contractsByLayout(op) || addsBroadcastProduct(op);
+           return isa<tt::ReduceOp, tt::ScanOp>(op) || contractsByLayout(op) ||
+                  addsBroadcastProduct(op);
          });
 }
 

@@ -12,6 +12,13 @@ inline bool isNamed(mlir::Operation *op, llvm::StringRef name) {
 
 inline bool isWgmma(mlir::Operation *op) { return isNamed(op, "ttng.warp_group_dot"); }
 
+/// The operand of a `wgmma` that it adds to.
+constexpr unsigned kAccumulator = 2;
+
+inline bool isAccumulatorOfWgmma(mlir::OpOperand &use) {
+  return isWgmma(use.getOwner()) && use.getOperandNumber() == kAccumulator;
+}
+
 mlir::Operation *createForeign(Emitter &b, llvm::StringRef name, mlir::ValueRange operands = {},
                                mlir::TypeRange results = {},
                                llvm::ArrayRef<mlir::NamedAttribute> attributes = {});

@@ -51,9 +51,7 @@ LogicalResult checkCandidate(tt::FuncOp kernel) {
       return "Triton might take lanes of this value for equal";
     if (isExact && contractsByLayout(op))
       return "another layout might change the rounding of this multiply-add";
-    bool reorders = isa<tt::CatOp>(op) || op->hasAttr("allow_reorder");
-    if (readsSpecialRegister(op) ||
-        (reorders && !llvm::all_of(op->getUsers(), llvm::IsaPred<tt::ReduceOp, tt::HistogramOp>)))
+    if (readsSpecialRegister(op))
       return "this result depends on the layout";
     // Barriers keep accesses in order, but not the copies that start iterations ahead.
     auto loop = dyn_cast<scf::ForOp>(op);

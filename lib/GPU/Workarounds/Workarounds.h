@@ -13,7 +13,16 @@ void selectFillers(mlir::ModuleOp module);
 /// Keeps Triton from moving a reduction of TTIR out of its loop where that changes the result.
 void pinLoopReductions(mlir::ModuleOp module);
 
-/// Converts the operands of each scan of TTGIR whose layout Triton cannot scan.
-void mendScans(mlir::ModuleOp module);
+/// Gives the reshapes and concatenations of TTIR that may reorder their plain order, if that shows.
+void keepElementsInOrder(mlir::ModuleOp module);
+
+/// Keeps a loop of TTIR from being pipelined if an `else` with effects would then run too often.
+void unpipelineBranches(mlir::ModuleOp module);
+
+/// Converts the operands of each scan and histogram of TTGIR whose copies Triton would mishandle.
+void dropCopies(mlir::ModuleOp module);
+
+/// Makes each `wgmma` of TTGIR synchronous that Triton has wrongly left running.
+void awaitProducts(mlir::ModuleOp module);
 
 } // namespace tilewright::nvidia

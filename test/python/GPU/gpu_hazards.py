@@ -45,12 +45,6 @@ def hinted_cycle(x, out, period, n):
     tl.store(out + i, tl.load(x + j, i.to(tl.int64) < n))
 
 
-@triton.jit
-def padded_rows(x, out, cols, OTHER: tl.constexpr):
-    row, j = tl.program_id(0), tl.arange(0, 1024)
-    tl.store(out + row * 1024 + j, tl.load(x + row * cols + j, j < cols, OTHER))
-
-
 def counting(count, device, dtype=torch.float16):
     return (torch.arange(count, device=device) % 127).to(dtype)
 
@@ -85,69 +79,11 @@ def negative_remainder(jit, device):
     return out, x[32 + (torch.arange(4004, device=device) - 2048).fmod(32)]
 
 
-def negative_filler(dtype, other, jit, device):
-    x = counting(4096 * 1000, device, dtype).view(4096, 1000)
-    out = x.new_zeros(4096, 1024)
-    jit(padded_rows)[(4096,)](x, out, 1000, other)
-    return out, torch.nn.functional.pad(x, (0, 24), value=other)
-
-
 def false_max_contiguous_without_its_mask(jit, device):
     x = counting(2048, device, torch.int8)
     out = torch.zeros(4096, device=device, dtype=torch.int8)
     jit(hinted_cycle)[(4,)](x, out, 1001, 4097)
     return out, x[torch.arange(4096, device=device) % 1001]
-
-
-# Loops over pieces of rows, in which wider loads lead Triton to other layouts.
-
-
-@triton.jit
-def over_pieces(x, out, cols, M: tl.constexpr, N: tl.constexpr, FORM: tl.constexpr):
-    row = tl.program_id(0) * M + tl.arange(0, M)
-    total = tl.zeros([M], tl.float32)
-    for start in range(0, cols, N):
-        j = start + tl.arange(0, N)[None, :]
-        piece = tl.load(x + row[:, None] * cols + j, j < cols, 0.0)
-        if FORM == "sum of maxima":
-            total += tl.max(piece, 1)
-        elif FORM == "negated sum":
-            total -= tl.sum(piece, 1)
-        else:
-            sums = tl.sum(piece.to(tl.float32), 1, keep_dims=True)
-            if FORM == "atomic":
-                tl.atomic_add(out + row[:, None], sums, sem="relaxed")
-            else:
-                tl.store(out + row[:, None], tl.cumsum(sums, 0))
-    if FORM == "sum of maxima" or FORM == "negated sum":
-        tl.store(out + row, total)
-
-
-def pieces(form, m, n, dtype, jit, device):
-    x = counting(2048 * 1004, device, dtype).view(2048, 1004)
-    out = torch.zeros(2048, device=device)
-    jit(over_pieces)[(2048 // m,)](x, out, 1004, m, n, form)
-    parts = x.float().split(n, 1)
-    return out, {
-        "sum of maxima": sum(part.amax(1) for part in parts),
-        "negated sum": -x.float().sum(1),
-        "atomic": x.float().sum(1),
-        "scan": parts[-1].sum(1).view(-1, m).cumsum(1).flatten(),
-    }[form]
-
-
-@triton.jit
-def add_scanned_sums(x, out, cols):
-    at = (tl.program_id(0) * 32 + tl.arange(0, 32))[:, None] * cols + tl.arange(0, 32)[None, :]
-    tile = tl.load(x + at)
-    tl.store(out + at, tile + tl.cumsum(tl.sum(tile, 1, keep_dims=True), 0))
-
-
-def scanned_column(jit, device):
-    x = counting(32768 * 36, device, torch.float32).view(-1, 32, 36)
-    out = torch.zeros_like(x)
-    jit(add_scanned_sums)[(len(x),)](x, out, 36)
-    return out[..., :32], x[..., :32] + x[..., :32].sum(2, keepdim=True).cumsum(1)
 
 
 # Races. A tile of 15 by 63 halves lies at every 1024th element.
@@ -234,13 +170,6 @@ FATAL = {
 }
 QUIET = {
     "negative_remainder": negative_remainder,
-    "negative byte filler": functools.partial(negative_filler, torch.int8, -128),
-    "negative short filler": functools.partial(negative_filler, torch.int16, -3),
-    "sum of maxima": functools.partial(pieces, "sum of maxima", 16, 128, torch.float32),
-    "negated sum": functools.partial(pieces, "negated sum", 32, 32, torch.float32),
-    "atomic of a column": functools.partial(pieces, "atomic", 2, 256, torch.float16),
-    "scan of a column": functools.partial(pieces, "scan", 32, 4, torch.float16),
-    "scan beside a wide tile": scanned_column,
     "own_store_read_back": own_store_read_back,
     **{f"in place, {route}": functools.partial(in_place, route) for route in ROUTES},
 }

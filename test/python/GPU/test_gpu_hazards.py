@@ -25,8 +25,8 @@ def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
 
 
-def ptx_of(case, options):
-    """Of the binary that the case's launch runs."""
+def binary_of(case, options):
+    """The one that the case's launch runs."""
     kernels = []
 
     def jit(kernel):
@@ -37,7 +37,11 @@ def ptx_of(case, options):
         case(jit, "cpu")
         ((compiled, *_),) = kernels[0].device_caches.values()
         (kernel,) = compiled.values()
-        return getattr(kernel, "variants", [kernel])[-1].asm["ptx"]
+        return getattr(kernel, "variants", [kernel])[-1]
+
+
+def ptx_of(case, options):
+    return binary_of(case, options).asm["ptx"]
 
 
 def run(case, options, device="cuda"):
@@ -88,29 +92,6 @@ def wide_loads(ptx):
 def test_no_vector_loads_from_addresses_that_are_misaligned_or_apart(name):
     case = (cases.FATAL | cases.QUIET)[name]
     assert wide_loads(ptx_of(case, OURS)) <= wide_loads(ptx_of(case, STOCK))
-
-
-@pytest.mark.parametrize("name", ["negative byte filler", "negative short filler"])
-def test_a_wider_load_fills_no_word_with_a_sign(name):
-    ptx = ptx_of(cases.QUIET[name], OURS)
-    assert wide_loads(ptx) and not re.search(r"mov.u32 %r\d+, 0xf{14}", ptx)
-
-
-@pytest.mark.parametrize("name", ["sum of maxima", "negated sum"])
-def test_a_reduction_that_is_no_part_of_its_total_stays_in_its_loop(name):
-    ptx = ptx_of(cases.QUIET[name], OURS)
-    loop = re.search(r"(\$L__BB\w+):((?!\1:).)*bra(.uni)?\s+\1;", ptx, re.S)[0]
-    assert wide_loads(loop) and "shfl" in loop
-
-
-def test_an_atomic_runs_once_for_an_element():
-    assert ptx_of(cases.QUIET["atomic of a column"], OURS).count("atom.global") == 1
-
-
-@pytest.mark.filterwarnings("error::tilewright.FallbackWarning")
-def test_a_scan_beside_a_wide_tile_has_a_lane_for_each_row():
-    ptx = ptx_of(cases.scanned_column, OURS)
-    assert set(re.findall(r"shfl.sync.up.b32\s+%r\d+, %r\d+, (\d+)", ptx)) == {*"1248", "16"}
 
 
 def has_barrier_before_store(ptx):

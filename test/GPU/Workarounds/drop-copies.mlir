@@ -1,4 +1,4 @@
-// RUN: tilewright-opt %s --tw-mend-scans --mlir-print-local-scope | FileCheck %s
+// RUN: tilewright-opt %s --tw-drop-copies --mlir-print-local-scope | FileCheck %s
 
 !copies = tensor<32x1xi32, #ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [8, 4], warpsPerCTA = [4, 1], order = [1, 0]}>>
 !plain = tensor<32x1xi32, #ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [32, 1], warpsPerCTA = [4, 1], order = [1, 0]}>>
