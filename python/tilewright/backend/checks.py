@@ -89,6 +89,8 @@ def _complete(report: str, source: Any, metadata: Any) -> str:
     code = _compat.code_of(source)
     if code and metadata.source_file:
         report = report.replace(f"{metadata.source_file}:", f"{code.co_filename}:")
+    # The way out of one check keeps the rest of the choice.
+    report = report.replace("CHECK=1,", f"CHECK={knobs.getenv('TILEWRIGHT_CHECK') or 1},")
     first, _, rest = report.partition("\n")
     lines = [f"{first} of `{source.name}`"]
     if place := re.match(r"(.*?):(\d+): ", first):

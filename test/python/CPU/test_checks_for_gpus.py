@@ -41,6 +41,10 @@ def test_a_load_races_with_another_programs_store(by, first, second, check):
     with fault("race: ...program") as caught:
         shift[(2,)](x, x.view(-1), by)
     assert first in str(caught.value) and second in str(caught.value)
+    check("1,allow-equal")
+    with fault("race: ") as caught:
+        shift[(2,)](x, x, by)
+    assert "set TILEWRIGHT_CHECK=1,allow-equal,-reads." in str(caught.value)
     check("1,-reads")
     shift[(2,)](x, x, by)
 
