@@ -2,6 +2,7 @@
 #include "GPU/Pipeline.h"
 #include "GPU/Tune/Candidates.h"
 #include "GPU/Variant.h"
+#include "GPU/Workarounds/Workarounds.h"
 #include "Interop/Export.h"
 #include "Interop/Import.h"
 
@@ -53,6 +54,7 @@ static FailureOr<GpuOptions> gpuOptions(Job &job) {
   for (StringRef constant : llvm::split(job.option("constants"), ','))
     if (!constant.empty())
       options.folding.constants.push_back(constant.str());
+  options.products.registers = job.flag("await-registers");
   bool isTimed = nvidia::Architecture::of(specialize.capability).isTimed;
   options.layouts.choose = job.flag("layouts", isTimed);
   return options;
@@ -118,6 +120,11 @@ LogicalResult splitNvidiaPipes(Job &job) {
 }
 LogicalResult joinNvidiaPipes(Job &job) {
   return rewriteForTriton(job, buildTtgirPipelineForPipes);
+}
+
+LogicalResult mendNvidiaPtx(Job &job) {
+  job.output = nvidia::splitPackedAdditions(job.source);
+  return success();
 }
 
 LogicalResult deriveNvidiaGuards(Job &job) {

@@ -131,6 +131,11 @@ struct LowerGpuPipesPass : impl::LowerGpuPipesBase<LowerGpuPipesPass> {
   }
 };
 
+struct AwaitProductsPass : impl::AwaitProductsBase<AwaitProductsPass> {
+  using Base::Base;
+  void runOnOperation() override { nvidia::awaitProducts(getOperation(), registers); }
+};
+
 struct CarryGpuCursorsPass : impl::CarryGpuCursorsBase<CarryGpuCursorsPass> {
   void runOnOperation() override {
     // Beside a `dot` a remainder costs nothing, and Triton's pipeline keeps a cursor for each
@@ -183,7 +188,6 @@ template struct PassOf<impl::SelectFillersBase, nvidia::selectFillers>;
 template struct PassOf<impl::PinLoopReductionsBase, nvidia::pinLoopReductions>;
 template struct PassOf<impl::KeepElementsInOrderBase, nvidia::keepElementsInOrder>;
 template struct PassOf<impl::UnpipelineBranchesBase, nvidia::unpipelineBranches>;
-template struct PassOf<impl::AwaitProductsBase, nvidia::awaitProducts>;
 template struct PassOf<impl::DropCopiesBase, nvidia::dropCopies>;
 template struct PassOf<impl::SelectSharedAccessesBase, nvidia::selectAccesses>;
 template struct PassOf<impl::SplitWorkersBase, nvidia::splitWorkers>;

@@ -216,6 +216,8 @@ def AwaitProducts : Pass<"tw-await-products", "::mlir::ModuleOp"> {
   let description = [{
     Takes pipelined TTGIR, and makes such a `wgmma` synchronous.
   }];
+  let options = [Option<"registers", "registers", "bool", "false",
+                        "Also for one that leaves its left operand's registers in use">];
 }
 
 def GuardMaskedDivisors : Pass<"tw-guard-masked-divisors", "::mlir::ModuleOp"> {

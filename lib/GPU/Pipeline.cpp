@@ -58,7 +58,7 @@ void buildTtirPipeline(OpPassManager &passes, const GpuOptions &options) {
 void buildTtgirPipeline(OpPassManager &passes, const GpuOptions &options) {
   passes.addPass(createOptimizeLayouts(options.layouts));
   passes.addPass(createDropCopies());
-  passes.addPass(createAwaitProducts());
+  passes.addPass(createAwaitProducts(options.products));
   addScheduleStep(passes, options, createDeferSubnormals);
   addScheduleStep(passes, options, createPinAccumulators);
   addScheduleStep(passes, options, createSwizzleBuffers);

@@ -13,6 +13,7 @@ struct GpuOptions {
   FoldArgumentsOptions folding;
   SpecializeIndicesOptions specialize;
   OptimizeLayoutsOptions layouts;
+  AwaitProductsOptions products = {};
   LowerGpuPipesOptions pipes = {};
 };
 

@@ -47,6 +47,11 @@ def replace_cached(key: str, kernel: str, stage: str, result: Any) -> None:
         cache.put(result, name)
 
 
+def has_faulty_ptxas() -> bool:
+    """Before Triton 3.9, Hopper's code goes through the ptxas of CUDA 12."""
+    return triton_version() < (3, 9)
+
+
 def has_hopper_pipes() -> bool:
     """Pipes become TTGIR that we spell ourselves, and a later Triton may spell it differently."""
     return triton_version() <= NEWEST_TRITON

@@ -132,6 +132,8 @@ class _Compilation:
         try:
             if name != "ttgir":
                 result = self.stock[name](module, metadata)
+                if name == "ptx" and self.replaced and _compat.has_faulty_ptxas():
+                    result = _native.translate("nvidia-ptx", result).output.decode()
                 if name == "cubin" and _has_producer(metadata) and _gpu_pipes.spills(result):
                     return self.restart(name, metadata, "registers would spill")
                 if self.replaced and _exceeds_shared_memory(metadata):
@@ -139,6 +141,9 @@ class _Compilation:
                 return result
             self.stop_at_guards(module)
             module = self.rewrite("nvidia-ttir", "ttgir", module, metadata)
+            # A kernel that we leave as it is keeps stock's luck, and stock's speed.
+            if self.replaced and _compat.has_faulty_ptxas():
+                self.options = self.options | {"await-registers": 1}
             if (answers := module.get_int_attr("tw.answers")) is not None:
                 metadata["tilewright_answers"] = answers
             warps = module.get_int_attr("tw.warps")

@@ -30,8 +30,8 @@ static bool mayBeMovedWrongly(tt::ReduceOp reduce) {
   auto loop = dyn_cast<scf::ForOp>(reduce->getParentOp());
   auto type = cast<RankedTensorType>(reduce->getOperand(0).getType());
   tt::LoadOp load = loadOf(reduce->getOperand(0));
-  if (!loop || !load || !type.getElementType().isFloat() || reduce.getAxis() == 0 ||
-      reduce.getAxis() + 1 != type.getRank() || !reduce->hasOneUse())
+  if (!loop || !load || reduce->getNumOperands() != 1 || !type.getElementType().isFloat() ||
+      reduce.getAxis() == 0 || reduce.getAxis() + 1 != type.getRank() || !reduce->hasOneUse())
     return false;
   Operation *update = *reduce->user_begin();
   if (!update->hasOneUse() || !isa<scf::YieldOp>(*update->user_begin()))

@@ -1,4 +1,4 @@
-// Triton's pipeline leaves a `wgmma` running into the next iteration. In two cases it does so
+// Triton's pipeline leaves a `wgmma` running into the next iteration. In some cases it does so
 // although the loop goes on to overwrite an operand, or to read the result. Such a `wgmma` is
 // awaited at once.
 
@@ -59,12 +59,27 @@ static bool isReadEarly(Operation *mma) {
   return false;
 }
 
-void awaitProducts(ModuleOp module) {
+/// Whether `mma` is the last of an iteration, reads registers that the next one sets, and is only
+/// ever awaited with later ones running. ptxas 12 may then hand those registers out too early.
+static bool leavesRegistersInUse(Operation *mma, scf::ForOp loop) {
+  auto isWait = [](Operation *op) { return isNamed(op, "ttng.warp_group_dot_wait"); };
+  Value left = mma->getOperand(0);
+  bool isLast = true;
+  for (Operation *later = mma->getNextNode(); later; later = later->getNextNode())
+    isLast &= !isWgmma(later);
+  return isLast && isa<TensorType>(left.getType()) && !loop.isDefinedOutsideOfLoop(left) &&
+         llvm::none_of(*mma->getBlock(), [&](Operation &op) {
+           return isWait(&op) && propertyOf(&op, "pendings") == 0;
+         });
+}
+
+void awaitProducts(ModuleOp module, bool registers) {
   for (Operation *mma : findOperations(module, isWgmma)) {
     auto loop = mma->getParentOfType<scf::ForOp>();
     auto isOverwritten = [&](Value operand) { return hasNoSpareSlot(operand, loop); };
     if (!loop || propertyOf(mma, "isAsync") == 0 ||
-        !(llvm::any_of(mma->getOperands(), isOverwritten) || isReadEarly(mma)))
+        !(llvm::any_of(mma->getOperands(), isOverwritten) || isReadEarly(mma) ||
+          (registers && leavesRegistersInUse(mma, loop))))
       continue;
     emitRemark(mma->getLoc(),
                "dot awaited: Triton would leave it running while its data is in use");

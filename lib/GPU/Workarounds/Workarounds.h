@@ -1,5 +1,5 @@
-// Triton miscompiles some code only in certain widths and layouts. Any of our other steps may lead
-// it there, so these take the code out of harm's way whatever the layout.
+// Triton and ptxas miscompile some code only in certain widths and layouts. Any of our other steps
+// may lead them there, so these take the code out of harm's way whatever the layout.
 
 #pragma once
 
@@ -22,7 +22,11 @@ void unpipelineBranches(mlir::ModuleOp module);
 /// Converts the operands of each scan and histogram of TTGIR whose copies Triton would mishandle.
 void dropCopies(mlir::ModuleOp module);
 
-/// Makes each `wgmma` of TTGIR synchronous that Triton has wrongly left running.
-void awaitProducts(mlir::ModuleOp module);
+/// Makes each `wgmma` of TTGIR synchronous that Triton has wrongly left running. With `registers`,
+/// also each whose left operand ptxas 12 might overwrite.
+void awaitProducts(mlir::ModuleOp module, bool registers);
+
+/// `ptx` with two additions in place of each packed one.
+std::string splitPackedAdditions(llvm::StringRef ptx);
 
 } // namespace tilewright::nvidia

@@ -12,6 +12,7 @@ import tilewright
 from GPU.gpu_hazards import counting
 from GPU.test_gpu_hazards import binary_of, ptx_of, run, wide_loads
 from nvidia import OURS, needs_gpu
+from tilewright import _compat, _native
 
 pytestmark = pytest.mark.filterwarnings("error::tilewright.FallbackWarning")
 
@@ -126,7 +127,7 @@ def product(a, b, out, last, n, k, FORM: tl.constexpr):
         y = tl.load(b + (start + d[:, None]) * n + j, d[:, None] < width, 0)
         if FORM == "sums":
             extra += tl.sum(y.to(tl.float32), 0)[None, :]
-        acc = tl.dot(x * 2 if FORM == "peeks" else x, y, acc)
+        acc = tl.dot(x * 2 if FORM == "peeks" or FORM == "doubles" else x, y, acc)
         if (FORM == "peeks" or FORM == "resets") and start % 512 == 448:
             extra += acc
             if FORM == "resets":
@@ -144,10 +145,27 @@ def multiplied(form, jit, device):
     want = a @ b + {"sums": b.sum(0), "else": 960}.get(form, 0)
     if form == "peeks":
         want = 2 * (2 * want + a[:, :512] @ b[:512])
-    return out + last, want
+    return out + last, want * (2 if form == "doubles" else 1)
+
+
+@triton.jit
+def look_up(x, table, out, cols):
+    j = tl.arange(0, 1024)
+    at, is_used = tl.program_id(0) * cols + j, (j < cols) & (j % 2 == 0)
+    slot = (tl.load(x + at, j < cols, 0).to(tl.int32) * 9 + 1) % 1000
+    tl.store(out + at, tl.load(table + slot, is_used, 0), j < cols)
+
+
+def looked_up(jit, device):
+    x = counting(2048 * 1000, device, torch.uint8)
+    table = torch.arange(1000, dtype=torch.int32, device=device)
+    out = table.new_zeros(len(x))
+    jit(look_up)[(2048,)](x, table, out, 1000)
+    return out[::2], (x[::2].int() * 9 + 1) % 1000
 
 
 CASES = {
+    "every other sum": looked_up,
     "negative byte filler": functools.partial(negative_filler, torch.int8, -128),
     "negative short filler": functools.partial(negative_filler, torch.int16, -3),
     "sum of maxima": functools.partial(pieces, "sum of maxima", 16, 128, torch.float32),
@@ -156,7 +174,10 @@ CASES = {
     "scan of a column": functools.partial(pieces, "scan", 32, 4, torch.float16),
     "scan beside a wide tile": scanned_column,
     **{form: functools.partial(regrouped, form) for form in ("argmax", "cat", "histogram")},
-    **{form: functools.partial(multiplied, form) for form in ("sums", "peeks", "resets", "else")},
+    **{
+        form: functools.partial(multiplied, form)
+        for form in ("sums", "doubles", "peeks", "resets", "else")
+    },
 }
 
 
@@ -212,3 +233,20 @@ def test_a_dot_whose_sums_are_only_reset_in_a_branch_runs_on():
 
 def test_no_copy_runs_ahead_of_a_branch_that_stores():
     assert "cp.async" not in ptx_of(CASES["else"], OURS)
+
+
+def test_a_left_operand_in_registers_is_done_with_in_its_iteration_unless_ptxas_is_sound():
+    ttgir = binary_of(CASES["doubles"], OURS).asm["ttgir"]
+    assert (ttgir.count("isAsync = true") == 3) == _compat.has_faulty_ptxas()
+
+
+def test_no_packed_addition_loses_its_constant():
+    binary = binary_of(looked_up, OURS)
+    assert "alignment: for" in binary.metadata.tilewright_remarks
+    assert not re.search(r"VIADD.16x2 .*, 0x0\b", binary.asm["sass"])
+
+
+def test_only_packed_additions_are_split():
+    kept = "\tmin.s16x2 %r1, %r2, %r3;\n// add.s16x2 %r1, %r2, %r3;\n"
+    split = _native.translate("nvidia-ptx", f"{kept}\tadd.u16x2 \t%r1, %r2, %r3;\n").output.decode()
+    assert split.startswith(kept) and split.count("add.s16 ") == 2 and split.endswith("; }\n")
