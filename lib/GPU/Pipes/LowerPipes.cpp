@@ -153,10 +153,13 @@ public:
       pipes.try_emplace(pipe, b, pipe);
     InPlaceReads reads = readInPlace(kernel, buffers);
     std::optional<SharedMemory> turns;
-    if (only && containsOperation(only, isAsyncStore))
+    bool hasProducer = only && containsOperation(only, isAsyncStore);
+    if (hasProducer)
       turns = takeTurns(b, only);
     fenceAsyncProxy(b);
-    syncWarps(b);
+    // Partitions begin with a barrier of their own.
+    if (!hasProducer)
+      syncWarps(b);
 
     overlapMmas(reads, pipes);
     for (auto buffer : kernel.getOps<tw::AllocOp>())
