@@ -42,6 +42,7 @@ namespace tilewright {
 #define GEN_PASS_DEF_AWAITPRODUCTS
 #define GEN_PASS_DEF_DROPCOPIES
 #define GEN_PASS_DEF_KEEPELEMENTSINORDER
+#define GEN_PASS_DEF_TRUNCATEBYTES
 #define GEN_PASS_DEF_UNPIPELINEBRANCHES
 #define GEN_PASS_DEF_PINLOOPREDUCTIONS
 #define GEN_PASS_DEF_OPTIMIZELAYOUTS
@@ -188,6 +189,7 @@ template struct PassOf<impl::SelectFillersBase, nvidia::selectFillers>;
 template struct PassOf<impl::PinLoopReductionsBase, nvidia::pinLoopReductions>;
 template struct PassOf<impl::KeepElementsInOrderBase, nvidia::keepElementsInOrder>;
 template struct PassOf<impl::UnpipelineBranchesBase, nvidia::unpipelineBranches>;
+template struct PassOf<impl::TruncateBytesBase, nvidia::truncateBytes>;
 template struct PassOf<impl::DropCopiesBase, nvidia::dropCopies>;
 template struct PassOf<impl::SelectSharedAccessesBase, nvidia::selectAccesses>;
 template struct PassOf<impl::SplitWorkersBase, nvidia::splitWorkers>;

@@ -181,6 +181,13 @@ def SelectFillers : Pass<"tw-select-fillers", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
+def TruncateBytes : Pass<"tw-truncate-bytes", "::mlir::ModuleOp"> {
+  let summary = "Keep a float that is too large for an unsigned byte from spoiling its neighbour";
+  let description = [{
+    Takes TTIR. Such a conversion goes through 16 bits.
+  }];
+}
+
 def PinLoopReductions : Pass<"tw-pin-loop-reductions", "::mlir::ModuleOp"> {
   let summary = "Keep a reduction in its loop where Triton might wrongly move it out";
   let description = [{

@@ -18,6 +18,7 @@ static void addScheduleStep(OpPassManager &passes, const GpuOptions &options,
 
 static void addTtirWorkarounds(OpPassManager &passes) {
   passes.addPass(createSelectFillers());
+  passes.addPass(createTruncateBytes());
   passes.addPass(createKeepElementsInOrder());
   passes.addPass(createUnpipelineBranches());
 }

@@ -10,6 +10,9 @@ namespace tilewright::nvidia {
 /// Puts a select in place of each `other` of TTIR that Triton might get wrong.
 void selectFillers(mlir::ModuleOp module);
 
+/// Makes each conversion of floats to unsigned bytes in TTIR drop what does not fit.
+void truncateBytes(mlir::ModuleOp module);
+
 /// Keeps Triton from moving a reduction of TTIR out of its loop where that changes the result.
 void pinLoopReductions(mlir::ModuleOp module);
 

@@ -164,7 +164,23 @@ def looked_up(jit, device):
     return out[::2], (x[::2].int() * 9 + 1) % 1000
 
 
+@triton.jit
+def to_bytes(x, out, cols):
+    j = tl.arange(0, 256)
+    at = tl.program_id(0) * cols + j
+    tl.store(out + at, tl.load(x + at, j < cols).to(tl.uint8), j < cols)
+
+
+def beside_large_floats(jit, device):
+    x = counting(8192 * 250, device)
+    x[::2] = 60000
+    out = torch.zeros_like(x, dtype=torch.uint8)
+    jit(to_bytes)[(8192,)](x, out, 250)
+    return out[1::2], x[1::2]
+
+
 CASES = {
+    "beside large floats": beside_large_floats,
     "every other sum": looked_up,
     "negative byte filler": functools.partial(negative_filler, torch.int8, -128),
     "negative short filler": functools.partial(negative_filler, torch.int16, -3),
@@ -250,3 +266,8 @@ def test_only_packed_additions_are_split():
     kept = "\tmin.s16x2 %r1, %r2, %r3;\n// add.s16x2 %r1, %r2, %r3;\n"
     split = _native.translate("nvidia-ptx", f"{kept}\tadd.u16x2 \t%r1, %r2, %r3;\n").output.decode()
     assert split.startswith(kept) and split.count("add.s16 ") == 2 and split.endswith("; }\n")
+
+
+def test_packed_bytes_are_cut_to_eight_bits():
+    ptx = ptx_of(beside_large_floats, OURS)
+    assert "st.global.b16" in ptx and re.search(r"and.b16 .*, 255;|prmt", ptx)
