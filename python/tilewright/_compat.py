@@ -47,9 +47,11 @@ def replace_cached(key: str, kernel: str, stage: str, result: Any) -> None:
         cache.put(result, name)
 
 
-def has_faulty_ptxas() -> bool:
-    """Before Triton 3.9, Hopper's code goes through the ptxas of CUDA 12."""
-    return triton_version() < (3, 9)
+def has_faulty_ptxas(capability: int) -> bool:
+    """Triton brings a sound one from 3.9 on, but a user may choose another."""
+    from triton.backends.nvidia.compiler import get_ptxas
+
+    return tuple(map(int, get_ptxas(capability).version.split("."))) < (13, 3)
 
 
 def has_hopper_pipes() -> bool:

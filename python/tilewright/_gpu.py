@@ -132,7 +132,7 @@ class _Compilation:
         try:
             if name != "ttgir":
                 result = self.stock[name](module, metadata)
-                if name == "ptx" and self.replaced and _compat.has_faulty_ptxas():
+                if name == "ptx" and self.must_avoid_ptxas_faults(metadata):
                     result = _native.translate("nvidia-ptx", result).output.decode()
                 if name == "cubin" and _has_producer(metadata) and _gpu_pipes.spills(result):
                     return self.restart(name, metadata, "registers would spill")
@@ -141,8 +141,7 @@ class _Compilation:
                 return result
             self.stop_at_guards(module)
             module = self.rewrite("nvidia-ttir", "ttgir", module, metadata)
-            # A kernel that we leave as it is keeps stock's luck, and stock's speed.
-            if self.replaced and _compat.has_faulty_ptxas():
+            if self.must_avoid_ptxas_faults(metadata):
                 self.options = self.options | {"await-registers": 1}
             if (answers := module.get_int_attr("tw.answers")) is not None:
                 metadata["tilewright_answers"] = answers
@@ -170,6 +169,10 @@ class _Compilation:
         parts = _gpu_pipes.lay_out(module, metadata, self.stock_ttgir, self.options, warps)
         parts[0] = self.rewrite("nvidia-ttgir", "llir", parts[0], metadata)
         return _gpu_pipes.join(parts)
+
+    def must_avoid_ptxas_faults(self, metadata: Metadata) -> bool:
+        """A kernel that we leave as it is keeps stock's luck, and stock's speed."""
+        return bool(self.replaced) and _compat.has_faulty_ptxas(metadata["target"].arch)
 
     def may_start_early(self, metadata: Metadata) -> bool:
         pays = architecture(metadata["target"].arch)["dependent_launch"]

@@ -1,5 +1,6 @@
 // LLVM adds neighbouring 16-bit integers in one instruction, and wider accesses give a thread such
-// neighbours. If only one of the two sums is used, ptxas 12 may replace a constant operand with 0.
+// neighbours. If only one of the two sums is used, ptxas before 13.3 may replace a constant operand
+// with 0.
 
 #include "GPU/Workarounds/Workarounds.h"
 

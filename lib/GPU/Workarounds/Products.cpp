@@ -60,7 +60,8 @@ static bool isReadEarly(Operation *mma) {
 }
 
 /// Whether `mma` is the last of an iteration, reads registers that the next one sets, and is only
-/// ever awaited with later ones running. ptxas 12 may then hand those registers out too early.
+/// ever awaited with later ones running. ptxas before 13.3 may then hand those registers out too
+/// early.
 static bool leavesRegistersInUse(Operation *mma, scf::ForOp loop) {
   auto isWait = [](Operation *op) { return isNamed(op, "ttng.warp_group_dot_wait"); };
   Value left = mma->getOperand(0);

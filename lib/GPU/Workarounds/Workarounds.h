@@ -26,7 +26,7 @@ void unpipelineBranches(mlir::ModuleOp module);
 void dropCopies(mlir::ModuleOp module);
 
 /// Makes each `wgmma` of TTGIR synchronous that Triton has wrongly left running. With `registers`,
-/// also each whose left operand ptxas 12 might overwrite.
+/// also each whose left operand an old ptxas might overwrite.
 void awaitProducts(mlir::ModuleOp module, bool registers);
 
 /// `ptx` with two additions in place of each packed one.

@@ -253,7 +253,7 @@ def test_no_copy_runs_ahead_of_a_branch_that_stores():
 
 def test_a_left_operand_in_registers_is_done_with_in_its_iteration_unless_ptxas_is_sound():
     ttgir = binary_of(CASES["doubles"], OURS).asm["ttgir"]
-    assert (ttgir.count("isAsync = true") == 3) == _compat.has_faulty_ptxas()
+    assert (ttgir.count("isAsync = true") == 3) == _compat.has_faulty_ptxas(90)
 
 
 def test_no_packed_addition_loses_its_constant():
