@@ -10,25 +10,7 @@ import torch
 import triton
 
 import fifth_llm_kernels as kernels
-
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-BF16, FP16, FP32, FP8 = torch.bfloat16, torch.float16, torch.float32, torch.float8_e4m3fn
-
-
-def randn(*shape, dtype=BF16, scale=1.0):
-    return (torch.randn(shape, device=DEVICE) * scale).to(dtype)
-
-
-def rand(*shape):
-    return torch.rand(shape, device=DEVICE)
-
-
-def zeros(*shape, dtype=BF16):
-    return torch.zeros(shape, device=DEVICE, dtype=dtype)
-
-
-def ints(values):
-    return torch.tensor(list(values), device=DEVICE, dtype=torch.int32)
+from fourth_llm_cases import DEVICE, FP8, FP16, FP32, ints, rand, randn, zeros
 
 
 def words(*shape):
