@@ -286,6 +286,7 @@ private:
     return end;
   }
 
+  /// A search has wide steps only if its strip is one run, of adjacent elements.
   bool isLongSearch() {
     int64_t group = kVectorsPerGroup * strip.width;
     return strip.alongLanes && wide > strip.width && cost <= kMostCostToPeel &&

@@ -2,6 +2,7 @@
 // ways, as where latent attention uses its keys as values, it does not swizzle at all. The eight
 // rows that one `ldmatrix` reads then lie in the same banks. One swizzle serves both ways.
 
+#include "GPU/Analysis/AxisInfo.h"
 #include "GPU/Layout/Encoding.h"
 #include "GPU/Schedule/Schedule.h"
 #include "GPU/Target/Instructions.h"
@@ -13,8 +14,8 @@ using namespace mlir;
 
 namespace tilewright::nvidia {
 
-/// What one thread copies or reads at once, and a row of all the banks.
-constexpr int64_t kVectorBytes = 16, kBankRowBytes = 128;
+/// A row of all the banks.
+constexpr int64_t kBankRowBytes = 128;
 
 constexpr llvm::StringLiteral kPlain =
     "#ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, ";
@@ -63,13 +64,14 @@ void swizzleBuffers(tt::FuncOp kernel, const SpecializeOptions &) {
       return;
     auto block = cast<RankedTensorType>(load->getResult(0).getType());
     int64_t rowBytes = std::min(block.getDimSize(isByRows) * bytesOf(block), kBankRowBytes);
-    if (rowBytes <= kVectorBytes)
+    if (rowBytes <= kWidestAccessBytes)
       return;
 
     remarkOnSchedule(load->getLoc(), true) << "swizzle: this operand's rows get banks of their own";
-    std::string swizzle = llvm::formatv(
-        "#ttg.swizzled_shared<{{vec = {0}, perPhase = {1}, maxPhase = {2}, ",
-        kVectorBytes / bytesOf(block), kBankRowBytes / rowBytes, rowBytes / kVectorBytes);
+    std::string swizzle =
+        llvm::formatv("#ttg.swizzled_shared<{{vec = {0}, perPhase = {1}, maxPhase = {2}, ",
+                      kWidestAccessBytes / bytesOf(block), kBankRowBytes / rowBytes,
+                      rowBytes / kWidestAccessBytes);
     setSwizzle(buffer, swizzle);
     for (Operation *user : buffer.getUsers())
       for (Value slot : user->getResults())
