@@ -42,9 +42,32 @@ Owned callMethod(PyObject *object, PyObject *argument = nullptr) {
                       : nullptr);
 }
 
-inline bool hasType(PyObject *object, PyObject *type) {
-  return object && reinterpret_cast<PyObject *>(Py_TYPE(object)) == type;
+/// Borrowed. Null if it is absent, or if `dictionary` is null.
+inline PyObject *itemOf(PyObject *dictionary, PyObject *key) {
+  return dictionary ? PyDict_GetItemWithError(dictionary, key) : nullptr;
 }
+
+/// The attributes that an object holds itself. Reading them here spares a search of its type.
+class Fields {
+public:
+  explicit Fields(PyObject *object) : all(PyObject_GenericGetDict(object, nullptr)) {}
+
+  /// Borrowed, or null.
+  template <Literal literal>
+  PyObject *get() const {
+    return itemOf(all.get(), name<literal>());
+  }
+  template <Literal literal>
+  bool set(PyObject *value) const {
+    return all && value && PyDict_SetItem(all.get(), name<literal>(), value) == 0;
+  }
+
+private:
+  Owned all;
+};
+
+inline PyObject *typeOf(PyObject *object) { return reinterpret_cast<PyObject *>(Py_TYPE(object)); }
+inline bool hasType(PyObject *object, PyObject *type) { return object && typeOf(object) == type; }
 
 /// Drops a pending error, but not Ctrl-C. Returns whether none is left.
 inline bool dropError() {

@@ -14,6 +14,7 @@ def install(
     constexpr_type: type,
     drivers: Any,
     threads_drivers: Any,
+    is_default: dict[type, bool],
     shortcuts: dict[Any, Any],
     runtime_knobs: Any,
     compilation_knobs: Any,

@@ -15,6 +15,8 @@ class _Local(threading.local):
 
 
 local = _Local()
+# The types of driver that a tuner has seen, and whether each is for the default kind of device.
+is_default: dict[type, bool] = {}
 _lock = threading.Lock()
 # For each open `in_process`, from the oldest: the driver that it found.
 _found: dict[object, Any] = {}

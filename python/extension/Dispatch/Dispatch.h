@@ -43,7 +43,7 @@ struct Call {
 struct Triton {
   PyObject *runJit, *runAutotuner, *runHeuristics, *allKwargs;
   PyObject *methodType, *configType, *constexprType;
-  PyObject *drivers, *threadsDrivers, *shortcuts, *runtimeKnobs, *compilationKnobs;
+  PyObject *drivers, *threadsDrivers, *isDefault, *shortcuts, *runtimeKnobs, *compilationKnobs;
   PyObject *plan, *learn;
 };
 inline Triton triton;

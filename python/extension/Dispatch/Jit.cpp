@@ -15,13 +15,16 @@ namespace {
 
 /// The parameters of a kernel, as `dispatch._plan` gives them.
 struct Plan {
-  PyObject *names, *positions, *defaults;
+  PyObject *names, *positions, *defaults, *blanks;
+  /// A list whose one member is None, or the latest fingerprint with its key.
+  PyObject *latest;
   /// For each: 'c' for a constant, 'n' for one that is not specialized, or 's'.
   const char *kinds;
 
   explicit Plan(PyObject *tuple)
       : names(PyTuple_GetItem(tuple, 0)), positions(PyTuple_GetItem(tuple, 1)),
-        defaults(PyTuple_GetItem(tuple, 2)), kinds(PyBytes_AsString(PyTuple_GetItem(tuple, 3))) {}
+        defaults(PyTuple_GetItem(tuple, 2)), blanks(PyTuple_GetItem(tuple, 3)),
+        latest(PyTuple_GetItem(tuple, 4)), kinds(PyBytes_AsString(PyTuple_GetItem(tuple, 5))) {}
 };
 
 class Binding {
@@ -30,11 +33,13 @@ public:
       : plan(plan), count(PyTuple_Size(plan.names)), arguments(call.arena, LeadingCount + count),
         classes(call.arena, count), parts(call.arena, count + 16), kept(call.arena, count + 2) {}
 
-  /// Both return false if the launch is not an ordinary one.
+  /// These return false if the launch is not an ordinary one.
   bool bind(const Call &call);
   bool classify();
-  void add(Owned setting) { parts.push_back(kept.emplace_back(std::move(setting)).get()); }
+  bool add(Owned part) { return parts.emplace_back(kept.emplace_back(std::move(part)).get()); }
   Owned fingerprint();
+  /// Borrowed from `keys`, which holds each fingerprint with Triton's key. May be null.
+  PyObject *keyIn(PyObject *keys);
 
   /// `launcher` is a compiled kernel's `run`, its function and its packed metadata.
   bool launch(PyObject *launcher, PyObject *grid, PyObject *stream);
@@ -42,6 +47,7 @@ public:
 private:
   std::span<PyObject *> values() { return std::span(arguments).subspan(LeadingCount); }
   char classOf(PyObject *value, bool isSpecialized);
+  bool matches(PyObject *fingerprint);
   PyObject *callGrid(PyObject *grid);
 
   Plan plan;
@@ -63,14 +69,14 @@ bool Binding::bind(const Call &call) {
   std::ranges::copy(call.positional, values().begin());
   parts.push_back(nullptr); // for the letters
   for (auto [key, value] : call.keywords.subspan(2)) {
-    PyObject *position = PyDict_GetItem(plan.positions, key);
+    PyObject *position = itemOf(plan.positions, key);
     if (!position) // Triton compares options as text, where 1 is not True
-      parts.insert(parts.end(), {key, value, reinterpret_cast<PyObject *>(Py_TYPE(value))});
+      parts.insert(parts.end(), {key, value, typeOf(value)});
     else if (std::exchange(values()[PyLong_AsSsize_t(position)], value))
       return false;
   }
   for (Py_ssize_t index = 0; PyObject *&value : values()) {
-    value = value ? value : PyDict_GetItem(plan.defaults, PyTuple_GetItem(plan.names, index));
+    value = value ? value : itemOf(plan.defaults, PyTuple_GetItem(plan.names, index));
     if (!value)
       return false;
     ++index;
@@ -116,16 +122,41 @@ Owned Binding::fingerprint() {
   return letters ? tupleOf(parts) : nullptr;
 }
 
-static bool isEmpty(const Owned &object) { return object && PyObject_Not(object.get()) == 1; }
+bool Binding::matches(PyObject *fingerprint) {
+  if (PyTuple_Size(fingerprint) != std::ssize(parts) ||
+      !std::equal(classes.begin(), classes.end(),
+                  PyBytes_AsString(PyTuple_GetItem(fingerprint, 0))))
+    return false;
+  for (Py_ssize_t index = 1; index < std::ssize(parts); ++index)
+    if (PyObject *part = PyTuple_GetItem(fingerprint, index);
+        part != parts[index] && !(PyLong_CheckExact(part) && PyLong_CheckExact(parts[index]) &&
+                                  PyObject_RichCompareBool(part, parts[index], Py_EQ) == 1))
+      return false;
+  return true;
+}
+
+PyObject *Binding::keyIn(PyObject *keys) {
+  // Most launches are like the one before, and comparing is quicker than hashing.
+  PyObject *entry = PyList_GetItem(plan.latest, 0);
+  if (entry == Py_None || !matches(PyTuple_GetItem(entry, 0))) {
+    Owned made = fingerprint();
+    if (entry = made ? itemOf(keys, made.get()) : nullptr; !entry)
+      return nullptr;
+    PyList_SetItem(plan.latest, 0, Py_NewRef(entry));
+  }
+  return PyTuple_GetItem(entry, 1);
+}
+
+static bool isEmpty(PyObject *object) { return object && PyObject_Not(object) == 1; }
 
 /// Whether nobody watches launches or instruments kernels.
-static bool isUnwatched(PyObject *function) {
+static bool isUnwatched(const Fields &function) {
   auto isIdleHook = [](const Owned &hook) { return hook && isIdle(hook.get()); };
-  return isEmpty(attribute<"pre_run_hooks">(function)) &&
+  return isEmpty(function.get<"pre_run_hooks">()) &&
          isIdleHook(attribute<"launch_enter_hook">(triton.runtimeKnobs)) &&
          isIdleHook(attribute<"launch_exit_hook">(triton.runtimeKnobs)) &&
-         isEmpty(attribute<"add_stages_inspection_hook">(triton.runtimeKnobs)) &&
-         isEmpty(attribute<"instrumentation_mode">(triton.compilationKnobs));
+         isEmpty(attribute<"add_stages_inspection_hook">(triton.runtimeKnobs).get()) &&
+         isEmpty(attribute<"instrumentation_mode">(triton.compilationKnobs).get());
 }
 
 /// Comparing two `tl.constexpr`s would run Python.
@@ -134,16 +165,15 @@ static Owned withoutConstexpr(PyObject *value) {
                                               : Owned(Py_XNewRef(value));
 }
 
-static bool hasSameGlobals(PyObject *function) {
-  Owned used = attribute<"used_global_vals">(function);
+static bool hasSameGlobals(const Fields &function) {
+  Owned used{Py_XNewRef(function.get<"used_global_vals">())};
   if (!used || !PyDict_Check(used.get()))
     return false;
   // Each entry is `(name, _): (value, globals)`.
   PyObject *key = nullptr, *entry = nullptr;
   for (Py_ssize_t position = 0; PyDict_Next(used.get(), &position, &key, &entry);) {
     Owned then = withoutConstexpr(PyTuple_GetItem(entry, 0));
-    Owned now =
-        withoutConstexpr(PyDict_GetItem(PyTuple_GetItem(entry, 1), PyTuple_GetItem(key, 0)));
+    Owned now = withoutConstexpr(itemOf(PyTuple_GetItem(entry, 1), PyTuple_GetItem(key, 0)));
     if (!then || !now || PyObject_RichCompareBool(now.get(), then.get(), Py_NE) != 0)
       return false;
   }
@@ -152,9 +182,10 @@ static bool hasSameGlobals(PyObject *function) {
 
 /// The function may change the arguments that it is shown.
 PyObject *Binding::callGrid(PyObject *grid) {
-  PyObject *named = kept.emplace_back(PyDict_New()).get();
-  for (Py_ssize_t index = 0; PyObject *value : values())
-    if (!named || PyDict_SetItem(named, PyTuple_GetItem(plan.names, index++), value) != 0)
+  PyObject *named = kept.emplace_back(PyDict_Copy(plan.blanks)).get();
+  for (Py_ssize_t index = 0; named && index < std::ssize(values()); ++index)
+    if (PyObject *value = values()[index];
+        value != Py_None && PyDict_SetItem(named, PyTuple_GetItem(plan.names, index), value) != 0)
       return nullptr;
   grid =
       kept.emplace_back(named ? PyObject_CallFunctionObjArgs(grid, named, nullptr) : nullptr).get();
@@ -194,47 +225,46 @@ static Owned activeDriver() {
 
 static Owned currentDevice(PyObject *driver) {
   Owned ask = attribute<"get_current_device">(driver);
-  PyObject *quicker = ask ? PyDict_GetItem(triton.shortcuts, ask.get()) : nullptr;
+  PyObject *quicker = ask ? itemOf(triton.shortcuts, ask.get()) : nullptr;
   return Owned(ask ? PyObject_CallNoArgs(quicker ? quicker : ask.get()) : nullptr);
 }
 
 Outcome runJit(PyObject *function, PyObject *stockRun, const Call &call) {
   PyObject *grid = call.keywords[0].value;
-  if (grid == Py_None || call.keywords[1].value != Py_False || !isUnwatched(function))
+  Fields fields(function);
+  if (grid == Py_None || call.keywords[1].value != Py_False || !isUnwatched(fields))
     return decline();
   Owned driver = activeDriver(), device = currentDevice(driver.get());
-  Owned allCaches = device ? attribute<"device_caches">(function) : nullptr;
-  Owned caches{allCaches ? PyObject_GetItem(allCaches.get(), device.get()) : nullptr};
-  Owned kernels{caches ? PySequence_GetItem(caches.get(), 0) : nullptr};
-  Owned keys{kernels ? PySequence_GetItem(caches.get(), 1) : nullptr};
-  if (!keys || !PyDict_CheckExact(kernels.get()) || !PyDict_CheckExact(keys.get()))
+  PyObject *allCaches = device ? fields.get<"device_caches">() : nullptr;
+  Owned caches{allCaches ? PyObject_GetItem(allCaches, device.get()) : nullptr};
+  PyObject *kernels = caches ? PyTuple_GetItem(caches.get(), 0) : nullptr;
+  PyObject *keys = kernels ? PyTuple_GetItem(caches.get(), 1) : nullptr;
+  if (!keys || !PyDict_CheckExact(kernels) || !PyDict_CheckExact(keys))
     return decline();
 
   // Triton notes its own shortcuts to keys in that table, and none looks like one of ours.
-  Owned parameters{Py_XNewRef(PyDict_GetItem(keys.get(), name<"tilewright">()))};
+  Owned parameters{Py_XNewRef(itemOf(keys, name<"tilewright">()))};
   if (!parameters)
     parameters.reset(PyObject_CallFunctionObjArgs(triton.plan, function, caches.get(), nullptr));
   if (!parameters || parameters.get() == Py_None)
     return decline();
-  Binding binding(Plan(parameters.get()), call);
-  if (!binding.bind(call) || !binding.classify())
+  Plan plan(parameters.get());
+  Binding binding(plan, call);
+  if (!binding.bind(call) || !binding.classify() ||
+      !binding.add(Owned(Py_XNewRef(fields.get<"debug">()))) ||
+      !binding.add(attribute<"debug">(triton.runtimeKnobs)) || !hasSameGlobals(fields))
     return decline();
-  for (PyObject *owner : {function, triton.runtimeKnobs}) {
-    Owned debug = attribute<"debug">(owner);
-    if (!debug)
-      return decline();
-    binding.add(std::move(debug));
-  }
-  Owned fingerprint = binding.fingerprint();
-  PyObject *key = fingerprint ? PyDict_GetItemWithError(keys.get(), fingerprint.get()) : nullptr;
-  if (PyErr_Occurred() || !hasSameGlobals(function))
+  PyObject *key = binding.keyIn(keys);
+  if (PyErr_Occurred())
     return decline();
 
-  Owned kernel{key ? Py_XNewRef(PyDict_GetItem(kernels.get(), key)) : nullptr};
+  Owned kernel{key ? Py_XNewRef(itemOf(kernels, key)) : nullptr};
   Owned launcher = attribute<"_tilewright_launcher">(kernel.get());
   // Its last member is the `run` that it stands for, which someone may have replaced since.
   if (!launcher || attribute<"run">(kernel.get()).get() != PyTuple_GetItem(launcher.get(), 3)) {
-    kernel.reset(dropError() ? callInPython(stockRun, call) : nullptr);
+    PyList_SetItem(plan.latest, 0, Py_NewRef(Py_None));
+    Owned fingerprint = dropError() ? binding.fingerprint() : nullptr;
+    kernel.reset(fingerprint ? callInPython(stockRun, call) : nullptr);
     Owned noted{kernel ? PyObject_CallFunctionObjArgs(triton.learn, caches.get(), fingerprint.get(),
                                                       kernel.get(), nullptr)
                        : nullptr};

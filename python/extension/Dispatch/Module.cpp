@@ -53,11 +53,11 @@ static PyObject *subscript(PyObject *, PyObject *bound) {
 
 static PyObject *install(PyObject *, PyObject *given) {
   Triton parts{};
-  if (!PyArg_ParseTuple(given, "OOOOOOOOOOOOOO", &parts.runJit, &parts.runAutotuner,
+  if (!PyArg_ParseTuple(given, "OOOOOOOOOOOOOOO", &parts.runJit, &parts.runAutotuner,
                         &parts.runHeuristics, &parts.allKwargs, &parts.methodType,
                         &parts.configType, &parts.constexprType, &parts.drivers,
-                        &parts.threadsDrivers, &parts.shortcuts, &parts.runtimeKnobs,
-                        &parts.compilationKnobs, &parts.plan, &parts.learn))
+                        &parts.threadsDrivers, &parts.isDefault, &parts.shortcuts,
+                        &parts.runtimeKnobs, &parts.compilationKnobs, &parts.plan, &parts.learn))
     return nullptr;
   Py_INCREF(given);
   triton = parts;

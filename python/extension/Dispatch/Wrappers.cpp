@@ -33,8 +33,8 @@ struct Keywords {
 
 } // namespace
 
-static bool isList(const Owned &object) { return object && PyList_CheckExact(object.get()); }
-static bool isDict(const Owned &object) { return object && PyDict_CheckExact(object.get()); }
+static bool isList(PyObject *object) { return object && PyList_CheckExact(object); }
+static bool isDict(PyObject *object) { return object && PyDict_CheckExact(object); }
 
 /// `{**dict(zip(names, positional)), **keywords}`
 static Owned argumentsByName(PyObject *names, const Call &call) {
@@ -51,8 +51,8 @@ static Owned argumentsByName(PyObject *names, const Call &call) {
 
 Outcome runHeuristics(PyObject *heuristics, const Call &call) {
   Owned rules = attribute<"values">(heuristics);
-  Owned names = isDict(rules) ? attribute<"arg_names">(heuristics) : nullptr;
-  if (!isList(names))
+  Owned names = isDict(rules.get()) ? attribute<"arg_names">(heuristics) : nullptr;
+  if (!isList(names.get()))
     return decline();
   Keywords keywords(call);
   Owned all = argumentsByName(names.get(), call);
@@ -71,7 +71,7 @@ Outcome runHeuristics(PyObject *heuristics, const Call &call) {
 /// `str(value.dtype)`; null, with or without an error, if it has none.
 static Owned dtypeNameOf(PyObject *value) {
   if (value == Py_None || PyLong_CheckExact(value) || PyFloat_CheckExact(value) ||
-      PyBool_Check(value))
+      PyBool_Check(value) || PyErr_Occurred())
     return nullptr;
   Owned dtype = attribute<"dtype">(value);
   if (!dtype && PyErr_ExceptionMatches(PyExc_AttributeError))
@@ -87,21 +87,24 @@ static Owned dtypeNameOf(PyObject *value) {
   return Owned(dtype && dtype.get() == lastType ? Py_NewRef(lastName) : nullptr);
 }
 
+/// As `names.index(key)`, or -1. Equal names are nearly always one object.
+static Py_ssize_t positionOf(PyObject *key, PyObject *names) {
+  for (Py_ssize_t index = 0, count = PyList_Size(names); index < count; ++index)
+    if (PyList_GetItem(names, index) == key)
+      return index;
+  return PySequence_Contains(names, key) == 1 ? PySequence_Index(names, key) : -1;
+}
+
 /// The arguments that the tuner names as its key, and then the type of each tensor.
-static Owned tuningKeyOf(PyObject *tuner, const Call &call) {
-  Owned names = attribute<"arg_names">(tuner);
-  Owned keys = isList(names) ? attribute<"keys">(tuner) : nullptr;
-  Owned wanted{keys ? PySequence_Tuple(keys.get()) : nullptr};
-  if (!wanted || std::ssize(call.positional) > PyList_Size(names.get()))
+static Owned tuningKeyOf(PyObject *keys, PyObject *names, const Call &call) {
+  Owned wanted{keys ? PySequence_Tuple(keys) : nullptr};
+  if (!wanted || std::ssize(call.positional) > PyList_Size(names))
     return nullptr;
   List<PyObject *> parts(call.arena, 32);
   List<Owned> kept(call.arena, 32);
-  auto isParameter = [&](PyObject *key) { return PySequence_Contains(names.get(), key) == 1; };
   for (Py_ssize_t index = 0; index < PyTuple_Size(wanted.get()); ++index) {
     PyObject *key = PyTuple_GetItem(wanted.get(), index);
-    Py_ssize_t position = PySequence_Index(names.get(), key);
-    if (position < 0 && !dropError())
-      return nullptr;
+    Py_ssize_t position = positionOf(key, names);
     if (position >= 0 && position < std::ssize(call.positional))
       parts.push_back(call.positional[position]);
     else if (position >= 0)
@@ -110,8 +113,7 @@ static Owned tuningKeyOf(PyObject *tuner, const Call &call) {
           parts.push_back(keyword.value);
   }
   auto addType = [&](PyObject *value, PyObject *key) {
-    if (Owned type = PyErr_Occurred() ? nullptr : dtypeNameOf(value);
-        type && (!key || isParameter(key)))
+    if (Owned type = dtypeNameOf(value); type && (!key || positionOf(key, names) >= 0))
       parts.push_back(kept.emplace_back(std::move(type)).get());
   };
   for (PyObject *value : call.positional)
@@ -121,47 +123,64 @@ static Owned tuningKeyOf(PyObject *tuner, const Call &call) {
   return PyErr_Occurred() ? nullptr : tupleOf(parts);
 }
 
-static Owned tunedConfigOf(PyObject *tuner, const Call &call) {
-  Owned configs = attribute<"configs">(tuner);
+/// `tuner.cache`, which we have made a property. For the default device that need not run.
+static Owned resultsOf(PyObject *tuner, const Fields &fields) {
+  Owned driver = attribute<"_active">(triton.drivers);
+  if (driver && itemOf(triton.isDefault, typeOf(driver.get())) == Py_True)
+    return Owned(Py_XNewRef(fields.get<"cache">()));
+  return attribute<"cache">(driver ? tuner : nullptr);
+}
+
+static Owned tunedConfigOf(PyObject *tuner, const Fields &fields, PyObject *names,
+                           const Call &call) {
+  PyObject *configs = fields.get<"configs">();
   if (!isList(configs))
     return nullptr;
-  if (PyList_Size(configs.get()) == 1)
-    return Owned(Py_NewRef(PyList_GetItem(configs.get(), 0)));
-  Owned results = attribute<"cache">(tuner);
-  Owned key = isDict(results) ? tuningKeyOf(tuner, call) : nullptr;
-  return Owned(key ? Py_XNewRef(PyDict_GetItemWithError(results.get(), key.get())) : nullptr);
+  if (PyList_Size(configs) == 1)
+    return Owned(Py_NewRef(PyList_GetItem(configs, 0)));
+  Owned key = tuningKeyOf(fields.get<"keys">(), names, call);
+  Owned results = key ? resultsOf(tuner, fields) : nullptr;
+  return Owned(isDict(results.get()) ? Py_XNewRef(itemOf(results.get(), key.get())) : nullptr);
+}
+
+/// As `config.all_kwargs()`. Returns false if the configuration is not an ordinary one.
+static bool addConfig(const Fields &config, Keywords &keywords) {
+  PyObject *constants = config.get<"kwargs">();
+  if (!isDict(constants) || config.get<"pre_hook">() != Py_None)
+    return false;
+  size_t first = keywords.all.size();
+  PyObject *key = nullptr, *value = nullptr;
+  for (Py_ssize_t position = 0; PyDict_Next(constants, &position, &key, &value);)
+    keywords.set(key, value, keywords.all.size());
+  for (Keyword option : {Keyword{name<"num_warps">(), config.get<"num_warps">()},
+                         {name<"num_ctas">(), config.get<"num_ctas">()},
+                         {name<"num_stages">(), config.get<"num_stages">()},
+                         {name<"maxnreg">(), config.get<"maxnreg">()},
+                         {name<"ir_override">(), config.get<"ir_override">()}}) {
+    if (!option.value)
+      return false;
+    if (option.value != Py_None)
+      keywords.set(option.name, option.value,
+                   itemOf(constants, option.name) ? first : keywords.all.size());
+  }
+  return true;
 }
 
 Outcome runAutotuner(PyObject *tuner, const Call &call) {
-  Owned config = tunedConfigOf(tuner, call);
-  if (!hasType(config.get(), triton.configType) ||
-      attribute<"all_kwargs">(triton.configType).get() != triton.allKwargs ||
-      attribute<"pre_hook">(config.get()).get() != Py_None)
-    return decline();
-  Owned constants = attribute<"kwargs">(config.get());
-  Owned names = isDict(constants) ? attribute<"arg_names">(tuner) : nullptr;
-  if (!isList(names))
-    return decline();
+  Fields fields(tuner);
+  Owned names{Py_XNewRef(fields.get<"arg_names">())};
+  Owned config = isList(names.get()) ? tunedConfigOf(tuner, fields, names.get(), call) : nullptr;
+  Owned inner{config ? Py_XNewRef(fields.get<"fn">()) : nullptr};
   Keywords keywords(call);
-  PyObject *key = nullptr, *value = nullptr;
-  for (Py_ssize_t position = 0; PyDict_Next(constants.get(), &position, &key, &value);)
-    keywords.set(key, value, keywords.all.size());
-  for (PyObject *option : {name<"num_warps">(), name<"num_ctas">(), name<"num_stages">(),
-                           name<"maxnreg">(), name<"ir_override">()}) {
-    Owned setting{PyObject_GetAttr(config.get(), option)};
-    if (!setting)
-      return decline();
-    if (setting.get() != Py_None)
-      keywords.set(option, setting.get(), call.keywords.size());
-  }
-  Owned given = argumentsByName(names.get(), {call.arena, call.positional, {}});
-  if (!given || PyObject_SetAttr(tuner, name<"nargs">(), given.get()) != 0 ||
-      PyObject_SetAttr(tuner, name<"best_config">(), config.get()) != 0)
+  if (!inner || !hasType(config.get(), triton.configType) ||
+      attribute<"all_kwargs">(triton.configType).get() != triton.allKwargs ||
+      !addConfig(Fields(config.get()), keywords))
+    return decline();
+  if (!fields.set<"nargs">(argumentsByName(names.get(), {call.arena, call.positional, {}}).get()) ||
+      !fields.set<"best_config">(config.get()))
     return nullptr;
-  Owned inner = attribute<"fn">(tuner);
-  Owned kernel{inner ? forward(inner.get(), {call.arena, call.positional, keywords.all}) : nullptr};
-  return kernel && PyObject_SetAttr(tuner, name<"nargs">(), Py_None) == 0 ? kernel.release()
-                                                                          : nullptr;
+  Owned kernel{forward(inner.get(), {call.arena, call.positional, keywords.all})};
+  return kernel && fields.set<"nargs">(Py_None) ? kernel.release() : nullptr;
 }
 
 } // namespace tilewright::python

@@ -1,13 +1,12 @@
 """Patches that let the CPU and a GPU share a process. Triton assumes one kind of device."""
 
 import contextlib
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import triton
 
-from tilewright._drivers import in_thread, local, runs_on_cpu
+from tilewright._drivers import in_thread, is_default, local, runs_on_cpu
 from tilewright._native import default_float_mode
 from tilewright._triton.patching import patch
 from tilewright.backend.driver import CpuDriver
@@ -57,13 +56,14 @@ def cpu_unloading(stock: Any) -> Sequence[Any]:
 @patch("triton.runtime.Autotuner.cache", "triton.runtime.Autotuner.do_bench(self)")
 def tuning_by_device(_: None, do_bench: Any) -> Sequence[Any]:
     driver = triton.runtime.driver
-    is_other: Any = functools.cache(lambda t: issubclass(t, CpuDriver) != CpuDriver.is_active())
     choose_timer = do_bench.func
 
     def results(tuner: Any) -> Any:
         """The tuner's own are the default device's. A library's store of results stays as it is."""
         own, active = tuner.__dict__["cache"], driver._active
-        if active and is_other(type(active)) and type(own) is dict:
+        if active and type(active) not in is_default:
+            is_default[type(active)] = isinstance(active, CpuDriver) == CpuDriver.is_active()
+        if active and not is_default[type(active)] and type(own) is dict:
             return vars(tuner).setdefault("_other_cache", {})
         return own
 

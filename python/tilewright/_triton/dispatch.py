@@ -38,6 +38,8 @@ def _plan(function: Any, caches: tuple[Any, ...]) -> Any:
         tuple(parameters),
         {name: position for position, name in enumerate(parameters)},
         {n: p.default for n, p in parameters.items() if p.default is not inspect.Parameter.empty},
+        dict.fromkeys(parameters),
+        [None],
         "".join(
             "c" if each.is_constexpr else "n" if each.do_not_specialize else "s"
             for each in function.params
@@ -54,7 +56,7 @@ def _learn(caches: tuple[Any, ...], fingerprint: Hashable, kernel: Any) -> None:
     found = [key for key, kept in list(kernels.items()) if kept is kernel]
     if len(found) == 1 and isinstance(kernel, triton.compiler.CompiledKernel):
         kernel._tilewright_launcher = *launcher_of(kernel), kernel.run
-        keys[fingerprint] = found[0]
+        keys[fingerprint] = fingerprint, found[0]
 
 
 def _is_wanted() -> bool:
@@ -70,7 +72,8 @@ def warm_launches(stock: Any) -> Sequence[Any]:
         raise NotImplementedError("this Triton is newer than any whose launches we know")
     runtime, knobs = triton.runtime, triton.knobs
     methods = runtime.JITFunction.run, runtime.Autotuner.run, runtime.Heuristics.run
-    state = runtime.driver, _drivers.local, _shortcuts, knobs.runtime, knobs.compilation
+    drivers = runtime.driver, _drivers.local, _drivers.is_default
+    state = *drivers, _shortcuts, knobs.runtime, knobs.compilation
     kinds = types.MethodType, triton.Config, triton.language.constexpr
     _dispatch.install(*methods, triton.Config.all_kwargs, *kinds, *state, _plan, _learn)
     bind, modules = _dispatch.subscript, sys.modules

@@ -424,6 +424,23 @@ def test_equal_options_of_two_types_differ():
     assert len({id(kernel[(1,)](x, out, 16, num_stages=n)) for n in (1, True, 1, True)}) == 2
 
 
+def test_a_configurations_options_replace_its_constants():
+    kernel, config = triton.jit(affine), triton.Config({"num_stages": 1}, num_stages=2)
+    compiled, x, out = warmed(triton.autotune([config], key=[])(kernel))
+    assert compiled is kernel[(1,)](x, out, 16, **config.all_kwargs())
+
+
+def test_a_tuners_key_may_be_spelled_at_run_time():
+    configs = [triton.Config({"BLOCK": size}) for size in (16, 32)]
+    tuner = triton.autotune(configs, key=["".join(["sc", "ale"])])(triton.jit(affine))
+    x, out = torch.arange(16.0), torch.zeros(16)
+    for scale, config in zip((1.0, 2.0), configs, strict=True):
+        tuner.cache[scale, "torch.float32", "torch.float32"] = config
+    for scale in (1.0, 2.0, 1.0, 2.0):
+        tuner[(1,)](x, out, 16, **{"".join(["sca", "le"]): scale})
+        assert tuner.best_config is configs[int(scale) - 1] and len(tuner.cache) == 2
+
+
 def test_a_cycle_of_wrappers_raises():
     wrapper = triton.heuristics({})(triton.jit(affine))
     wrapper.fn = wrapper
