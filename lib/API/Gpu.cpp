@@ -1,5 +1,6 @@
 #include "API/Pipelines.h"
 #include "GPU/Pipeline.h"
+#include "GPU/Schedule/Schedule.h"
 #include "GPU/Tune/Candidates.h"
 #include "GPU/Variant.h"
 #include "GPU/Workarounds/Workarounds.h"
@@ -122,8 +123,15 @@ LogicalResult joinNvidiaPipes(Job &job) {
   return rewriteForTriton(job, buildTtgirPipelineForPipes);
 }
 
-LogicalResult mendNvidiaPtx(Job &job) {
-  job.output = nvidia::splitPackedAdditions(job.source);
+LogicalResult finishNvidiaPtx(Job &job) {
+  FailureOr<GpuOptions> options = gpuOptions(job);
+  if (failed(options))
+    return failure();
+  job.output = job.source;
+  if (job.flag("split-additions", true))
+    job.output = nvidia::splitPackedAdditions(job.output);
+  if (specializeOptions(options->specialize).schedule)
+    job.output = nvidia::prefetchWholeLines(job.output);
   return success();
 }
 

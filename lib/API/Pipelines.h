@@ -29,8 +29,8 @@ mlir::LogicalResult describeNvidiaTarget(Job &job);
 mlir::LogicalResult optimizeNvidiaTtir(Job &job);
 mlir::LogicalResult optimizeNvidiaTtgir(Job &job);
 mlir::LogicalResult allowNvidiaDependentLaunch(Job &job);
-/// PTX to PTX that avoids a fault of ptxas before 13.3.
-mlir::LogicalResult mendNvidiaPtx(Job &job);
+/// PTX to PTX that avoids a fault of ptxas before 13.3, and whose copies fetch whole lines.
+mlir::LogicalResult finishNvidiaPtx(Job &job);
 mlir::LogicalResult splitNvidiaPipes(Job &job);
 mlir::LogicalResult joinNvidiaPipes(Job &job);
 

@@ -49,7 +49,7 @@ static Pipeline findPipeline(llvm::StringRef name) {
       .Case("nvidia-questions", deriveNvidiaGuards)
       .Case("nvidia-kernel", describeNvidiaKernel)
       .Case("nvidia-dependent-launch", allowNvidiaDependentLaunch)
-      .Case("nvidia-ptx", mendNvidiaPtx)
+      .Case("nvidia-ptx", finishNvidiaPtx)
       .Case("nvidia-target", describeNvidiaTarget)
       .Case("nvidia-ttir", optimizeNvidiaTtir)
       .Case("nvidia-ttgir", optimizeNvidiaTtgir)

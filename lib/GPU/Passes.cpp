@@ -26,12 +26,15 @@ namespace tilewright {
 #define GEN_PASS_DEF_CARRYGPUCURSORS
 #define GEN_PASS_DEF_CHECKCANDIDATE
 #define GEN_PASS_DEF_CHOOSESTAGES
+#define GEN_PASS_DEF_COPYDURINGDOTS
 #define GEN_PASS_DEF_DEFERSUBNORMALS
+#define GEN_PASS_DEF_DEQUANTIZE
 #define GEN_PASS_DEF_DERIVEPIPES
 #define GEN_PASS_DEF_DROPSIGNS
 #define GEN_PASS_DEF_FOLDARGUMENTS
 #define GEN_PASS_DEF_MERGEPROGRAMS
 #define GEN_PASS_DEF_PINACCUMULATORS
+#define GEN_PASS_DEF_PREFETCHINDICES
 #define GEN_PASS_DEF_SCALARIZEUNIFORMLOADS
 #define GEN_PASS_DEF_SPLITLOOPS
 #define GEN_PASS_DEF_STARTLONGESTFIRST
@@ -183,6 +186,9 @@ template struct SchedulePass<impl::StartLongestFirstBase, nvidia::startLongestFi
 template struct SchedulePass<impl::DerivePipesBase, nvidia::derivePipes>;
 template struct SchedulePass<impl::DeferSubnormalsBase, nvidia::deferSubnormals>;
 template struct SchedulePass<impl::PinAccumulatorsBase, nvidia::pinAccumulators>;
+template struct SchedulePass<impl::PrefetchIndicesBase, nvidia::prefetchIndices>;
+template struct SchedulePass<impl::DequantizeBase, nvidia::dequantizeInMantissas>;
+template struct SchedulePass<impl::CopyDuringDotsBase, nvidia::copyDuringDots>;
 template struct SchedulePass<impl::SwizzleBuffersBase, nvidia::swizzleBuffers>;
 template struct PassOf<impl::GuardMaskedDivisorsBase, nvidia::guardMaskedDivisors>;
 template struct PassOf<impl::SelectFillersBase, nvidia::selectFillers>;

@@ -35,6 +35,29 @@ def PinAccumulators : SchedulePass<"tw-pin-accumulators"> {
   }];
 }
 
+def CopyDuringDots : SchedulePass<"tw-copy-during-dots"> {
+  let summary = "Start the copies for a later iteration while this one's dot runs";
+  let description = [{
+    Takes pipelined TTGIR. A copy moves above the wait for a `wgmma` only if it fills a slot that
+    its iteration does not read.
+  }];
+}
+
+def PrefetchIndices : SchedulePass<"tw-prefetch-indices"> {
+  let summary = "In a loop around dot, load small blocks of integers an iteration ahead";
+  let description = [{
+    Takes pipelined TTGIR. It acts on the loads that Triton has not copied ahead, if nothing is
+    written before or in their loop. They read no address that the kernel would not have read.
+  }];
+}
+
+def Dequantize : SchedulePass<"tw-dequantize"> {
+  let summary = "In a loop around dot, make small integers 16-bit floats without a conversion";
+  let description = [{
+    Takes TTGIR whose layouts are final. Each result keeps the bits that Triton gives it.
+  }];
+}
+
 def SwizzleBuffers : SchedulePass<"tw-swizzle-buffers"> {
   let summary = "Spread the rows of a pipelined operand over the banks of shared memory";
   let description = [{

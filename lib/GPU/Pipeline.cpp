@@ -60,6 +60,9 @@ void buildTtgirPipeline(OpPassManager &passes, const GpuOptions &options) {
   passes.addPass(createOptimizeLayouts(options.layouts));
   passes.addPass(createDropCopies());
   passes.addPass(createAwaitProducts(options.products));
+  addScheduleStep(passes, options, createCopyDuringDots);
+  addScheduleStep(passes, options, createPrefetchIndices);
+  addScheduleStep(passes, options, createDequantize);
   addScheduleStep(passes, options, createDeferSubnormals);
   addScheduleStep(passes, options, createPinAccumulators);
   addScheduleStep(passes, options, createSwizzleBuffers);

@@ -1,8 +1,11 @@
 #include "GPU/Variant.h"
 
 #include "Dialect/TT/Ops.h"
+#include "GPU/Analysis/MemoryAccess.h"
 #include "GPU/Schedule/Pipelining.h"
 #include "GPU/Schedule/Schedule.h"
+#include "GPU/Target/Instructions.h"
+#include "Transforms/Utils.h"
 
 using namespace mlir;
 
@@ -23,6 +26,24 @@ static void guardAhead(tt::FuncOp kernel, const SpecializeOptions &options, Guar
   guards.ask({}, [=, &facts](unsigned) { useLaunchFacts(kernel, options, facts); });
 }
 
+/// Whether the kernel is one straight run of accesses that are all alike, and as wide as can be.
+/// Its layout then stays, and with that the order of those accesses.
+static bool isPlainStream(tt::FuncOp kernel) {
+  AxisInfo axes(kernel);
+  SmallVector<MemoryAccess> accesses = memoryAccessesIn(kernel);
+  auto isWidest = [&](const MemoryAccess &access) {
+    if (!isa<tt::LoadOp, tt::StoreOp>(access.op))
+      return false;
+    Value pointers = access.op->getOperand(0);
+    auto type = dyn_cast<RankedTensorType>(pointers.getType());
+    return type && type.getRank() == 1 && type == accesses.front().op->getOperand(0).getType() &&
+           axes.vectorWidth(access.op, 0) * pointeeBytes(pointers) >= kWidestAccessBytes;
+  };
+  return llvm::all_of(accesses, isWidest) &&
+         llvm::none_of(kernel.getBody().getOps(),
+                       [](Operation &op) { return op.getNumRegions() > 0; });
+}
+
 static GuardBuilder guardsOf(ModuleOp module, const SpecializeOptions &options,
                              LaunchFacts &facts) {
   GuardBuilder guards;
@@ -37,7 +58,9 @@ static GuardBuilder guardsOf(ModuleOp module, const SpecializeOptions &options,
   if (options.align)
     guardDivisibility(kernel, options, guards, facts);
   if (options.masks && !hasDot(kernel))
-    guardMasks(kernel, options, guards, facts);
+    guardMasks(kernel, findOperations(kernel), options.tuning.savingOfMask, options, guards, facts);
+  else if (options.masks && options.schedule)
+    guardMasksOfOperands(kernel, options, guards, facts);
   // Beside a `dot`, signs matter only to the proofs of other rewrites.
   if (guards.hasGuards() || options.candidate || (options.narrow && !hasDot(kernel)))
     guardSigns(kernel, guards.constant(1), guards, facts);
@@ -59,7 +82,8 @@ static GuardBuilder guardsOf(ModuleOp module, const SpecializeOptions &options,
   // This is the slowest guard. By itself it would save no more than a barrier, and one after a loop
   // around `dot` costs nothing.
   SmallVector<scf::ForOp> loops = dotLoopsOf(kernel);
-  bool isOfUse = loops.empty() || mayMerge || llvm::any_of(loops, mayFollowWrite);
+  bool isOfUse =
+      loops.empty() ? !isPlainStream(kernel) : mayMerge || llvm::any_of(loops, mayFollowWrite);
   if ((guards.hasGuards() && isOfUse) || options.candidate)
     guardAliases(kernel, guards, facts);
   return guards;

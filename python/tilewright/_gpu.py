@@ -132,8 +132,10 @@ class _Compilation:
         try:
             if name != "ttgir":
                 result = self.stock[name](module, metadata)
-                if name == "ptx" and self.must_avoid_ptxas_faults(metadata):
-                    result = _native.translate("nvidia-ptx", result).output.decode()
+                if name == "ptx" and self.replaced:
+                    is_faulty = self.must_avoid_ptxas_faults(metadata)
+                    options = self.options | {"split-additions": is_faulty}
+                    result = _native.translate("nvidia-ptx", result, **options).output.decode()
                 if name == "cubin" and _has_producer(metadata) and _gpu_pipes.spills(result):
                     return self.restart(name, metadata, "registers would spill")
                 if self.replaced and _exceeds_shared_memory(metadata):

@@ -140,6 +140,16 @@ tw::WarpSpecializeOp soleUserOfBuffers(tt::FuncOp kernel) {
   return isOneFork ? forks[0] : nullptr;
 }
 
+/// A derived producer has written nothing that the kernel waits for, and runs once. If it stayed
+/// for Triton's word to end, `racecheck` would take that word for a race. Barriers count a thread
+/// that has exited as arrived.
+void endProducer(tw::WarpSpecializeOp fork) {
+  Emitter b(fork.getPartitions().back().front().getTerminator());
+  runPtx(b,
+         "cp.async.wait_all; setmaxnreg.dec.sync.aligned.u32 " + Twine(kMinRegisters) + "; exit;",
+         {});
+}
+
 class Lowering {
 public:
   explicit Lowering(tt::FuncOp kernel) : kernel(kernel) {}
@@ -164,6 +174,8 @@ public:
     overlapMmas(reads, pipes);
     for (auto buffer : kernel.getOps<tw::AllocOp>())
       orderAccesses(buffer, reads);
+    if (only && kernel->getParentOp()->hasAttr(kProducerAttr))
+      endProducer(only);
     b.setInsertionPoint(only ? only->getNextNode() : kernel.front().getTerminator());
     syncWarps(b);
     for (const PipeBarriers &barriers : llvm::make_second_range(pipes))

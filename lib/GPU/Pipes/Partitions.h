@@ -10,6 +10,9 @@ namespace tilewright::nvidia {
 /// On a worker's module: the number of warps that Triton must compile it for.
 inline constexpr llvm::StringLiteral kWorkerWarps = "tw.warps";
 
+/// On a module with derived pipes: the warps that the producer adds to the kernel's own.
+inline constexpr llvm::StringLiteral kProducerAttr = "tw.producer_warps";
+
 /// Moves each worker of the module's one kernel to a nested module. First partitions stay where
 /// they are. Fails with a diagnostic if a worker needs a value that cannot be passed to it.
 mlir::LogicalResult splitWorkers(mlir::ModuleOp module);

@@ -5,6 +5,7 @@
 // then all warps wait together. With pipes they drift apart, and none computes addresses.
 
 #include "Analysis/Origins.h"
+#include "GPU/Pipes/Partitions.h"
 #include "GPU/Schedule/DelayedDot.h"
 #include "GPU/Schedule/Footprint.h"
 #include "GPU/Schedule/Partition.h"
@@ -15,9 +16,6 @@
 using namespace mlir;
 
 namespace tilewright::nvidia {
-
-/// On the module: the warps that the producer adds to the kernel's own.
-constexpr StringLiteral kProducerAttr = "tw.producer_warps";
 
 namespace {
 
@@ -99,10 +97,7 @@ static StringRef objectionTo(const Budget &budget, tt::FuncOp kernel,
   for (scf::ForOp loop : dotLoopsOf(kernel))
     for (tt::DotOp dot : findOperations<tt::DotOp>(loop)) {
       isDeep |= dot.getA().getType().getDimSize(1) >= tuning.leastDepthToPipe;
-      isAwaited |= llvm::any_of(dot->getUses(), [](OpOperand &use) {
-        return !isa<scf::YieldOp>(use.getOwner()) &&
-               !(isa<tt::DotOp>(use.getOwner()) && use.getOperandNumber() == 2);
-      });
+      isAwaited |= !onlyAccumulates(dot);
       isChained |= llvm::any_of(backwardSliceOf({dot.getA()}), [&](Value source) {
         return source.getDefiningOp<tt::DotOp>() && loop->isAncestor(source.getDefiningOp());
       });

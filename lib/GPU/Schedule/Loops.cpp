@@ -5,6 +5,7 @@
 #include "GPU/Analysis/Overclaims.h"
 #include "GPU/Schedule/Footprint.h"
 #include "GPU/Schedule/Schedule.h"
+#include "GPU/Target/TritonOps.h"
 #include "Transforms/SplitLoop.h"
 #include "Transforms/Utils.h"
 
@@ -19,9 +20,31 @@ SmallVector<scf::ForOp> dotLoopsOf(Operation *kernel) {
       }))
     return {};
   return findOperations<scf::ForOp>(kernel, [](Operation *loop) {
-    return containsOperation(loop, llvm::IsaPred<tt::DotOp>) &&
+    return containsOperation(loop,
+                             [](Operation *op) { return isa<tt::DotOp>(op) || isWgmma(op); }) &&
            findOperations<LoopLikeOpInterface>(loop).size() == 1;
   });
+}
+
+SmallVector<scf::ForOp> readingDotLoopsOf(Operation *kernel) {
+  SmallVector<scf::ForOp> loops = dotLoopsOf(kernel);
+  llvm::erase_if(loops, mayFollowWrite);
+  if (!loops.empty() &&
+      llvm::any_of(memoryAccessesIn(kernel), std::mem_fn(&MemoryAccess::synchronizes)))
+    loops.clear();
+  return loops;
+}
+
+bool onlyAccumulates(tt::DotOp dot) {
+  return llvm::all_of(dot->getUses(), [](OpOperand &use) {
+    return isa<scf::YieldOp>(use.getOwner()) ||
+           (isa<tt::DotOp>(use.getOwner()) && use.getOperandNumber() == kAccumulator);
+  });
+}
+
+bool isAddressing(Operation *op) {
+  return isa_and_present<arith::ArithDialect>(op->getDialect()) || tt::rearrangesLanes(op) ||
+         isa<tt::SplatOp, tt::AddPtrOp, tt::MakeRangeOp, tt::BitcastOp, tt::GetProgramIdOp>(op);
 }
 
 bool readsSpecialRegister(Operation *op) {
@@ -169,6 +192,21 @@ void splitMaskedLoops(tt::FuncOp kernel, const SpecializeOptions &options) {
     split.apply();
   }
   roundMarkedProducts(kernel);
+}
+
+void guardMasksOfOperands(Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards,
+                          LaunchFacts &facts) {
+  // Such a loop does little but issue copies. Others got slower, as ptxas ordered them anew.
+  auto isPlain = [&](tt::DotOp dot) {
+    return options.force ||
+           (dot.getType().getDimSize(0) >= options.gpu.matmulRows && onlyAccumulates(dot));
+  };
+  SmallVector<Operation *> loads;
+  for (scf::ForOp loop : dotLoopsOf(kernel))
+    if (llvm::all_of(findOperations<tt::DotOp>(loop), isPlain))
+      llvm::append_range(loads, findOperations(loop, llvm::IsaPred<tt::LoadOp>));
+  if (!loads.empty())
+    guardMasks(kernel, loads, /*leastShare=*/0, options, guards, facts);
 }
 
 } // namespace tilewright::nvidia

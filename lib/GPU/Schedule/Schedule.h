@@ -15,6 +15,16 @@ inline mlir::InFlightDiagnostic remarkOnSchedule(mlir::Location location, bool i
 /// The loops that hold a `dot` and no other loop, unless their author has scheduled them.
 llvm::SmallVector<mlir::scf::ForOp> dotLoopsOf(mlir::Operation *kernel);
 
+/// Those whose loads may start sooner: nothing is written before or in them, and nothing in the
+/// kernel synchronizes.
+llvm::SmallVector<mlir::scf::ForOp> readingDotLoopsOf(mlir::Operation *kernel);
+
+/// Whether its result only goes on as a sum, so that nothing in its iteration waits for it.
+bool onlyAccumulates(tt::DotOp dot);
+
+/// Whether `op` is of the cheap kind, without effects, of which addresses and masks are made.
+bool isAddressing(mlir::Operation *op);
+
 /// Whether `op` is assembly that may read the hardware's own numbers of the program and the thread.
 bool readsSpecialRegister(mlir::Operation *op);
 
@@ -51,10 +61,16 @@ void derivePipes(tt::FuncOp kernel, const SpecializeOptions &options);
 /// Unlike the others, these take TTGIR.
 void deferSubnormals(tt::FuncOp kernel, const SpecializeOptions &options);
 void pinAccumulators(tt::FuncOp kernel, const SpecializeOptions &options);
+void copyDuringDots(tt::FuncOp kernel, const SpecializeOptions &options);
+void prefetchIndices(tt::FuncOp kernel, const SpecializeOptions &options);
+void dequantizeInMantissas(tt::FuncOp kernel, const SpecializeOptions &options);
 void swizzleBuffers(tt::FuncOp kernel, const SpecializeOptions &options);
 
 /// So does this, of any kernel.
 void waitForPredecessor(tt::FuncOp kernel);
+
+/// In the PTX of a kernel with `dot`, has each asynchronous copy fetch its whole cache line.
+std::string prefetchWholeLines(llvm::StringRef ptx);
 
 /// Whether the sizes of a launch make a load in a loop around `dot` the same in every lane.
 void guardUniformLoads(mlir::Operation *kernel, const SpecializeOptions &options,
@@ -63,6 +79,10 @@ void guardUniformLoads(mlir::Operation *kernel, const SpecializeOptions &options
 /// Whether a launch would gain from merged programs. `mergeSmallPrograms` acts on the answer.
 /// Returns false if the kernel cannot be merged.
 bool guardMerging(mlir::Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards);
+
+/// Whether a comparison in the masks of a matmul's loads holds in every lane.
+void guardMasksOfOperands(mlir::Operation *kernel, const SpecializeOptions &options,
+                          GuardBuilder &guards, LaunchFacts &facts);
 
 /// Whether a loop that might be split has too few iterations in a launch for that to pay.
 void guardShortLoops(mlir::Operation *kernel, const SpecializeOptions &options,

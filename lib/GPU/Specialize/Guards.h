@@ -25,8 +25,10 @@ struct LaunchFacts {
 GuardBuilder::Term guardDivisibility(mlir::Operation *kernel, const SpecializeOptions &options,
                                      GuardBuilder &guards, LaunchFacts &facts);
 
-/// Whether a comparison in a mask holds in every lane, and so can go.
-void guardMasks(mlir::Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards,
+/// For each comparison in the masks of `accesses` that is at least this share of the kernel's cost:
+/// whether it holds in every lane, and so can go.
+void guardMasks(mlir::Operation *kernel, llvm::ArrayRef<mlir::Operation *> accesses,
+                double leastShare, const SpecializeOptions &options, GuardBuilder &guards,
                 LaunchFacts &facts);
 
 /// Whether the signed divisions on which widths may rest have no negative operand. The answer is

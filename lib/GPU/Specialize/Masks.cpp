@@ -25,19 +25,19 @@ static void priceConjuncts(Value mask, double price, const ThreadCost &cost,
     priceConjuncts(operand, price / op->getNumOperands(), cost, prices, seen);
 }
 
-void guardMasks(Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards,
-                LaunchFacts &facts) {
+void guardMasks(Operation *kernel, ArrayRef<Operation *> accesses, double leastShare,
+                const SpecializeOptions &options, GuardBuilder &guards, LaunchFacts &facts) {
   AxisInfo axes(kernel);
   ThreadCost cost = options.costOf(axes);
   llvm::MapVector<Operation *, double> prices;
   DenseSet<Value> seen;
-  kernel->walk([&](Operation *op) { priceConjuncts(tt::maskOf(op), 0, cost, prices, seen); });
+  for (Operation *op : accesses)
+    priceConjuncts(tt::maskOf(op), 0, cost, prices, seen);
 
   double total = cost.totalOf(kernel);
   for (auto [comparison, saving] : prices) {
     Value test = comparison->getResult(0);
-    if (!isa<TensorType>(test.getType()) ||
-        (!options.force && saving < options.tuning.savingOfMask * total) ||
+    if (!isa<TensorType>(test.getType()) || (!options.force && saving < leastShare * total) ||
         llvm::any_of(backwardSliceOf(test), [&](Value source) { return options.isOpaque(source); }))
       continue;
     facts.gains[test] = {test.getLoc(), CostChange{total, total - saving}};

@@ -54,7 +54,8 @@ constexpr Tuning kH100{.prices = kH100Prices,
                        .spareRegistersOfProducer = 24,
                        .leastColumnsToDelay = 128,
                        .leastDepthToPipe = 128,
-                       .expsPerBranch = 16};
+                       .expsPerBranch = 16,
+                       .mostPrefetchedRegisters = 8};
 
 // Only the H100 has been timed, so the others borrow its tuning.
 constexpr Architecture kArchitectures[] = {

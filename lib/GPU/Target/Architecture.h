@@ -50,6 +50,8 @@ struct Tuning {
   int64_t leastDepthToPipe;
   /// A thread tests this many results of `exp` for subnormals at once. More would tie up registers.
   int64_t expsPerBranch;
+  /// The registers of a thread in which loads may wait for the next iteration.
+  int64_t mostPrefetchedRegisters;
 };
 
 struct Architecture {

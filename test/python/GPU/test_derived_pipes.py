@@ -82,6 +82,7 @@ def test_the_consumer_only_waits_and_computes():
     assert not re.search(r"tt\.load|local_load|local_alloc|\.barrier", consumer)
     assert "%clock" in consumer  # its two warp groups take turns
     assert "async_copy_global_to_local" in producer and "local_store" not in producer
+    assert "exit;" in producer and "exit;" not in consumer
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,20 @@ def remarks_of(kernel, grid, *arguments, options=None):
     return launched[0].tilewright_remarks
 
 
+@triton.jit
+def rotate(x, out, count):
+    i = tl.program_id(0) * 1024 + tl.arange(0, 1024)
+    tl.store(out + i, tl.load(x + (i + 1024) % count, i < count), i < count)
+
+
+def test_a_plain_stream_is_not_asked_about_its_storage():
+    x, out = torch.zeros(4096), torch.zeros(4096)
+    with pretended_gpu():
+        for target in (out, x):
+            kept = rotate[(4,)](x, target, 4096)
+    assert len(kept.variants) == 1
+
+
 def test_each_launch_runs_a_variant_that_its_sizes_satisfy():
     x, out = halves()
     with pretended_gpu() as launched:

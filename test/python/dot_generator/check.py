@@ -29,6 +29,10 @@ REWRITES = {
     "delayed": "the last dot runs",
     "subnormals": "subnormal results take",
     "swizzles": "banks of their own",
+    "masks": "masks: for launches",
+    "weights": "without a conversion",
+    "indices": "an iteration ahead",
+    "early copies": "while a dot runs",
 }
 
 

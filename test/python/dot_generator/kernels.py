@@ -201,12 +201,25 @@ def attention(rng):
     return Case(source_of(arguments, lines), grid, arguments, launch_options(rng), False)
 
 
+def unpacking(rng, done):
+    """The type of some quantized weights `y`, and how a kernel unpacks them."""
+    mask = rng.choice([3, 15, 15, 127, 255, 0x5A])
+    field = f"(y{rng.choice(['', ' >> 4', ' >> c[None, :] % 2 * 4'])} & {min(mask, 127)})"
+    wide = f"(y.to(tl.int32) & {rng.choice([mask, 1023, 2047])})"
+    loaded = f"(tl.load(order + {done} // group + c, c < k, 3)[None, :] & {mask})"
+    zero = rng.choice(["0", "8", f"(c[None, :] & {mask})", "y.to(tl.int8)", loaded, loaded])
+    forms = [f"{field} - {zero}", f"{wide} - {zero}", "y.to(tl.int8)", "y.to(tl.uint8)"]
+    return rng.choice([torch.int8, torch.uint8, torch.int16, torch.int32]), rng.choice(forms)
+
+
 def matmul(rng):
     rows, columns = rng.choice([16, 16, 32, 64, 64, 128]), rng.choice([32, 64, 128])
     depth = rng.choice([32, 64])
     m = rng.choice([rows, 4 * rows, rng.randint(1, 200)])
     n = rng.choice([columns, 2 * columns, rng.randint(1, 200)])
-    k = rng.choice([0, depth * 5, rng.randint(1, 25) * 16, rng.randint(1, 400)])
+    k = rng.choice(
+        [0, depth * 5, depth * rng.randint(1, 9), rng.randint(1, 25) * 16, rng.randint(1, 400)]
+    )
     dtype = rng.choice([torch.float16, torch.bfloat16, torch.int8])
     is_scaled = dtype != torch.int8 and rng.random() < 0.5
     group = rng.choice([columns, 2 * columns, 16, 48])
@@ -217,6 +230,7 @@ def matmul(rng):
         "a": torch.randint(-3, 4, (m, max(pitch, 1))).to(dtype),
         "b": torch.randint(-3, 4, (n, max(pitch, 1))).to(dtype),
         "scales": torch.randn(cdiv(n, group) + 8, cdiv(k, depth) + 1),
+        "order": torch.randint(max(k, 1), (2 * k + 1,)).to(rng.choice([torch.int32, torch.int64])),
         **{"m": m, "n": n, "k": k, "pitch": max(pitch, 1), "group": group},
     }
     ids, grid = in_any_order(rng, {"i": cdiv(m, rows), "j": cdiv(n, columns)})
@@ -226,8 +240,14 @@ def matmul(rng):
             (f"for trip in range(tl.cdiv(end, {depth})):", f"trip * {depth}"),
         ]
     )
+    unpacked = ""
+    if dtype != torch.int8 and rng.random() < 0.4:
+        packed, unpacked = unpacking(rng, done)
+        arguments["b"] = torch.randint(2**31, arguments["b"].shape).to(packed)
     inside = rng.choice([f"(ks < end - {done})", f"({done} + ks < end)", "(ks < left)"])
     moved = "" if carries else f" + {done}"
+    gathered = f" + (tl.load(order + {done} + ks, {inside}, 0) - {done} - ks)[:, None]"
+    gathered *= rng.random() < 0.25
     scale = "scale_at" if carries else f"scale_at + {done} // {depth}"
     lines = [
         ids,
@@ -243,7 +263,9 @@ def matmul(rng):
         loop,
         indented(
             f"x = tl.load(a_at{moved}, {inside}[None, :]{' & (r < m)[:, None]' * (not wraps)}, 0)",
-            f"y = tl.load(b_at{moved}, {inside}[:, None]{' & (c < n)[None, :]' * (not wraps)}, 0)",
+            f"y = tl.load(b_at{moved}{gathered}, {inside}[:, None]"
+            f"{' & (c < n)[None, :]' * (not wraps)}, 0)",
+            f"y = ({unpacked}).to(x.dtype)" * bool(unpacked),
             f"x = tl.where({done} + ks[None, :] <= r[:, None], x, 0).to(y.dtype)" * is_triangular,
             f"acc += tl.dot(x, y){f' * tl.load({scale})[None, :]' * is_scaled}",
             f"a_at += {depth}\nb_at += {depth}\nscale_at += 1" * carries,
@@ -261,4 +283,4 @@ def launch_options(rng):
 
 def draw(rng):
     torch.manual_seed(rng.getrandbits(32))
-    return rng.choice([attention, attention, matmul])(rng)
+    return rng.choice([attention, matmul])(rng)
