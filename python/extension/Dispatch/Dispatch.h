@@ -42,7 +42,7 @@ struct Call {
 /// The arguments of `install`.
 struct Triton {
   PyObject *runJit, *runAutotuner, *runHeuristics, *allKwargs;
-  PyObject *methodType, *configType, *constexprType;
+  PyObject *jitType, *autotunerType, *methodType, *configType, *constexprType;
   PyObject *drivers, *threadsDrivers, *isDefault, *shortcuts, *runtimeKnobs, *compilationKnobs;
   PyObject *plan, *learn;
 };

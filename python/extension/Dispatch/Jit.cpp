@@ -47,6 +47,7 @@ public:
 private:
   std::span<PyObject *> values() { return std::span(arguments).subspan(LeadingCount); }
   char classOf(PyObject *value, bool isSpecialized);
+  void addConstant(PyObject *value);
   bool matches(PyObject *fingerprint);
   PyObject *callGrid(PyObject *grid);
 
@@ -58,9 +59,17 @@ private:
   List<char> classes;
   List<PyObject *> parts;
   List<Owned> kept;
+  /// Whether a part may change in place, so that only its hash tells two launches apart.
+  bool mayChange = false;
 };
 
 } // namespace
+
+void Binding::addConstant(PyObject *value) {
+  mayChange |= !(PyLong_CheckExact(value) || PyBool_Check(value) || value == Py_None ||
+                 PyFloat_CheckExact(value) || PyUnicode_CheckExact(value));
+  parts.push_back(value);
+}
 
 bool Binding::bind(const Call &call) {
   arguments.resize(LeadingCount + count);
@@ -70,10 +79,12 @@ bool Binding::bind(const Call &call) {
   parts.push_back(nullptr); // for the letters
   for (auto [key, value] : call.keywords.subspan(2)) {
     PyObject *position = itemOf(plan.positions, key);
-    if (!position) // Triton compares options as text, where 1 is not True
-      parts.insert(parts.end(), {key, value, typeOf(value)});
-    else if (std::exchange(values()[PyLong_AsSsize_t(position)], value))
+    if (!position) { // Triton compares options as text, where 1 is not True
+      parts.insert(parts.end(), {key, typeOf(value)});
+      addConstant(value);
+    } else if (std::exchange(values()[PyLong_AsSsize_t(position)], value)) {
       return false;
+    }
   }
   for (Py_ssize_t index = 0; PyObject *&value : values()) {
     value = value ? value : itemOf(plan.defaults, PyTuple_GetItem(plan.names, index));
@@ -107,7 +118,7 @@ char Binding::classOf(PyObject *value, bool isSpecialized) {
 bool Binding::classify() {
   for (const char *kind = plan.kinds; PyObject *value : values()) {
     if (*kind == 'c')
-      parts.push_back(value);
+      addConstant(value);
     classes.push_back(*kind == 'c' ? 'c' : classOf(value, *kind == 's'));
     if (!classes.back())
       return false;
@@ -138,7 +149,7 @@ bool Binding::matches(PyObject *fingerprint) {
 PyObject *Binding::keyIn(PyObject *keys) {
   // Most launches are like the one before, and comparing is quicker than hashing.
   PyObject *entry = PyList_GetItem(plan.latest, 0);
-  if (entry == Py_None || !matches(PyTuple_GetItem(entry, 0))) {
+  if (entry == Py_None || mayChange || !matches(PyTuple_GetItem(entry, 0))) {
     Owned made = fingerprint();
     if (entry = made ? itemOf(keys, made.get()) : nullptr; !entry)
       return nullptr;

@@ -24,9 +24,12 @@ PyObject *forward(PyObject *kernel, const Call &call) {
   // A subclass, a profiler or a test may have put another `run` in the place of Triton's.
   Owned method = hasType(run.get(), triton.methodType) ? attribute<"__func__">(run.get()) : nullptr;
   Owned self = method ? attribute<"__self__">(run.get()) : nullptr;
+  // These two read an object's own fields, which a subclass may have made properties.
+  bool isJit = method.get() == triton.runJit && hasType(self.get(), triton.jitType);
+  bool isTuner = method.get() == triton.runAutotuner && hasType(self.get(), triton.autotunerType);
   Outcome outcome = !self                                  ? decline()
-                    : method.get() == triton.runJit        ? runJit(self.get(), run.get(), call)
-                    : method.get() == triton.runAutotuner  ? runAutotuner(self.get(), call)
+                    : isJit                                ? runJit(self.get(), run.get(), call)
+                    : isTuner                              ? runAutotuner(self.get(), call)
                     : method.get() == triton.runHeuristics ? runHeuristics(self.get(), call)
                                                            : Outcome();
   Py_LeaveRecursiveCall();
@@ -53,11 +56,12 @@ static PyObject *subscript(PyObject *, PyObject *bound) {
 
 static PyObject *install(PyObject *, PyObject *given) {
   Triton parts{};
-  if (!PyArg_ParseTuple(given, "OOOOOOOOOOOOOOO", &parts.runJit, &parts.runAutotuner,
-                        &parts.runHeuristics, &parts.allKwargs, &parts.methodType,
-                        &parts.configType, &parts.constexprType, &parts.drivers,
-                        &parts.threadsDrivers, &parts.isDefault, &parts.shortcuts,
-                        &parts.runtimeKnobs, &parts.compilationKnobs, &parts.plan, &parts.learn))
+  if (!PyArg_ParseTuple(given, "OOOOOOOOOOOOOOOOO", &parts.runJit, &parts.runAutotuner,
+                        &parts.runHeuristics, &parts.allKwargs, &parts.jitType,
+                        &parts.autotunerType, &parts.methodType, &parts.configType,
+                        &parts.constexprType, &parts.drivers, &parts.threadsDrivers,
+                        &parts.isDefault, &parts.shortcuts, &parts.runtimeKnobs,
+                        &parts.compilationKnobs, &parts.plan, &parts.learn))
     return nullptr;
   Py_INCREF(given);
   triton = parts;

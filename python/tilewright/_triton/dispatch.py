@@ -30,7 +30,6 @@ def _plan(function: Any, caches: tuple[Any, ...]) -> Any:
     parameters = function.signature.parameters
     is_ordinary = (
         (_drivers.runs_on_cpu(target) or (target.backend == "cuda" and _gpu.is_enabled()))
-        and type(function).create_binder is triton.JITFunction.create_binder
         and all(each.kind == each.POSITIONAL_OR_KEYWORD for each in parameters.values())
         and _RESERVED.isdisjoint(parameters)
     )
@@ -74,10 +73,10 @@ def warm_launches(stock: Any) -> Sequence[Any]:
     methods = runtime.JITFunction.run, runtime.Autotuner.run, runtime.Heuristics.run
     drivers = runtime.driver, _drivers.local, _drivers.is_default
     state = *drivers, _shortcuts, knobs.runtime, knobs.compilation
-    kinds = types.MethodType, triton.Config, triton.language.constexpr
+    untraced = runtime.JITFunction, runtime.Autotuner
+    kinds = *untraced, types.MethodType, triton.Config, triton.language.constexpr
     _dispatch.install(*methods, triton.Config.all_kwargs, *kinds, *state, _plan, _learn)
     bind, modules = _dispatch.subscript, sys.modules
-    untraced = runtime.JITFunction, runtime.Autotuner
 
     def subscript(kernel: Any, grid: Any) -> Any:
         # torch.compile traces through other wrappers of a kernel, and cannot see into C++.

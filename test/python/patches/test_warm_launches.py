@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import dataclasses
 import gc
 import inspect
 import random
@@ -439,6 +440,42 @@ def test_a_tuners_key_may_be_spelled_at_run_time():
     for scale in (1.0, 2.0, 1.0, 2.0):
         tuner[(1,)](x, out, 16, **{"".join(["sca", "le"]): scale})
         assert tuner.best_config is configs[int(scale) - 1] and len(tuner.cache) == 2
+
+
+def test_a_constant_that_changes_in_place_is_compiled_anew():
+    @dataclasses.dataclass(unsafe_hash=True)
+    class Settings:
+        start: int
+
+    @triton.jit
+    def step(x):
+        return x + 1
+
+    @triton.jit
+    def put(out, STEP: tl.constexpr, SETTINGS: tl.constexpr):
+        tl.store(out, STEP(SETTINGS.start))
+
+    out, settings = torch.zeros(1), Settings(10)
+
+    def results():
+        return [(put[(1,)](out, step, settings), out.item())[1] for _ in range(3)]
+
+    assert results() == [11] * 3
+    settings.start = 20
+    assert results() == [21] * 3
+    step._unsafe_update_src(step.src.replace("x + 1", "x + 2"))
+    assert results() == [22] * 3
+
+
+def test_a_subclass_keeps_its_properties():
+    class Recording(triton.runtime.Autotuner):
+        best_config = property(lambda self: chosen[-1], lambda self, config: chosen.append(config))
+
+    kernel, config, chosen = triton.jit(affine), triton.Config({}), []
+    tuner = Recording(kernel, kernel.arg_names, [config], [], None, None)
+    for _ in range(3):
+        tuner[(1,)](torch.arange(16.0), torch.zeros(16), 16)
+    assert chosen == [config] * 3
 
 
 def test_a_cycle_of_wrappers_raises():
