@@ -6,6 +6,7 @@
 #include "GPU/Schedule/Footprint.h"
 #include "GPU/Schedule/Schedule.h"
 #include "GPU/Target/TritonOps.h"
+#include "GPU/Workarounds/Workarounds.h"
 #include "Transforms/SplitLoop.h"
 #include "Transforms/Utils.h"
 
@@ -16,7 +17,7 @@ namespace tilewright::nvidia {
 SmallVector<scf::ForOp> dotLoopsOf(Operation *kernel) {
   if (containsOperation(kernel, [](Operation *op) {
         return op->hasAttr("tt.warp_specialize") || op->hasAttr("tt.flatten") ||
-               isa<tw::WarpSpecializeOp>(op);
+               isa<tw::WarpSpecializeOp>(op) || leavesRegistersInUse(op);
       }))
     return {};
   return findOperations<scf::ForOp>(kernel, [](Operation *loop) {
@@ -197,9 +198,13 @@ void splitMaskedLoops(tt::FuncOp kernel, const SpecializeOptions &options) {
 void guardMasksOfOperands(Operation *kernel, const SpecializeOptions &options, GuardBuilder &guards,
                           LaunchFacts &facts) {
   // Such a loop does little but issue copies. Others got slower, as ptxas ordered them anew.
+  auto isLoaded = [](Value operand) {
+    auto turned = operand.getDefiningOp<tt::TransOp>();
+    return (turned ? turned.getSrc() : operand).getDefiningOp<tt::LoadOp>() != nullptr;
+  };
   auto isPlain = [&](tt::DotOp dot) {
-    return options.force ||
-           (dot.getType().getDimSize(0) >= options.gpu.matmulRows && onlyAccumulates(dot));
+    return options.force || (dot.getType().getDimSize(0) >= options.gpu.matmulRows &&
+                             onlyAccumulates(dot) && isLoaded(dot.getA()) && isLoaded(dot.getB()));
   };
   SmallVector<Operation *> loads;
   for (scf::ForOp loop : dotLoopsOf(kernel))

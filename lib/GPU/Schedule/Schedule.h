@@ -12,7 +12,8 @@ inline mlir::InFlightDiagnostic remarkOnSchedule(mlir::Location location, bool i
   return mlir::emitRemark(location) << Field{"topic", "schedule"} << verdict(isTaken);
 }
 
-/// The loops that hold a `dot` and no other loop, unless their author has scheduled them.
+/// The loops that hold a `dot` and no other loop, unless their author has scheduled them, or
+/// the kernel is right only by the luck of how ptxas orders it.
 llvm::SmallVector<mlir::scf::ForOp> dotLoopsOf(mlir::Operation *kernel);
 
 /// Those whose loads may start sooner: nothing is written before or in them, and nothing in the

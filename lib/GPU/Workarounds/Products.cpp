@@ -59,10 +59,10 @@ static bool isReadEarly(Operation *mma) {
   return false;
 }
 
-/// Whether `mma` is the last of an iteration, reads registers that the next one sets, and is only
-/// ever awaited with later ones running. ptxas before 13.3 may then hand those registers out too
-/// early.
-static bool leavesRegistersInUse(Operation *mma, scf::ForOp loop) {
+bool leavesRegistersInUse(Operation *mma) {
+  auto loop = isWgmma(mma) ? mma->getParentOfType<scf::ForOp>() : nullptr;
+  if (!loop || propertyOf(mma, "isAsync") == 0)
+    return false;
   auto isWait = [](Operation *op) { return isNamed(op, "ttng.warp_group_dot_wait"); };
   Value left = mma->getOperand(0);
   bool isLast = true;
@@ -80,7 +80,7 @@ void awaitProducts(ModuleOp module, bool registers) {
     auto isOverwritten = [&](Value operand) { return hasNoSpareSlot(operand, loop); };
     if (!loop || propertyOf(mma, "isAsync") == 0 ||
         !(llvm::any_of(mma->getOperands(), isOverwritten) || isReadEarly(mma) ||
-          (registers && leavesRegistersInUse(mma, loop))))
+          (registers && leavesRegistersInUse(mma))))
       continue;
     emitRemark(mma->getLoc(),
                "dot awaited: Triton would leave it running while its data is in use");

@@ -32,4 +32,9 @@ void awaitProducts(mlir::ModuleOp module, bool registers);
 /// `ptx` with two additions in place of each packed one.
 std::string splitPackedAdditions(llvm::StringRef ptx);
 
+/// Whether `mma` is the last `wgmma` of an iteration, reads registers that the next one sets, and
+/// is only ever awaited with later ones running. ptxas before 13.3 may then hand those registers
+/// out too early.
+bool leavesRegistersInUse(mlir::Operation *mma);
+
 } // namespace tilewright::nvidia

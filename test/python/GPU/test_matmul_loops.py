@@ -66,6 +66,7 @@ def binary_for(grid, arguments, _=None, options=OURS, capability=90):
         ({"m": 112, "k": 336}, 0),
         ({"rows": 16}, 0),
         ({"form": "scales"}, 0),
+        ({"form": "unpacks"}, 0),
     ],
 )
 def test_a_plain_loop_loses_the_masks_that_hold(changes, dropped, tmp_path):
@@ -95,6 +96,24 @@ def test_indices_are_loaded_ahead_unless_the_kernel_may_write_them(form):
 def test_packed_weights_need_no_conversion():
     ours, stock = (binary_for(*product(form="unpacks"), side).asm["ptx"] for side in (OURS, STOCK))
     assert re.search(r"cvt\.rn\.f16\.s", stock) and not re.search(r"cvt\.rn\.f16\.s", ours)
+
+
+@triton.jit
+def weights_on_the_left(out, weights, x, k):
+    i = tl.arange(0, 64)
+    acc = tl.zeros([64, 64], tl.float32)
+    for done in range(0, k, 64):
+        left = tl.load(weights + i[:, None] * k + done + i).to(tl.float16)
+        acc = tl.dot(left, tl.load(x + (done + i)[:, None] * 64 + i), acc)
+    tl.store(out + i[:, None] * 64 + i, acc)
+
+
+@pytest.mark.parametrize("is_awaited", [False, True])
+def test_registers_that_a_running_dot_reads_are_set_as_under_stock(is_awaited):
+    out, x = torch.zeros(64, 64), torch.zeros(512, 64).half()
+    with pretended_gpu(options={"await-registers": is_awaited}) as launched:
+        triton.jit(weights_on_the_left.fn)[(1,)](out, x.to(torch.int8), x, 512)
+    assert (REWRITES["weights"] in launched[0].tilewright_remarks) == is_awaited
 
 
 @pytest.mark.parametrize(
