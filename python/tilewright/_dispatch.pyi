@@ -9,6 +9,8 @@ def install(
     run_autotuner: Any,
     run_heuristics: Any,
     all_kwargs: Any,
+    jit_type: type,
+    autotuner_type: type,
     method_type: type,
     config_type: type,
     constexpr_type: type,
