@@ -39,7 +39,7 @@ def CopyDuringDots : SchedulePass<"tw-copy-during-dots"> {
   let summary = "Start the copies for a later iteration while this one's dot runs";
   let description = [{
     Takes pipelined TTGIR. A copy moves above the wait for a `wgmma` only if it fills a slot that
-    its iteration does not read.
+    its iteration does not read. Without `force`, it stays if arithmetic uses the `wgmma`'s result.
   }];
 }
 

@@ -3,10 +3,9 @@
 // cores idle. The two can overlap:
 //
 //     wait for slot k                   wait for slot k
-//     d = wgmma(slot k)                 d = wgmma(slot k)
+//     d += wgmma(slot k)                d += wgmma(slot k)
 //     wait for d                        copy to slot k + 2
-//     sum += d * s                      wait for d
-//     copy to slot k + 2                sum += d * s
+//     copy to slot k + 2                wait for d
 //
 // Triton places its barriers afterwards, and so orders the copy after the last iteration's reads.
 
@@ -85,12 +84,18 @@ static bool fillsSpareSlot(Operation *copy, scf::ForOp loop, Operation *lastWait
          });
 }
 
-static void copyDuringProduct(scf::ForOp loop) {
+/// Then ptxas spreads the copies among that arithmetic, which on average is as fast.
+static bool isFollowedByArithmetic(Operation *wait) {
+  return llvm::any_of(wait->getUsers(),
+                      [](Operation *user) { return user->hasTrait<OpTrait::Elementwise>(); });
+}
+
+static void copyDuringProduct(scf::ForOp loop, const SpecializeOptions &options) {
   Block &body = *loop.getBody();
   auto waits = llvm::filter_to_vector(llvm::make_pointer_range(body), [](Operation *op) {
     return isNamed(op, "ttng.warp_group_dot_wait") && propertyOf(op, "pendings") == 0;
   });
-  if (waits.empty())
+  if (waits.empty() || (!options.force && isFollowedByArithmetic(waits.front())))
     return;
   // A wait for copies counts their groups, so they keep their order, and pass no such wait.
   SmallVector<Operation *> rest;
@@ -114,8 +119,9 @@ static void copyDuringProduct(scf::ForOp loop) {
   }
 }
 
-void copyDuringDots(tt::FuncOp kernel, const SpecializeOptions &) {
-  llvm::for_each(readingDotLoopsOf(kernel), copyDuringProduct);
+void copyDuringDots(tt::FuncOp kernel, const SpecializeOptions &options) {
+  for (scf::ForOp loop : readingDotLoopsOf(kernel))
+    copyDuringProduct(loop, options);
 }
 
 } // namespace tilewright::nvidia

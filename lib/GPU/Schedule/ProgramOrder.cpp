@@ -30,6 +30,20 @@ static int trendOf(Value value, int axis, DenseMap<Value, int> &known) {
   return known[value] = std::clamp(sum, -1, 1);
 }
 
+/// Whether some loop starts later as the id grows, and ends at the same place. A fused backward
+/// pass evens out its programs so. The parts of a split loop count as one.
+static bool anyShrinks(ArrayRef<scf::ForOp> loops, int axis, DenseMap<Value, int> &known) {
+  DenseMap<Value, Value> startOf;
+  for (scf::ForOp loop : loops) {
+    Value start = startOf.lookup_or(loop.getLowerBound(), loop.getLowerBound());
+    startOf.erase(loop.getLowerBound());
+    startOf[loop.getUpperBound()] = start;
+  }
+  return llvm::any_of(startOf, [&](auto bounds) {
+    return trendOf(bounds.second, axis, known) > 0 && trendOf(bounds.first, axis, known) == 0;
+  });
+}
+
 void startLongestFirst(tt::FuncOp kernel, const SpecializeOptions &) {
   SmallVector<scf::ForOp> loops = dotLoopsOf(kernel);
   if (!hasIndependentPrograms(kernel))
@@ -40,7 +54,7 @@ void startLongestFirst(tt::FuncOp kernel, const SpecializeOptions &) {
       return trendOf(loop.getUpperBound(), axis, known) > 0 &&
              trendOf(loop.getLowerBound(), axis, known) == 0;
     });
-    if (grows == loops.end())
+    if (grows == loops.end() || anyShrinks(loops, axis, known))
       continue;
     remarkOnSchedule(grows->getLoc(), true)
         << "order: this loop grows along axis " << axis << ", so programs start from its far end";

@@ -7,6 +7,7 @@
 #include "GPU/Target/TritonOps.h"
 #include "Transforms/Utils.h"
 
+#include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -38,12 +39,24 @@ static std::string ptxOfExp(int64_t count) {
                        count, flushed, kLastSubnormalPower - kFirstSubnormalPower, exact);
 }
 
+static bool isDot(Operation *op) { return isWgmma(op) || isa<tt::DotOp>(op); }
+
+/// As in a backward pass. ptxas runs such a dot during the `exp`, but not across a branch.
+static bool precedesIndependentDot(math::ExpOp exp) {
+  SetVector<Operation *> dependent;
+  getForwardSlice(exp.getOperation(), &dependent);
+  for (Operation *op = exp; op; op = op->getNextNode())
+    if (isDot(op) && !dependent.contains(op))
+      return true;
+  return false;
+}
+
 void deferSubnormals(tt::FuncOp kernel, const SpecializeOptions &options) {
   int64_t count = options.tuning.expsPerBranch;
   for (auto exp : findOperations<math::ExpOp>(kernel)) {
     auto loop = exp->getParentOfType<scf::ForOp>();
     if (!getElementTypeOrSelf(exp.getType()).isF32() || elementsPerThread(exp) < count || !loop ||
-        !containsOperation(loop, [](Operation *op) { return isWgmma(op) || isa<tt::DotOp>(op); }))
+        !containsOperation(loop, isDot) || (!options.force && precedesIndependentDot(exp)))
       continue;
     remarkOnSchedule(exp.getLoc(), true) << "exp: subnormal results take a branch of their own";
     Emitter b(exp);

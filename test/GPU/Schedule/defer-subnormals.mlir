@@ -34,4 +34,19 @@ tt.func public @softmax(%n: i32, %few: !narrow, %wide: !doubles, %x: !scores) {
   tt.return
 }
 
+// CHECK-LABEL: @backward
+// CHECK:       math.exp
+// CHECK:       tt.elementwise_inline_asm
+tt.func public @backward(%n: i32) {
+  %c1 = arith.constant 1 : i32
+  scf.for %i = %c1 to %n step %c1 : i32 {
+    %s = "ttng.warp_group_dot"() : () -> !scores
+    %early = math.exp %s : !scores
+    %t = "ttng.warp_group_dot"() : () -> !scores
+    %late = math.exp %t : !scores
+    "ttng.warp_group_dot"(%early, %late) : (!scores, !scores) -> ()
+  }
+  tt.return
+}
+
 }

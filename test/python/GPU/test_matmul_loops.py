@@ -14,22 +14,23 @@ from nvidia import OURS, STOCK, launcher_on_cpu, needs_gpu, on_gpu, pretended_gp
 @triton.jit
 def matmul(out, a, b, table, m, k, ROWS: tl.constexpr, FORM: tl.constexpr):
     rows, i = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None], tl.arange(0, 64)
-    acc = tl.zeros([ROWS, 64], tl.float32)
+    acc = tl.zeros([ROWS, 64], tl.int32 if FORM == "integers" else tl.float32)
     if FORM == "writes its table":
         tl.store(table + i, i)
         tl.debug_barrier()
     for done in range(0, k, 64):
         depth = done + i
-        left = tl.load(a + rows * k + depth, (rows < m) & (depth < k), 0.0)
+        left = tl.load(a + rows * k + depth, (rows < m) & (depth < k), 0)
         if FORM == "gathers" or FORM == "writes its table":
             depth = tl.load(table + depth, depth < k, 0).to(tl.int32)
-        right = tl.load(b + depth[:, None] * 64 + i, (done + i < k)[:, None], 0)
+        places = depth[:, None] + i * k if FORM == "integers" else depth[:, None] * 64 + i
+        right = tl.load(b + places, (done + i < k)[:, None], 0)
         if FORM == "unpacks":
             right = ((right >> 4 & 15) - 8).to(left.dtype)
         if FORM == "scales":
             acc += tl.dot(left, right) * done
         else:
-            acc = tl.dot(left, right, acc)
+            acc = tl.dot(left, right, acc, out_dtype=acc.dtype)
     tl.store(out + rows * 64 + i, acc, rows < m)
 
 
@@ -43,6 +44,8 @@ def product(m=128, k=320, form="", rows=64, device="cpu"):
     elif form == "unpacks":
         b = torch.randint(-128, 128, (k, 64), dtype=torch.int8)
         weights = ((b >> 4 & 15) - 8).float()
+    elif form == "integers":
+        a, b = a.char(), b.T.contiguous().char()
     elif form == "scales":
         weights *= torch.arange(k)[:, None] // 64 * 64
     tensors = {"out": torch.zeros(m, 64), "a": a, "b": b, "table": table}
@@ -77,13 +80,13 @@ def test_a_plain_loop_loses_the_masks_that_hold(changes, dropped, tmp_path):
     assert torch.equal(arguments["out"], want)
 
 
-@pytest.mark.parametrize("form", ["", "scales"])
+@pytest.mark.parametrize("form", ["", "scales", "integers"])
 def test_copies_start_before_the_wait_for_a_dot(form):
     grid, arguments, _ = product(form=form)
     loop = binary_for(grid, arguments, options={"pipes": 0}).asm["ttgir"].split("scf.for")[-1]
     is_early = loop.index("async_copy_global") < loop.index("warp_group_dot_wait")
-    # A loop that only accumulates does not wait for its own dot.
-    assert is_early == (form == "scales")
+    # A loop that only accumulates floats does not wait for its own dot.
+    assert is_early == (form == "integers")
 
 
 @pytest.mark.parametrize("form", ["gathers", "writes its table"])
@@ -127,7 +130,7 @@ def test_copies_fetch_whole_lines_on_hopper(options, capability, is_hinted):
 
 
 @needs_gpu
-@pytest.mark.parametrize("form", ["", "scales", "gathers", "unpacks"])
+@pytest.mark.parametrize("form", ["", "scales", "integers", "gathers", "unpacks"])
 @pytest.mark.parametrize("stages", [1, 3])
 def test_products_are_exact_on_the_gpu(form, stages):
     with on_gpu(matmul, OURS):
