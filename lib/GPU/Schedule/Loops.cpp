@@ -21,9 +21,7 @@ SmallVector<scf::ForOp> dotLoopsOf(Operation *kernel) {
       }))
     return {};
   return findOperations<scf::ForOp>(kernel, [](Operation *loop) {
-    return containsOperation(loop,
-                             [](Operation *op) { return isa<tt::DotOp>(op) || isWgmma(op); }) &&
-           findOperations<LoopLikeOpInterface>(loop).size() == 1;
+    return containsOperation(loop, isDot) && findOperations<LoopLikeOpInterface>(loop).size() == 1;
   });
 }
 

@@ -39,8 +39,6 @@ static std::string ptxOfExp(int64_t count) {
                        count, flushed, kLastSubnormalPower - kFirstSubnormalPower, exact);
 }
 
-static bool isDot(Operation *op) { return isWgmma(op) || isa<tt::DotOp>(op); }
-
 /// As in a backward pass. ptxas runs such a dot during the `exp`, but not across a branch.
 static bool precedesIndependentDot(math::ExpOp exp) {
   SetVector<Operation *> dependent;

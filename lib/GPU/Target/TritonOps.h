@@ -3,6 +3,7 @@
 #pragma once
 
 #include "Dialect/Emitter.h"
+#include "Dialect/TT/Ops.h"
 
 namespace tilewright::nvidia {
 
@@ -11,6 +12,8 @@ inline bool isNamed(mlir::Operation *op, llvm::StringRef name) {
 }
 
 inline bool isWgmma(mlir::Operation *op) { return isNamed(op, "ttng.warp_group_dot"); }
+
+inline bool isDot(mlir::Operation *op) { return isWgmma(op) || llvm::isa<tt::DotOp>(op); }
 
 /// The operand of a `wgmma` that it adds to.
 constexpr unsigned kAccumulator = 2;
