@@ -6,7 +6,7 @@ function(tilewright_extension name sources)
   add_library(${target} MODULE ${sources})
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME _${name} SUFFIX .abi3.so)
   target_compile_definitions(${target} PRIVATE Py_LIMITED_API=0x030A0000)
-  target_compile_options(${target} PRIVATE -fno-exceptions)
+  target_compile_options(${target} PRIVATE -fno-exceptions -fno-plt)
   if(TILEWRIGHT_ROOT) # Debian's pyconfig.h includes one for each machine.
     target_compile_options(${target} PRIVATE -idirafter${TILEWRIGHT_ROOT}/usr/include)
   endif()

@@ -57,7 +57,7 @@ static std::optional<uint64_t> deviceAddressOf(PyObject *value, const Driver &dr
   if (value == Py_None || PyLong_Check(value))
     return value == Py_None ? 0 : PyLong_AsUnsignedLongLong(value);
   Owned pointer = callMethod<"data_ptr">(value);
-  uint64_t address = pointer ? PyLong_AsUnsignedLongLong(pointer.get()) : 0;
+  uint64_t address = pointer ? PyLong_AsUnsignedLong(pointer.get()) : 0;
   // The driver is slower to ask. A view of a storage that was freed has only its offset left.
   if (address == 0 || (address > UINT32_MAX && attribute<"is_cuda">(value).get() == Py_True))
     return address;

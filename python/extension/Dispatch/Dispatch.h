@@ -37,6 +37,8 @@ struct Call {
   Arena &arena;
   Objects positional;
   std::span<const Keyword> keywords;
+  /// The `dtype` of each positional argument, or null, if a layer above has just read those.
+  std::span<const Owned> dtypes = {};
 };
 
 /// The arguments of `install`.
@@ -54,10 +56,10 @@ inline Outcome decline() { return dropError() ? Outcome() : nullptr; }
 
 /// As `kernel.run(*positional, **keywords)`.
 PyObject *forward(PyObject *kernel, const Call &call);
-PyObject *callInPython(PyObject *run, const Call &call);
+PyObject *callInPython(PyObject *kernel, const Call &call);
 
-Outcome runJit(PyObject *function, PyObject *stockRun, const Call &call);
-Outcome runAutotuner(PyObject *tuner, const Call &call);
+Outcome runJit(PyObject *function, const Fields &fields, const Call &call);
+Outcome runAutotuner(PyObject *tuner, const Fields &fields, const Call &call);
 Outcome runHeuristics(PyObject *heuristics, const Call &call);
 
 PyObject *bindGuards(PyObject *module, PyObject *arguments);

@@ -35,7 +35,7 @@ public:
 
   /// These return false if the launch is not an ordinary one.
   bool bind(const Call &call);
-  bool classify();
+  bool classify(const Call &call);
   bool add(Owned part) { return parts.emplace_back(kept.emplace_back(std::move(part)).get()); }
   Owned fingerprint();
   /// Borrowed from `keys`, which holds each fingerprint with Triton's key. May be null.
@@ -46,7 +46,7 @@ public:
 
 private:
   std::span<PyObject *> values() { return std::span(arguments).subspan(LeadingCount); }
-  char classOf(PyObject *value, bool isSpecialized);
+  char classOf(PyObject *value, PyObject *dtype, bool isSpecialized);
   void addConstant(PyObject *value);
   bool matches(PyObject *fingerprint);
   PyObject *callGrid(PyObject *grid);
@@ -95,8 +95,8 @@ bool Binding::bind(const Call &call) {
   return true;
 }
 
-/// 0 for what we leave to Triton, such as tuples and descriptors.
-char Binding::classOf(PyObject *value, bool isSpecialized) {
+/// 0 for what we leave to Triton, such as tuples and descriptors. `dtype` may be null.
+char Binding::classOf(PyObject *value, PyObject *dtype, bool isSpecialized) {
   if (PyLong_CheckExact(value)) {
     int overflows = 0;
     long long number = PyLong_AsLongLongAndOverflow(value, &overflows);
@@ -107,19 +107,22 @@ char Binding::classOf(PyObject *value, bool isSpecialized) {
   }
   if (value == Py_None || PyBool_Check(value) || PyFloat_CheckExact(value))
     return value == Py_None ? '0' : PyBool_Check(value) ? 'b' : 'f';
-  Owned dtype = PyTuple_Check(value) ? nullptr : attribute<"dtype">(value);
-  Owned address = dtype ? callMethod<"data_ptr">(value) : nullptr;
+  if (PyTuple_Check(value))
+    return 0;
+  bool hasDtype = add(dtype ? Owned(Py_NewRef(dtype)) : attribute<"dtype">(value));
+  Owned address = hasDtype ? callMethod<"data_ptr">(value) : nullptr;
   if (!address || !PyLong_Check(address.get()))
     return 0;
-  add(std::move(dtype));
   return isSpecialized && PyLong_AsUnsignedLongLongMask(address.get()) % 16 == 0 ? 'P' : 'p';
 }
 
-bool Binding::classify() {
+bool Binding::classify(const Call &call) {
   for (const char *kind = plan.kinds; PyObject *value : values()) {
     if (*kind == 'c')
       addConstant(value);
-    classes.push_back(*kind == 'c' ? 'c' : classOf(value, *kind == 's'));
+    PyObject *dtype =
+        classes.size() < call.dtypes.size() ? call.dtypes[classes.size()].get() : nullptr;
+    classes.push_back(*kind == 'c' ? 'c' : classOf(value, dtype, *kind == 's'));
     if (!classes.back())
       return false;
     ++kind;
@@ -240,9 +243,8 @@ static Owned currentDevice(PyObject *driver) {
   return Owned(ask ? PyObject_CallNoArgs(quicker ? quicker : ask.get()) : nullptr);
 }
 
-Outcome runJit(PyObject *function, PyObject *stockRun, const Call &call) {
+Outcome runJit(PyObject *function, const Fields &fields, const Call &call) {
   PyObject *grid = call.keywords[0].value;
-  Fields fields(function);
   if (grid == Py_None || call.keywords[1].value != Py_False || !isUnwatched(fields))
     return decline();
   Owned driver = activeDriver(), device = currentDevice(driver.get());
@@ -261,7 +263,7 @@ Outcome runJit(PyObject *function, PyObject *stockRun, const Call &call) {
     return decline();
   Plan plan(parameters.get());
   Binding binding(plan, call);
-  if (!binding.bind(call) || !binding.classify() ||
+  if (!binding.bind(call) || !binding.classify(call) ||
       !binding.add(Owned(Py_XNewRef(fields.get<"debug">()))) ||
       !binding.add(attribute<"debug">(triton.runtimeKnobs)) || !hasSameGlobals(fields))
     return decline();
@@ -275,7 +277,7 @@ Outcome runJit(PyObject *function, PyObject *stockRun, const Call &call) {
   if (!launcher || attribute<"run">(kernel.get()).get() != PyTuple_GetItem(launcher.get(), 3)) {
     PyList_SetItem(plan.latest, 0, Py_NewRef(Py_None));
     Owned fingerprint = dropError() ? binding.fingerprint() : nullptr;
-    kernel.reset(fingerprint ? callInPython(stockRun, call) : nullptr);
+    kernel.reset(fingerprint ? callInPython(function, call) : nullptr);
     Owned noted{kernel ? PyObject_CallFunctionObjArgs(triton.learn, caches.get(), fingerprint.get(),
                                                       kernel.get(), nullptr)
                        : nullptr};

@@ -2,8 +2,8 @@
 
 namespace tilewright::python {
 
-PyObject *callInPython(PyObject *run, const Call &call) {
-  Owned keywords{PyDict_New()};
+PyObject *callInPython(PyObject *kernel, const Call &call) {
+  Owned run = attribute<"run">(kernel), keywords{run ? PyDict_New() : nullptr};
   if (!keywords)
     return nullptr;
   for (auto [key, value] : call.keywords) {
@@ -14,26 +14,32 @@ PyObject *callInPython(PyObject *run, const Call &call) {
       return nullptr;
   }
   Owned positional = tupleOf(call.positional);
-  return positional ? PyObject_Call(run, positional.get(), keywords.get()) : nullptr;
+  return positional ? PyObject_Call(run.get(), positional.get(), keywords.get()) : nullptr;
+}
+
+/// A subclass, a profiler or a test may have put another `run` in the place of Triton's.
+static Outcome runLayer(PyObject *kernel, const Call &call) {
+  // These two read an object's own fields, which a subclass may have made properties.
+  if (bool isJit = hasType(kernel, triton.jitType);
+      isJit || hasType(kernel, triton.autotunerType)) {
+    Fields fields(kernel);
+    Owned run = fields.get<"run">() ? nullptr : attribute<"run">(typeOf(kernel));
+    if (run.get() != (isJit ? triton.runJit : triton.runAutotuner))
+      return decline();
+    return isJit ? runJit(kernel, fields, call) : runAutotuner(kernel, fields, call);
+  }
+  Owned run = attribute<"run">(kernel);
+  Owned method = hasType(run.get(), triton.methodType) ? attribute<"__func__">(run.get()) : nullptr;
+  Owned self = method.get() == triton.runHeuristics ? attribute<"__self__">(run.get()) : nullptr;
+  return self ? runHeuristics(self.get(), call) : decline();
 }
 
 PyObject *forward(PyObject *kernel, const Call &call) {
-  Owned run = attribute<"run">(kernel);
-  if (!run || Py_EnterRecursiveCall(" while launching a kernel") != 0)
+  if (Py_EnterRecursiveCall(" while launching a kernel") != 0)
     return nullptr;
-  // A subclass, a profiler or a test may have put another `run` in the place of Triton's.
-  Owned method = hasType(run.get(), triton.methodType) ? attribute<"__func__">(run.get()) : nullptr;
-  Owned self = method ? attribute<"__self__">(run.get()) : nullptr;
-  // These two read an object's own fields, which a subclass may have made properties.
-  bool isJit = method.get() == triton.runJit && hasType(self.get(), triton.jitType);
-  bool isTuner = method.get() == triton.runAutotuner && hasType(self.get(), triton.autotunerType);
-  Outcome outcome = !self                                  ? decline()
-                    : isJit                                ? runJit(self.get(), run.get(), call)
-                    : isTuner                              ? runAutotuner(self.get(), call)
-                    : method.get() == triton.runHeuristics ? runHeuristics(self.get(), call)
-                                                           : Outcome();
+  Outcome outcome = runLayer(kernel, call);
   Py_LeaveRecursiveCall();
-  return outcome ? *outcome : callInPython(run.get(), call);
+  return outcome ? *outcome : callInPython(kernel, call);
 }
 
 /// `bound` is the kernel and the grid.

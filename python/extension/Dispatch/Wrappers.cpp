@@ -68,23 +68,28 @@ Outcome runHeuristics(PyObject *heuristics, const Call &call) {
   return inner ? forward(inner.get(), {call.arena, call.positional, keywords.all}) : nullptr;
 }
 
-/// `str(value.dtype)`; null, with or without an error, if it has none.
-static Owned dtypeNameOf(PyObject *value) {
+/// Null, with or without an error, if it has none.
+static Owned dtypeOf(PyObject *value) {
   if (value == Py_None || PyLong_CheckExact(value) || PyFloat_CheckExact(value) ||
       PyBool_Check(value) || PyErr_Occurred())
     return nullptr;
   Owned dtype = attribute<"dtype">(value);
   if (!dtype && PyErr_ExceptionMatches(PyExc_AttributeError))
     PyErr_Clear();
-  // Most tensors have the type of the last one.
+  return dtype;
+}
+
+/// `str(dtype)`. Most tensors have the type of the last one.
+static Owned nameOf(PyObject *dtype) {
   static PyObject *lastType = nullptr, *lastName = nullptr;
-  if (dtype && dtype.get() != lastType)
-    if (Owned spelled{PyObject_Str(dtype.get())}) {
-      Owned oldType{std::exchange(lastType, dtype.release())};
-      Owned oldName{std::exchange(lastName, Py_NewRef(spelled.get()))};
-      return spelled;
-    }
-  return Owned(dtype && dtype.get() == lastType ? Py_NewRef(lastName) : nullptr);
+  if (dtype == lastType)
+    return Owned(Py_NewRef(lastName));
+  Owned spelled{PyObject_Str(dtype)};
+  if (spelled) {
+    Owned oldType{std::exchange(lastType, Py_NewRef(dtype))};
+    Owned oldName{std::exchange(lastName, Py_NewRef(spelled.get()))};
+  }
+  return spelled;
 }
 
 /// As `names.index(key)`, or -1. Equal names are nearly always one object.
@@ -96,7 +101,8 @@ static Py_ssize_t positionOf(PyObject *key, PyObject *names) {
 }
 
 /// The arguments that the tuner names as its key, and then the type of each tensor.
-static Owned tuningKeyOf(PyObject *keys, PyObject *names, const Call &call) {
+/// `dtypes` receives those of the positional arguments.
+static Owned tuningKeyOf(PyObject *keys, PyObject *names, const Call &call, List<Owned> &dtypes) {
   Owned wanted{keys ? PySequence_Tuple(keys) : nullptr};
   if (!wanted || std::ssize(call.positional) > PyList_Size(names))
     return nullptr;
@@ -112,14 +118,12 @@ static Owned tuningKeyOf(PyObject *keys, PyObject *names, const Call &call) {
         if (PyObject_RichCompareBool(keyword.name, key, Py_EQ) == 1)
           parts.push_back(keyword.value);
   }
-  auto addType = [&](PyObject *value, PyObject *key) {
-    if (Owned type = dtypeNameOf(value); type && (!key || positionOf(key, names) >= 0))
-      parts.push_back(kept.emplace_back(std::move(type)).get());
-  };
   for (PyObject *value : call.positional)
-    addType(value, nullptr);
+    if (PyObject *dtype = dtypes.emplace_back(dtypeOf(value)).get())
+      parts.push_back(kept.emplace_back(nameOf(dtype)).get());
   for (auto [key, value] : call.keywords.subspan(2))
-    addType(value, key);
+    if (Owned dtype = dtypeOf(value); dtype && positionOf(key, names) >= 0)
+      parts.push_back(kept.emplace_back(nameOf(dtype.get())).get());
   return PyErr_Occurred() ? nullptr : tupleOf(parts);
 }
 
@@ -131,14 +135,14 @@ static Owned resultsOf(PyObject *tuner, const Fields &fields) {
   return attribute<"cache">(driver ? tuner : nullptr);
 }
 
-static Owned tunedConfigOf(PyObject *tuner, const Fields &fields, PyObject *names,
-                           const Call &call) {
+static Owned tunedConfigOf(PyObject *tuner, const Fields &fields, PyObject *names, const Call &call,
+                           List<Owned> &dtypes) {
   PyObject *configs = fields.get<"configs">();
   if (!isList(configs))
     return nullptr;
   if (PyList_Size(configs) == 1)
     return Owned(Py_NewRef(PyList_GetItem(configs, 0)));
-  Owned key = tuningKeyOf(fields.get<"keys">(), names, call);
+  Owned key = tuningKeyOf(fields.get<"keys">(), names, call, dtypes);
   Owned results = key ? resultsOf(tuner, fields) : nullptr;
   return Owned(isDict(results.get()) ? Py_XNewRef(itemOf(results.get(), key.get())) : nullptr);
 }
@@ -166,10 +170,11 @@ static bool addConfig(const Fields &config, Keywords &keywords) {
   return true;
 }
 
-Outcome runAutotuner(PyObject *tuner, const Call &call) {
-  Fields fields(tuner);
+Outcome runAutotuner(PyObject *tuner, const Fields &fields, const Call &call) {
+  List<Owned> dtypes(call.arena, call.positional.size());
   Owned names{Py_XNewRef(fields.get<"arg_names">())};
-  Owned config = isList(names.get()) ? tunedConfigOf(tuner, fields, names.get(), call) : nullptr;
+  Owned config =
+      isList(names.get()) ? tunedConfigOf(tuner, fields, names.get(), call, dtypes) : nullptr;
   Owned inner{config ? Py_XNewRef(fields.get<"fn">()) : nullptr};
   Keywords keywords(call);
   if (!inner || !hasType(config.get(), triton.configType) ||
@@ -179,7 +184,7 @@ Outcome runAutotuner(PyObject *tuner, const Call &call) {
   if (!fields.set<"nargs">(argumentsByName(names.get(), {call.arena, call.positional, {}}).get()) ||
       !fields.set<"best_config">(config.get()))
     return nullptr;
-  Owned kernel{forward(inner.get(), {call.arena, call.positional, keywords.all})};
+  Owned kernel{forward(inner.get(), {call.arena, call.positional, keywords.all, dtypes})};
   return kernel && fields.set<"nargs">(Py_None) ? kernel.release() : nullptr;
 }
 
