@@ -2,6 +2,7 @@
 #include "GPU/Pipeline.h"
 #include "GPU/Schedule/Schedule.h"
 #include "GPU/Tune/Candidates.h"
+#include "GPU/Tune/Sums.h"
 #include "GPU/Variant.h"
 #include "GPU/Workarounds/Workarounds.h"
 #include "Interop/Export.h"
@@ -55,6 +56,7 @@ static FailureOr<GpuOptions> gpuOptions(Job &job) {
   for (StringRef constant : llvm::split(job.option("constants"), ','))
     if (!constant.empty())
       options.folding.constants.push_back(constant.str());
+  options.sums.types = job.option("sums").str();
   options.products.registers = job.flag("await-registers");
   bool isTimed = nvidia::Architecture::of(specialize.capability).isTimed;
   options.layouts.choose = job.flag("layouts", isTimed);
@@ -153,6 +155,15 @@ LogicalResult describeNvidiaKernel(Job &job) {
     job.output = llvm::formatv("{0}", llvm::json::Value(nvidia::describeForTuning(kernels[0])));
     return success();
   });
+}
+
+LogicalResult describeNvidiaSums(Job &job) {
+  return runGpuPipeline(
+      job, [](OpPassManager &, const GpuOptions &) {},
+      [&](ModuleOp module, const GpuOptions &, bool) {
+        job.output = nvidia::layoutsOfSums(module);
+        return success();
+      });
 }
 
 LogicalResult describeNvidiaTarget(Job &job) {

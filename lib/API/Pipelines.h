@@ -24,6 +24,8 @@ mlir::LogicalResult guardLlvmDivisions(Job &job);
 mlir::LogicalResult deriveNvidiaGuards(Job &job);
 /// TTIR to what `describeForTuning` says of it, as JSON.
 mlir::LogicalResult describeNvidiaKernel(Job &job);
+/// TTGIR to its `layoutsOfSums`, which "nvidia-ttgir" takes as the option sums.
+mlir::LogicalResult describeNvidiaSums(Job &job);
 /// JSON with what Python needs of an `Architecture`.
 mlir::LogicalResult describeNvidiaTarget(Job &job);
 mlir::LogicalResult optimizeNvidiaTtir(Job &job);

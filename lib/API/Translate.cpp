@@ -47,6 +47,7 @@ static Pipeline findPipeline(llvm::StringRef name) {
       .Case("linalg", exportLinalg)
       .Case("guard-divrem", guardLlvmDivisions)
       .Case("nvidia-questions", deriveNvidiaGuards)
+      .Case("nvidia-sums", describeNvidiaSums)
       .Case("nvidia-kernel", describeNvidiaKernel)
       .Case("nvidia-dependent-launch", allowNvidiaDependentLaunch)
       .Case("nvidia-ptx", finishNvidiaPtx)

@@ -10,7 +10,9 @@
 #include "GPU/Pipes/Steps.h"
 #include "GPU/Schedule/Schedule.h"
 #include "GPU/Specialize/GuardMaskedDivisors.h"
+#include "GPU/Specialize/MinMax.h"
 #include "GPU/Tune/Candidates.h"
+#include "GPU/Tune/Sums.h"
 #include "GPU/Variant.h"
 #include "GPU/Workarounds/Workarounds.h"
 #include "Transforms/PassOf.h"
@@ -32,6 +34,9 @@ namespace tilewright {
 #define GEN_PASS_DEF_DERIVEPIPES
 #define GEN_PASS_DEF_DROPSIGNS
 #define GEN_PASS_DEF_FOLDARGUMENTS
+#define GEN_PASS_DEF_FORMMINMAX
+#define GEN_PASS_DEF_LAYOUTSUMS
+#define GEN_PASS_DEF_WIDENBYTEINDICES
 #define GEN_PASS_DEF_MERGEPROGRAMS
 #define GEN_PASS_DEF_PINACCUMULATORS
 #define GEN_PASS_DEF_PREFETCHINDICES
@@ -120,6 +125,14 @@ struct CheckCandidatePass : impl::CheckCandidateBase<CheckCandidatePass> {
   }
 };
 
+struct LayOutSumsPass : impl::LayOutSumsBase<LayOutSumsPass> {
+  using Base::Base;
+  void runOnOperation() override {
+    if (failed(nvidia::layOutSums(getOperation(), types)))
+      signalPassFailure();
+  }
+};
+
 struct WaitForPredecessorPass : impl::WaitForPredecessorBase<WaitForPredecessorPass> {
   void runOnOperation() override {
     if (isKernel(getOperation()))
@@ -190,7 +203,9 @@ template struct SchedulePass<impl::PrefetchIndicesBase, nvidia::prefetchIndices>
 template struct SchedulePass<impl::DequantizeBase, nvidia::dequantizeInMantissas>;
 template struct SchedulePass<impl::CopyDuringDotsBase, nvidia::copyDuringDots>;
 template struct SchedulePass<impl::SwizzleBuffersBase, nvidia::swizzleBuffers>;
+template struct SchedulePass<impl::WidenByteIndicesBase, nvidia::widenByteIndices>;
 template struct PassOf<impl::GuardMaskedDivisorsBase, nvidia::guardMaskedDivisors>;
+template struct PassOf<impl::FormMinMaxBase, nvidia::formMinMax>;
 template struct PassOf<impl::SelectFillersBase, nvidia::selectFillers>;
 template struct PassOf<impl::PinLoopReductionsBase, nvidia::pinLoopReductions>;
 template struct PassOf<impl::KeepElementsInOrderBase, nvidia::keepElementsInOrder>;

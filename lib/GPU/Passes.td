@@ -65,6 +65,13 @@ def SwizzleBuffers : SchedulePass<"tw-swizzle-buffers"> {
   }];
 }
 
+def WidenByteIndices : SchedulePass<"tw-widen-byte-indices"> {
+  let summary = "Keep in 32 bits the extended bytes that an assertion tests";
+  let description = [{
+    Takes TTGIR whose layouts are final. Bytes on which an address or a mask depends are left alone.
+  }];
+}
+
 def MergePrograms : SchedulePass<"tw-merge-programs"> {
   let summary = "Run neighbouring programs with small blocks as one, if they share operands";
   let description = [{
@@ -174,10 +181,16 @@ def SpecializeIndices : Pass<"tw-specialize-indices", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
 }
 
+def FormMinMax : Pass<"tw-form-min-max", "::mlir::ModuleOp"> {
+  let summary = "Rewrite a * (a <= b) + b * (b < a) as a minimum, and its like as a maximum";
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
 def FoldArguments : Pass<"tw-fold-arguments", "::tilewright::tt::FuncOp"> {
   let summary = "Make constants of some of a TTIR kernel's integer arguments";
   let description = [{
     The signature stays, and the result is right only for launches that pass these values.
+    Integer arithmetic on constants is folded. A kernel that sums floats gets `tw.inexact`.
   }];
   let options = [
     ListOption<"constants", "constants", "std::string", "Each as number:value">,
@@ -187,6 +200,14 @@ def FoldArguments : Pass<"tw-fold-arguments", "::tilewright::tt::FuncOp"> {
 
 def CheckCandidate : Pass<"tw-check-candidate", "::tilewright::tt::FuncOp"> {
   let summary = "Fail unless a TTIR kernel stays right with any number of warps and stages";
+}
+
+def LayOutSums : Pass<"tw-lay-out-sums", "::mlir::ModuleOp"> {
+  let summary = "Run the reductions and scans of TTGIR in given layouts, which fix their order";
+  let options = [
+    Option<"types", "types", "std::string", "", "Tensor types with layouts, between semicolons">,
+  ];
+  let dependentDialects = ["::tilewright::ttg::TTGDialect"];
 }
 
 def WaitForPredecessor : Pass<"tw-wait-for-predecessor", "::tilewright::tt::FuncOp"> {

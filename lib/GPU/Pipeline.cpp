@@ -26,6 +26,8 @@ static void addTtirWorkarounds(OpPassManager &passes) {
 void addTtirPreparation(OpPassManager &passes, const GpuOptions &options) {
   if (!options.folding.constants.empty())
     passes.addNestedPass<tt::FuncOp>(createFoldArguments(options.folding));
+  if (options.specialize.narrow)
+    passes.addPass(createFormMinMax());
   if (options.guardsDivisors)
     passes.addPass(createGuardMaskedDivisors());
   addTtirWorkarounds(passes);
@@ -58,6 +60,8 @@ void buildTtirPipeline(OpPassManager &passes, const GpuOptions &options) {
 
 void buildTtgirPipeline(OpPassManager &passes, const GpuOptions &options) {
   passes.addPass(createOptimizeLayouts(options.layouts));
+  if (!options.sums.types.empty())
+    passes.addPass(createLayOutSums(options.sums));
   passes.addPass(createDropCopies());
   passes.addPass(createAwaitProducts(options.products));
   addScheduleStep(passes, options, createCopyDuringDots);
@@ -66,6 +70,7 @@ void buildTtgirPipeline(OpPassManager &passes, const GpuOptions &options) {
   addScheduleStep(passes, options, createDeferSubnormals);
   addScheduleStep(passes, options, createPinAccumulators);
   addScheduleStep(passes, options, createSwizzleBuffers);
+  addScheduleStep(passes, options, createWidenByteIndices);
 }
 
 void buildDependentLaunchPipeline(OpPassManager &passes, const GpuOptions &) {

@@ -13,6 +13,7 @@ struct GpuOptions {
   FoldArgumentsOptions folding;
   SpecializeIndicesOptions specialize;
   OptimizeLayoutsOptions layouts;
+  LayOutSumsOptions sums = {};
   AwaitProductsOptions products = {};
   LowerGpuPipesOptions pipes = {};
 };

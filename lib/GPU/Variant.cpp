@@ -104,7 +104,7 @@ bool specializeForLikelyAnswers(ModuleOp module, const SpecializeOptions &option
   GuardBuilder guards = guardsOf(module, options, facts);
   if (!guards.hasGuards())
     return false;
-  int answers = hasDot(module) ? 0 : 1;
+  int answers = hasDot(module) ? 0 : kSmallOffsets;
   guards.apply(answers);
   module->setAttr(kAnswersAttr, Builder(module).getI32IntegerAttr(answers));
   return true;

@@ -81,9 +81,9 @@ def run_front_end(source: Any, backend: Any, options: Any) -> Any:
     return source.make_ir(backend.target, options, *helpers, _new_context())
 
 
-def generic_form(ttir: str) -> str:
-    """Of TTIR in this Triton's own syntax."""
-    return generic_text(parse_module(ttir.encode(), _new_context()))
+def generic_form(text: str) -> str:
+    """Of TTIR or TTGIR in this Triton's own syntax."""
+    return generic_text(parse_module(text.encode(), _new_context()))
 
 
 def without_locations(ttir: str) -> str:

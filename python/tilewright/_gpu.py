@@ -103,6 +103,15 @@ def guards_of(ttir: str, options: Options) -> bytes:
         return b""
 
 
+def layouts_of_sums(binary: Any) -> str:
+    """They decide the order of the steps of its reductions and scans. Empty if we cannot tell."""
+    try:
+        ttgir = _compat.generic_form(binary.asm["ttgir"])
+        return _native.translate("nvidia-sums", ttgir).output.decode()
+    except (KeyError, RuntimeError, CompileError):
+        return ""
+
+
 def _exceeds_shared_memory(metadata: Metadata) -> bool:
     return bool(metadata.get("shared", 0) > architecture(metadata["target"].arch)["shared_bytes"])
 

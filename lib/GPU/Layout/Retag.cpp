@@ -1,5 +1,7 @@
 #include "GPU/Layout/Retag.h"
 
+#include "Dialect/Emitter.h"
+#include "Dialect/TT/Ops.h"
 #include "Dialect/TTG/Ops.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -117,6 +119,23 @@ void retag(const Graph &graph, const Assignment &assignment) {
   IRRewriter rewriter(graph.function->getContext());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, graph.function);
+}
+
+void convertAround(Operation *op, const Encoding *layout, Encodings &encodings) {
+  Emitter b(op);
+  for (OpOperand &operand : op->getOpOperands())
+    operand.set(
+        ttg::ConvertLayoutOp::create(b, withEncoding(operand.get(), layout), operand.get()));
+  if (isa<tt::HistogramOp>(op) || !isa<TensorType>(op->getResult(0).getType()))
+    return;
+  if (auto reduce = dyn_cast<tt::ReduceOp>(op))
+    layout = encodings.slice(layout, reduce.getAxis());
+  b.setInsertionPointAfter(op);
+  for (Value result : op->getResults()) {
+    auto back = ttg::ConvertLayoutOp::create(b, result.getType(), result);
+    result.replaceAllUsesExcept(back, back);
+    result.setType(withEncoding(result, layout));
+  }
 }
 
 } // namespace tilewright::nvidia

@@ -67,7 +67,8 @@ void prefetchIndices(tt::FuncOp kernel, const SpecializeOptions &options);
 void dequantizeInMantissas(tt::FuncOp kernel, const SpecializeOptions &options);
 void swizzleBuffers(tt::FuncOp kernel, const SpecializeOptions &options);
 
-/// So does this, of any kernel.
+/// So do these, of any kernel.
+void widenByteIndices(tt::FuncOp kernel, const SpecializeOptions &options);
 void waitForPredecessor(tt::FuncOp kernel);
 
 /// In the PTX of a kernel with `dot`, has each asynchronous copy fetch its whole cache line.

@@ -47,7 +47,9 @@ void makeUnsigned(mlir::Operation *division);
 void useLaunchFacts(mlir::Operation *kernel, const SpecializeOptions &options,
                     const LaunchFacts &facts);
 
-/// Whether the test of the small version passes in every program.
+/// Whether the test of the small version passes in every program. The answer is `kSmallOffsets` if
+/// the offsets of pointers fit in 32 bits as well.
+constexpr unsigned kSmallOffsets = 2;
 void guardSmallIndices(mlir::Operation *kernel, const SpecializeOptions &options,
                        GuardBuilder &guards);
 

@@ -192,4 +192,34 @@ void narrowArithmetic(Block &block, IntervalAnalysis &ranges,
     narrower.visit(op);
 }
 
+static Value lowHalfOf(Value value, DenseMap<Value, Value> &halves) {
+  if (Value known = halves.lookup(value))
+    return known;
+  Type type = withElement(value.getType(), IntegerType::get(value.getContext(), 32));
+  Emitter builder(value.getLoc(), value.getContext());
+  builder.setInsertionPointAfterValue(value);
+  Operation *op = value.getDefiningOp();
+  if (!isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp, tt::SplatOp, tt::BroadcastOp,
+                       tt::ExpandDimsOp>(op) ||
+      !op->getDiscardableAttrs().empty()) {
+    bool isHinted = op && !op->getDiscardableAttrs().empty(); // folding would lose the hint
+    return halves[value] = isHinted ? Value(arith::TruncIOp::create(builder, type, value))
+                                    : builder.resize(value, type);
+  }
+  Operation *copy = builder.clone(*op);
+  for (OpOperand &operand : copy->getOpOperands())
+    operand.set(lowHalfOf(operand.get(), halves));
+  copy->getResult(0).setType(type);
+  if (auto flags = dyn_cast<arith::ArithIntegerOverflowFlagsInterface>(copy))
+    copy->setAttr(flags.getIntegerOverflowAttrName(),
+                  arith::IntegerOverflowFlagsAttr::get(op->getContext(), {}));
+  return halves[value] = copy->getResult(0);
+}
+
+void narrowOffsets(ArrayRef<Operation *> steps) {
+  DenseMap<Value, Value> halves;
+  for (Operation *step : steps)
+    step->setOperand(1, lowHalfOf(step->getOperand(1), halves));
+}
+
 } // namespace tilewright::nvidia

@@ -11,6 +11,10 @@ namespace tilewright::nvidia {
 void narrowArithmetic(mlir::Block &block, IntervalAnalysis &ranges,
                       llvm::function_ref<bool(mlir::Operation *)> byReciprocal);
 
+/// Computes the 64-bit offsets of these `tt.addptr`s, which must fit, in 32 bits. The sums and
+/// products on the way need not fit, since their low halves depend on low halves alone.
+void narrowOffsets(llvm::ArrayRef<mlir::Operation *> steps);
+
 /// The scalar of which `tensor` is a splat, looking through extensions and changes of shape.
 mlir::Value scalarBehind(mlir::Value tensor);
 

@@ -29,6 +29,8 @@ namespace tilewright::nvidia {
 
 /// Offsets and element counts may reach 2^30. Sizes and strides get less, so that sums still fit.
 constexpr unsigned kOffsetBits = 30, kSizeBits = 27;
+/// Offsets get as few bits as this where a dividend is a sum of several.
+constexpr unsigned kLeastOffsetBits = 28;
 /// A reciprocal costs as much as it saves on this many divisions.
 constexpr double kDivisionsPerReciprocal = 2;
 
@@ -48,14 +50,18 @@ public:
   /// Finds the parameters, and returns whether bounding them pays.
   bool plan();
   GuardBuilder::Term testOfLaunch(GuardBuilder &guards) const;
+  /// The `tt.addptr`s whose 64-bit offsets only a launch can show to fit in 32. `fit` gains that
+  /// test.
+  SmallVector<Operation *> wideOffsets(GuardBuilder &guards, GuardBuilder::Term &fit) const;
   void rewriteInPlace();
   void addBehindTest();
 
 private:
   bool isInvariant(Value value);
-  void findParameters();
+  void findParameters(unsigned offsetBits);
   IntervalAnalysis assumedRanges() const;
-  bool isWorthwhile();
+  double savingOfBounds(const ThreadCost &cost) const;
+  bool chooseBounds();
   Operation *hoistParameters();
   Value emitTest(Emitter &builder) const;
   void narrow(Block &part, IntervalAnalysis &ranges) const;
@@ -111,7 +117,8 @@ bool SmallVersion::isInvariant(Value value) {
   return invariant[value] = result;
 }
 
-void SmallVersion::findParameters() {
+void SmallVersion::findParameters(unsigned offsetBits) {
+  parameters.clear();
   SmallVector<Value> roots;
   DenseSet<Value> divisors;
   for (Operation *division : divisions) {
@@ -138,7 +145,7 @@ void SmallVersion::findParameters() {
       return !isa<tt::SplatOp>(user) ||
              llvm::all_of(user->getUsers(), llvm::IsaPred<arith::CmpIOp>);
     });
-    unsigned bits = hasProgramId || isOnlyCompared ? kOffsetBits : kSizeBits;
+    unsigned bits = hasProgramId || isOnlyCompared ? offsetBits : kSizeBits;
     int64_t low = divisors.contains(value)         ? 1
                   : looksSigned(own, hasProgramId) ? -(int64_t{1} << (bits - 1))
                                                    : 0;
@@ -164,10 +171,8 @@ IntervalAnalysis SmallVersion::assumedRanges() const {
 }
 
 /// Estimates, in instructions of one thread, what the bounds would save.
-bool SmallVersion::isWorthwhile() {
+double SmallVersion::savingOfBounds(const ThreadCost &cost) const {
   IntervalAnalysis ranges = assumedRanges();
-  AxisInfo axes(kernel);
-  ThreadCost cost = options.costOf(axes);
   double saving = -4 - static_cast<double>(parameters.size());
   for (Operation *division : divisions) {
     constexpr int64_t kHighest = std::numeric_limits<int32_t>::max();
@@ -179,6 +184,24 @@ bool SmallVersion::isWorthwhile() {
     double share = isWide ? 0.75 : isUnsigned ? 0.5 : 0;
     saving += cost.runsOf(division) * instructionsFor(division) * share;
   }
+  return saving;
+}
+
+/// Takes the loosest of the bounds that save the most, and returns whether they pay.
+bool SmallVersion::chooseBounds() {
+  AxisInfo axes(kernel);
+  ThreadCost cost = options.costOf(axes);
+  findParameters(kOffsetBits);
+  if (parameters.empty())
+    return false;
+  auto best = parameters;
+  double saving = savingOfBounds(cost);
+  for (unsigned bits = kOffsetBits - 1; bits >= kLeastOffsetBits; --bits) {
+    findParameters(bits);
+    if (double tighter = savingOfBounds(cost); tighter > saving)
+      std::tie(best, saving) = std::tie(parameters, tighter);
+  }
+  parameters = std::move(best);
   double total = cost.totalOf(kernel);
   costs = CostChange{total, total - saving};
   bool pays = options.force || saving > options.tuning.savingOfSmallIndices * total;
@@ -227,6 +250,26 @@ GuardBuilder::Term SmallVersion::testOfLaunch(GuardBuilder &guards) const {
   return test;
 }
 
+SmallVector<Operation *> SmallVersion::wideOffsets(GuardBuilder &guards,
+                                                   GuardBuilder::Term &fit) const {
+  IntervalAnalysis ranges = assumedRanges();
+  SmallVector<Operation *> steps;
+  kernel->walk([&](tt::AddPtrOp step) {
+    auto type = dyn_cast<RankedTensorType>(step.getOffset().getType());
+    if (!type || !type.getElementType().isInteger(64) ||
+        ranges.isWithin(step.getOffset(), -INT32_MAX, INT32_MAX))
+      return;
+    GuardBuilder::Term bounds = guards.boundsOf(step.getOffset());
+    GuardBuilder::Term test = guards.both(guards.less(guards.constant(INT32_MIN), bounds),
+                                          guards.less(bounds, guards.constant(INT32_MAX)));
+    if (GuardBuilder::Term all = guards.both(fit, test)) {
+      fit = all;
+      steps.push_back(step);
+    }
+  });
+  return steps;
+}
+
 bool SmallVersion::plan() {
   kernel->walk([&](Operation *op) {
     if (isDivision(op) && isa<RankedTensorType>(op->getResult(0).getType()) &&
@@ -242,8 +285,7 @@ bool SmallVersion::plan() {
         << verdict(false);
     return false;
   }
-  findParameters();
-  return !parameters.empty() && isWorthwhile();
+  return chooseBounds();
 }
 
 void SmallVersion::rewriteInPlace() {
@@ -311,10 +353,19 @@ void guardSmallIndices(Operation *kernel, const SpecializeOptions &options, Guar
   SmallVersion version(kernel, options);
   if (!version.plan())
     return;
-  guards.ask(version.testOfLaunch(guards), [=](unsigned answer) mutable {
+  GuardBuilder::Term isSmall = version.testOfLaunch(guards), fit = guards.constant(1);
+  SmallVector<Operation *> steps = version.wideOffsets(guards, fit);
+  GuardBuilder::Term level = guards.make(Step::Add, isSmall, guards.both(isSmall, fit));
+  guards.ask(level, [=](unsigned answer) mutable {
     if (answer == 0) {
       version.addBehindTest();
     } else {
+      if (answer >= kSmallOffsets && !steps.empty()) {
+        emitRemark(steps.front()->getLoc(),
+                   "small offsets: for launches in which they fit in 32 bits")
+            << verdict(true);
+        narrowOffsets(steps);
+      }
       version.rewriteInPlace();
       eraseUnusedOperations(kernel);
     }

@@ -29,7 +29,7 @@ void setProperty(Operation *op, StringRef name, Attribute value) {
 
 static StringRef registerClass(Type type) {
   unsigned bits = elementBits(type);
-  return bits == 16 ? "h" : bits == 64 ? "l" : "r";
+  return bits == 1 ? "b" : bits == 16 ? "h" : bits == 64 ? "l" : "r";
 }
 
 Value runPtx(Emitter &b, const Twine &code, ValueRange operands, Type result) {
@@ -41,6 +41,14 @@ Value runPtx(Emitter &b, const Twine &code, ValueRange operands, Type result) {
                                             constraints, /*pure=*/false, /*packed_element=*/1,
                                             operands)
       ->getResult(0);
+}
+
+Value moveInPtx(Emitter &b, Value value) {
+  unsigned bits = elementBits(value.getType());
+  std::string kind = bits == 1 ? "pred" : "b" + std::to_string(bits);
+  Value moved = runPtx(b, "mov." + kind + " $0, $1;", value, value.getType());
+  moved.getDefiningOp<tt::ElementwiseInlineAsmOp>().setPure(true);
+  return moved;
 }
 
 Value mapWithPtx(Emitter &b, StringRef code, Value block, int64_t count) {

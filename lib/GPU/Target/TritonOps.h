@@ -35,6 +35,9 @@ void setProperty(mlir::Operation *op, llvm::StringRef name, mlir::Attribute valu
 mlir::Value runPtx(Emitter &b, const llvm::Twine &code, mlir::ValueRange operands,
                    mlir::Type result = {});
 
+/// The same value, of which Triton and LLVM know nothing. It costs nothing, since ptxas sees it.
+mlir::Value moveInPtx(Emitter &b, mlir::Value value);
+
 /// Runs PTX without effects on `count` 32-bit elements of a thread at once. The results are its
 /// first operands, and the elements of `block` follow.
 mlir::Value mapWithPtx(Emitter &b, llvm::StringRef code, mlir::Value block, int64_t count);

@@ -9,12 +9,45 @@
 #include "GPU/Schedule/Schedule.h"
 #include "Transforms/Utils.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 
 namespace tilewright::nvidia {
 
 static bool isIndex(Value value) {
   return value.getType().isInteger(32) || value.getType().isInteger(64);
+}
+
+static bool addsFloatsInAnyOrder(Operation *op) {
+  if (auto atomic = dyn_cast<tt::AtomicRMWOp>(op))
+    return atomic.getAtomicRmwOp() == tt::RMWOp::FADD;
+  if (isa<tt::DotOp, tt::DotScaledOp>(op))
+    return isa<FloatType>(getElementTypeOrSelf(op->getResult(0)));
+  return isa<tt::ReduceOp, tt::ScanOp>(op) &&
+         containsOperation(op, llvm::IsaPred<arith::AddFOp, arith::MulFOp, math::FmaOp>);
+}
+
+/// Triton will fold these anyway, so our analyses must see what its own will. Floats are left to
+/// it, since their folding may change which products fuse.
+static void foldIntegers(tt::FuncOp kernel) {
+  for (Operation *op : findOperations(kernel)) {
+    if (op->getNumResults() != 1 || op->getNumOperands() == 0 ||
+        !op->getDiscardableAttrs().empty() ||
+        !getElementTypeOrSelf(op->getResult(0)).isSignlessInteger())
+      continue;
+    Emitter b(op);
+    SmallVector<Value> folded;
+    if (APInt number; (isa<tt::SplatOp>(op) || tt::rearrangesLanes(op)) &&
+                      matchPattern(op->getOperand(0), m_ConstantInt(&number)))
+      replaceOperation(op, b.integer(op->getResult(0).getType(), number.getSExtValue()));
+    else if (isa<arith::ArithDialect>(op->getDialect()) &&
+             llvm::all_of(op->getOperands(),
+                          [](Value v) { return matchPattern(v, m_Constant()); }) &&
+             succeeded(b.tryFold(op, folded)) && !folded.empty())
+      replaceOperation(op, folded);
+  }
+  eraseUnusedOperations(kernel);
 }
 
 LogicalResult foldArguments(tt::FuncOp kernel, ArrayRef<ConstantArgument> constants) {
@@ -27,17 +60,11 @@ LogicalResult foldArguments(tt::FuncOp kernel, ArrayRef<ConstantArgument> consta
     Value argument = kernel.getArgument(number);
     argument.replaceAllUsesWith(builder.integer(argument.getType(), value));
   }
+  foldIntegers(kernel);
+  if (containsOperation(kernel, addsFloatsInAnyOrder))
+    kernel->setAttr(kInexactAttr, builder.getUnitAttr());
   emitRemark(kernel.getLoc(), "arguments that are constants: ") << constants.size();
   return success();
-}
-
-static bool addsFloatsInAnyOrder(Operation *op) {
-  if (auto atomic = dyn_cast<tt::AtomicRMWOp>(op))
-    return atomic.getAtomicRmwOp() == tt::RMWOp::FADD;
-  if (isa<tt::DotOp, tt::DotScaledOp>(op))
-    return isa<FloatType>(getElementTypeOrSelf(op->getResult(0)));
-  return isa<tt::ReduceOp, tt::ScanOp>(op) &&
-         containsOperation(op, llvm::IsaPred<arith::AddFOp, arith::MulFOp, math::FmaOp>);
 }
 
 LogicalResult checkCandidate(tt::FuncOp kernel) {

@@ -2,10 +2,9 @@
 // copies of its elements. Triton 3.6 cannot scan all such layouts, and its histogram counts each
 // copy in a thread.
 
-#include "Dialect/Emitter.h"
 #include "Dialect/TT/Ops.h"
-#include "Dialect/TTG/Ops.h"
 #include "GPU/Layout/Proposals.h"
+#include "GPU/Layout/Retag.h"
 #include "GPU/Workarounds/Workarounds.h"
 #include "Transforms/Utils.h"
 
@@ -22,22 +21,8 @@ void dropCopies(ModuleOp module) {
     if (!given || (isScan ? canBeScanned(*given) : !llvm::is_contained(given->registers, 0U)))
       continue;
     emitRemark(op->getLoc(), "operand converted: Triton would mishandle its copies");
-    Attribute plain =
-        blockedLayouts(encodings, type.getShape(), 1 << given->warps.size()).front()->attribute;
-    auto plainTypeOf = [&](Value block) {
-      return cast<RankedTensorType>(block.getType()).cloneWithEncoding(plain);
-    };
-    Emitter b(op);
-    for (OpOperand &operand : op->getOpOperands())
-      operand.set(ttg::ConvertLayoutOp::create(b, plainTypeOf(operand.get()), operand.get()));
-    if (!isScan)
-      continue;
-    b.setInsertionPointAfter(op);
-    for (Value result : op->getResults()) {
-      auto back = ttg::ConvertLayoutOp::create(b, result.getType(), result);
-      result.replaceAllUsesExcept(back, back);
-      result.setType(plainTypeOf(result));
-    }
+    unsigned warps = 1 << given->warps.size();
+    convertAround(op, blockedLayouts(encodings, type.getShape(), warps).front(), encodings);
   }
 }
 

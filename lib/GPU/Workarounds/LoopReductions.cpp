@@ -55,9 +55,7 @@ void pinLoopReductions(ModuleOp module) {
     emitRemark(reduce.getLoc(), "reduction pinned: Triton might move it out of its loop, wrongly");
     OpOperand &use = *reduce->use_begin();
     Emitter b(use.getOwner());
-    Type type = use.get().getType();
-    use.set(runPtx(b, "mov.b" + Twine(elementBits(type)) + " $0, $1;", use.get(), type));
-    use.get().getDefiningOp<tt::ElementwiseInlineAsmOp>().setPure(true);
+    use.set(moveInPtx(b, use.get()));
   }
 }
 

@@ -117,7 +117,13 @@ class Tuned(Switch):
             fitting, key=lambda e: (e["programs"] is not None, len(e["constants"])), default=None
         )
 
-    def _choice(self, options: dict[str, int], constants: dict[str, int]) -> _Choice:
+    def _choice(
+        self,
+        options: dict[str, int],
+        constants: dict[str, int],
+        grid: tuple[int, int, int],
+        arguments: tuple[Any, ...],
+    ) -> _Choice:
         tritons = {name: options[name] for name in _TRITONS_OPTIONS if name in options}
         ours: _gpu.Options = {
             name.replace("force", "force-indices"): int(value)
@@ -129,6 +135,10 @@ class Tuned(Switch):
         numbers = {each.name: number for number, each in enumerate(self._parameters)}
         if constants:
             ours["constants"] = ",".join(f"{numbers[k]}:{v}" for k, v in sorted(constants.items()))
+        # Constants may widen loads, but the sums must add as they do at every other size.
+        if constants and self._facts["sums"] and not self._facts["loops"]:
+            unfolded = self._choice(options, {}, grid, arguments).choose(grid, arguments)
+            ours["sums"] = _gpu.layouts_of_sums(unfolded)
         if constants or tritons.keys() - {"maxnreg"}:
             ours["candidate"] = 1
         with self.on_own_device():
@@ -148,7 +158,8 @@ class Tuned(Switch):
             return self._default
         key = json.dumps([entry["options"], entry["constants"]], sort_keys=True)
         if key not in self._choices:
-            self._choices.setdefault(key, self._choice(entry["options"], entry["constants"]))
+            choice = self._choice(entry["options"], entry["constants"], grid, arguments)
+            self._choices.setdefault(key, choice)
         return self._choices[key]
 
     def is_choice_final(self) -> bool:
@@ -214,7 +225,7 @@ class Tuned(Switch):
             return rest, constants if "constants" in options else {}
 
         def build(options: dict[str, int]) -> Any:
-            choice = self._choice(*split(options))
+            choice = self._choice(*split(options), trials.grid, trials.arguments)
             return choice.compile_strictly(choice.key_of(*trials.grid, trials.arguments))
 
         def entry(programs: int | None, candidate: Candidate) -> Entry:
@@ -242,6 +253,9 @@ class Tuned(Switch):
 
         plain = search.best(lambda each: has_bits(each) and "constants" not in each.options)
         entries.append(entry(size, plain))
+        if common and constants and plain is not search.stock:  # the climb may have left its order
+            folded = plain.options | {"constants": True}
+            search.race(plain, [folded, folded | {"force": True}])
         if any("constants" in each.options for each in search.admitted):
             best = search.best(lambda e: has_bits(e) and (e is plain or "constants" in e.options))
             if best is not plain:

@@ -2,8 +2,8 @@
 
 import concurrent.futures
 import dataclasses
+import functools
 import os
-import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -31,18 +31,13 @@ class Candidate:
     outcome: Outcome
     microseconds: float = float("inf")
 
+    @functools.cached_property
+    def sums(self) -> str:
+        return _gpu.layouts_of_sums(self.binary)
+
     def adds_as(self, other: "Candidate") -> bool:
         """Equal bits alone would not tell: any order gives the same sum of zeros."""
-        is_alike = _layouts_of_sums(self.binary) == _layouts_of_sums(other.binary)
-        return is_alike and self.outcome.checksum == other.outcome.checksum
-
-
-def _layouts_of_sums(binary: Any) -> set[str]:
-    """Of the operands of reductions and scans. They decide the order of their steps."""
-    ttgir = binary.asm.get("ttgir", "")
-    layouts = dict(re.findall(r"^(#\w+) = (#ttg.*)$", ttgir, re.MULTILINE))
-    operands = re.findall(r"^ *\}\) : \((.*?)\) ->", ttgir, re.MULTILINE)
-    return {re.sub(r"#\w+", lambda name: layouts.get(name[0], name[0]), each) for each in operands}
+        return self.outcome.checksum == other.outcome.checksum and self.sums == other.sums
 
 
 class Search:
@@ -124,14 +119,20 @@ class Search:
         for candidate, microseconds in zip(candidates, times, strict=True):
             candidate.microseconds = microseconds
 
+    def race(self, centre: Candidate, wanted: Iterable[Options]) -> list[Candidate]:
+        """Admits these, and times all that have no time yet beside `centre`."""
+        self.admit(wanted)
+        untimed = [each for each in self.admitted if each.microseconds == float("inf")]
+        entrants = [centre, *(each for each in untimed if each is not centre)]
+        self._time(entrants, 9)
+        return entrants
+
     def climb(self, has_constants: bool) -> None:
         centre = self.admitted[0]
         gains: Options = {}
         for _ in range(_ROUNDS):
-            self.admit([*([gains] if gains else []), *self._neighbours(centre, has_constants)])
-            untimed = [each for each in self.admitted if each.microseconds == float("inf")]
-            entrants = [centre, *(each for each in untimed if each is not centre)]
-            self._time(entrants, 9)
+            wanted = [*([gains] if gains else []), *self._neighbours(centre, has_constants)]
+            entrants = self.race(centre, wanted)
             better = [e for e in entrants if e.microseconds < centre.microseconds * (1 - _MARGIN)]
             if not better:
                 return

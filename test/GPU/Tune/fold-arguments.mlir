@@ -14,3 +14,25 @@ tt.func public @kernel(%x: !tt.ptr<i32>, %n: i32, %other: i32) {
   tt.store %x, %product : !tt.ptr<i32>
   tt.return
 }
+
+// CHECK-LABEL: tt.func public @sums
+//  CHECK-SAME:   tw.inexact
+//   CHECK-NOT: arith.divsi
+//       CHECK: %[[PART:.*]] = arith.constant dense<288> : tensor<64xi32>
+//       CHECK: tt.addptr %{{.*}}, %[[PART]]
+tt.func public @sums(%x: !tt.ptr<f32>, %n: i32) {
+  %c8 = arith.constant 8 : i32
+  %square = arith.muli %n, %n : i32
+  %part = arith.divsi %square, %c8 : i32
+  %parts = tt.splat %part : i32 -> tensor<64xi32>
+  %base = tt.splat %x : !tt.ptr<f32> -> tensor<64x!tt.ptr<f32>>
+  %at = tt.addptr %base, %parts : tensor<64x!tt.ptr<f32>>, tensor<64xi32>
+  %values = tt.load %at : tensor<64x!tt.ptr<f32>>
+  %sum = "tt.reduce"(%values) <{axis = 0 : i32}> ({
+  ^bb0(%p: f32, %q: f32):
+    %r = arith.addf %p, %q : f32
+    tt.reduce.return %r : f32
+  }) : (tensor<64xf32>) -> f32
+  tt.store %x, %sum : !tt.ptr<f32>
+  tt.return
+}

@@ -14,7 +14,7 @@ import triton.language as tl
 
 import tilewright
 from GPU import gpu_hazards as cases
-from gpu_generator import check
+from gpu_generator import check, kernels
 from nvidia import OURS, STOCK, compile_for, needs_gpu, pretended_gpu
 from tilewright import _gpu
 
@@ -165,9 +165,38 @@ def test_generated_kernels_by_their_ptx(first):
     assert set(verdicts.values()) <= {check.AGREES, check.STOCK_IS_WRONG}, verdicts
 
 
-@pytest.mark.parametrize("seed", [642, 2981])
-def test_a_conversion_that_parts_a_product_from_its_sum_moves_data(seed):
-    assert "v * scale + w" in check.describe(seed) and check.verdict(seed)[0] == check.AGREES
+LOADS_IN_A_LOOP = [
+    "v = tl.load(x + (1024 - i)[:, None] * a + (((j % c) - (j % c) // c * c) << 1)[None, :])",
+    "for k in range(0, 9 * a, a):",
+    "    v = tl.maximum(v, tl.load(x + (i + k)[:, None] + j[None, :]))",
+]
+ONE_LOAD = ["v = tl.load(x + i[:, None] * c + j[None, :], live, 0)"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "loads", "sizes", "programs", "warps"),
+    [
+        (8, LOADS_IN_A_LOOP, (60, 76, 104, 184, 152, 158), 3, 4),
+        (16, ONE_LOAD, (52, 152, 136, 104, 304, 124), 2, 1),
+    ],
+)
+def test_a_conversion_that_parts_a_product_from_its_sum_moves_data(
+    rows, loads, sizes, programs, warps
+):
+    lines = [
+        f"i = tl.program_id(0) * {rows} + tl.arange(0, {rows})",
+        f"j = tl.arange(0, {1024 // rows})",
+        "live = (i < n)[:, None] & (j < m)[None, :]",
+        *loads,
+        "w = tl.load(y + (i[:, None] + j * b), live, 0)",
+        "v = v * scale + w",
+        "tl.store(out + i[:, None] * pitch + j[None, :], v, live)",
+    ]
+    scalars = dict(
+        zip(kernels.PARAMETERS.split(", ")[check.POINTERS :], (*sizes, 1.1, 0.3), strict=True)
+    )
+    case = kernels.Case(lines, scalars=scalars, programs=programs, warps=warps)
+    assert check.verdict_on(case, seed=1)[0] == check.AGREES
 
 
 @needs_gpu

@@ -346,6 +346,41 @@ def test_random_index_arithmetic(seed, device, tmp_path):
     assert {"keep within 32 bits" in remarks for remarks in seen} == {True, False}
 
 
+@triton.jit(do_not_specialize=["cols", "a", "b", "back"])
+def distances(out, cols: tl.int64, a: tl.int64, b: tl.int64, back: tl.int64):
+    i = tl.arange(0, 1024)
+    far = out + (i // cols * a * b + i % cols - 3 * back * b)
+    tl.store(out + i, far.to(tl.int64) - out.to(tl.int64))
+
+
+def test_offsets_have_32_bits_only_in_launches_in_which_they_fit(device, tmp_path):
+    def make():
+        return [torch.zeros(1024, dtype=torch.int64, device=device)]
+
+    edge = (1 << 31) // 3
+    launches = [(256, 5, 7, 0), (256, 1 << 20, 1 << 20, 1 << 20), (256, 1 << 20, 1 << 20, 0)]
+    launches += [(256, edge // 1024 + step, 1024, 0) for step in (-1, 0, 1)]
+    seen = agree_with_stock(distances, (1,), make, launches, device, tmp_path)
+    assert {"small offsets" in remarks for remarks in seen} == {True, False}
+
+
+@triton.jit
+def split_rows(out, parts: tl.int64, cols: tl.int64, length):
+    for start in range(0, length, 1024):
+        i = start + tl.arange(0, 1024)
+        tl.store(out + i, (i + tl.program_id(0) * parts) // cols % 5, i < length)
+
+
+def test_a_dividend_may_be_the_sum_of_two_offsets(device, tmp_path):
+    def make():
+        return [torch.zeros(3000, dtype=torch.int64, device=device)]
+
+    assert "small indices: " in remarks_of(split_rows, (9,), make()[0].cpu(), 3, 7, 3000)
+    launches = [(3, 7, 3000), (3, (1 << 27) - 1, 2999), (-3, -7, 1001)]
+    seen = agree_with_stock(split_rows, (1,), make, launches, device, tmp_path)
+    assert {"keep within 32 bits" in remarks for remarks in seen} == {True, False}
+
+
 def test_extreme_divisors_and_negative_dividends(device, tmp_path):
     largest = [(1 << bits) - 1 for bits in (27, 31, 32, 63)]
     divisors = [sign * size for size in (1, 2, 3, 1 << 27, *largest) for sign in (1, -1)]

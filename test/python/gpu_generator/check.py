@@ -26,6 +26,9 @@ REWRITES = {
     "factors": " divides ",
     "masks": "holds in every lane",
     "small indices": "small indices: ",
+    "small offsets": "small offsets: ",
+    "extremes": "a minimum or a maximum",
+    "byte indices": "bytes are held in 32 bits",
     "layouts": "layouts changed",
     "barriers": "keep accesses in order",
     "withheld": "withheld",
@@ -38,7 +41,8 @@ def case_for(seed):
     while True:
         case = kernels.draw(rng)
         with contextlib.suppress(model.Unfit):
-            return case, *model.run(case)
+            model.run(case)
+            return case
 
 
 def arguments_of(case, device):
@@ -60,9 +64,10 @@ def load_kernel(case, folder):
 def launch(kernel, case, device):
     """Gives the binary that ran, and what it wrote."""
     kernel, (arguments, out) = triton.jit(kernel.fn), arguments_of(case, device)
+    options = {"num_warps": case.warps, "debug": case.has_assertions, "sanitize_overflow": False}
     if case.is_warmed_up:
-        kernel.warmup(*arguments, grid=(case.programs,), num_warps=case.warps)
-    compiled = kernel[(case.programs,)](*arguments, num_warps=case.warps)
+        kernel.warmup(*arguments, grid=(case.programs,), **options)
+    compiled = kernel[(case.programs,)](*arguments, **options)
     return getattr(compiled, "variants", [compiled])[-1], out
 
 
@@ -84,7 +89,12 @@ def ways_to_compile(seed, case):
 
 def verdict(seed, on_gpu=False):
     """`AGREES`, `STOCK_IS_WRONG` or a fault, and the remarks of our binary."""
-    case, accesses, want = case_for(seed)
+    return verdict_on(case_for(seed), seed, on_gpu)
+
+
+def verdict_on(case, seed, on_gpu=False):
+    """The seed chooses the ways to compile."""
+    accesses, want = model.run(case)
     case.scalars = {name: case.scalars[name] for name in kernels.PARAMETERS.split(", ")[POINTERS:]}
     sizes = [size for size in case.scalars.values() if isinstance(size, int)]
 
@@ -139,5 +149,5 @@ def verdict(seed, on_gpu=False):
 
 
 def describe(seed):
-    case = case_for(seed)[0]
+    case = case_for(seed)
     return f"{case.source}\n{vars(case) | {'lines': ...}}"

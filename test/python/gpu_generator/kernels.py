@@ -32,6 +32,7 @@ class Case:
     # lane for lane to the same addresses.
     ordered: tuple[int, int, bool] | None = None
     is_warmed_up: bool = False
+    has_assertions: bool = False
     options: dict = dataclasses.field(default_factory=dict)
 
     @property
@@ -97,7 +98,22 @@ class Writer:
             f"tl.max_contiguous(tl.multiple_of({e} % {s}, {run}), {run})",
             f"tl.max_constancy({e} // {s}, {run})",
         ]
+        if self.chance(0.12):
+            return self.extreme(e, self.pick([s, s, other, f"({s} + {other} * 0).to(tl.int64)"]))
         return f"({self.pick(common if self.chance(0.55) else rare)})"
+
+    def extreme(self, a, b):
+        """A minimum or maximum as Inductor spells it, or a sum that only looks like one."""
+        a, b = self.pick([(a, b), (b, a)])
+        first, second = self.pick([("<=", "<"), (">=", ">")] * 4 + [("<", "<"), ("<=", ">")])
+        return f"({a} * ({a} {first} {b}) + {b} * ({b} {second} {a}))"
+
+    def wrap_bytes(self):
+        """`v` as an index that counts from the end if it is negative."""
+        self.case.has_assertions = True
+        self.add("v = v.to(tl.int32)", "v = tl.where(v < 0, v + 41, v)")
+        self.add('tl.device_assert((v >= 0) & (v < 41), "out of bounds")')
+        return self.add("v = v // 3 + v % 3 * 7")
 
     def mask(self, lane, bound):
         forms = [f"{lane} < {bound}"] * 4 + [f"{lane}.to(tl.int64) < {bound}", f"{bound} > {lane}"]
@@ -105,6 +121,8 @@ class Writer:
 
     def finish(self, lanes, live):
         """Arithmetic on `v` whose rounding shows whether a product and a sum were contracted."""
+        if self.case.element == "int8" and self.chance(0.7):
+            return self.wrap_bytes()
         if "int" in self.case.element or self.chance(0.3):
             return self.add(self.pick(["v = v + 1", f"v = v + ({lanes}) % 8"]))
         self.add(f"w = tl.load(y + {lanes}, {live}, 0).to(tl.float32)", "v = v.to(tl.float32)")
@@ -144,7 +162,7 @@ class Writer:
         self.scalars.update(n=self.limit(rows * self.case.programs), m=self.limit(columns))
         self.scalars.update(pitch=self.size(columns))
         self.add(f"i = tl.program_id(0) * {rows} + tl.arange(0, {rows})")
-        self.add(f"j = tl.arange(0, {columns})")
+        self.add(f"j = tl.arange(0, {columns}){self.pick(['', '', '.to(tl.int64)'])}")
         self.add(f"live = {self.mask('i', 'n')}[:, None] & {self.mask('j', 'm')}[None, :]")
 
     def tile(self):
@@ -164,6 +182,20 @@ class Writer:
         if self.chance(0.2):
             return self.add("tl.store(out + i, tl.max(v, 1), i < n)")
         return self.add("tl.store(out + i[:, None] * pitch + j[None, :], v, live)")
+
+    def unravel(self):
+        """As Inductor indexes with dynamic shapes: sizes have 64 bits, and are multiplied."""
+        length = self.pick([256, 1024])
+        self.scalars.update(n=self.limit(length * self.case.programs), m=2, pitch=self.size())
+        self.case.options = self.pick([{}, {"force-indices": 1}, {"force-indices": 1}])
+        self.add(f"i = tl.program_id(0) * {length} + tl.arange(0, {length})")
+        self.add(f"live = {self.mask('i', 'n')}", "a, b = a.to(tl.int64), b.to(tl.int64)")
+        self.add(f"row, column = i // a % {self.pick(['8', 'b'])}, i % a")
+        row, column = (self.index(name, length, self.pick([0, 1, 2])) for name in ("row", "column"))
+        first = self.pick(["", "i // (a * 4) * a * b + ", "c * b * b - b * b * c + "])
+        self.add(f"v = tl.load(x + ({first}{row} * b + {column}), live, 0)")
+        self.finish("i", "live")
+        self.add(f"tl.store(out + {self.pick(['i', '(i // a * a + column)'])}, v, live)")
 
     def matmul(self):
         self.case.element = "float16"
@@ -213,6 +245,6 @@ def draw(rng: random.Random):
     """A case, which may still divide by zero or reach too far."""
     writer = Writer(rng)
     kinds = [writer.row] * 7 + [writer.tile] * 8 + [writer.matmul, writer.in_place] * 2
-    rng.choice([*kinds, writer.read_back])()
+    rng.choice([*kinds, writer.read_back, *[writer.unravel] * 4])()
     writer.scalars.update(scale=1.1, bias=0.3)
     return writer.case

@@ -60,7 +60,7 @@ class Lanes:
 
 OPERATORS = {
     name: getattr(operator, f"__{name}__")
-    for name in ["add", "sub", "mul", "and", "or", "xor", "lshift", "rshift", "lt", "gt", "ge"]
+    for name in "add sub mul and or xor lshift rshift lt le gt ge".split()
 } | {"floordiv": truncating, "mod": lambda a, b: a - truncating(a, b) * b}
 for name, apply in OPERATORS.items():
     setattr(Lanes, f"__{name}__", lambda a, b, f=apply: Lanes(f(a.array, plain(b)), a.memory))
@@ -88,6 +88,9 @@ class Language:
         if getattr(a, "memory", None) is not None:
             return a if test else b
         return Lanes(np.where(plain(test), plain(a), plain(b)))
+
+    def device_assert(self, test, message):
+        assert test.array.all(), message
 
     def _access(self, pointers, mask):
         offsets, mask = np.broadcast_arrays(pointers.array, plain(mask))
