@@ -56,6 +56,7 @@ static FailureOr<GpuOptions> gpuOptions(Job &job) {
   for (StringRef constant : llvm::split(job.option("constants"), ','))
     if (!constant.empty())
       options.folding.constants.push_back(constant.str());
+  options.layouts.triton = options.pipes.triton;
   options.sums.types = job.option("sums").str();
   options.products.registers = job.flag("await-registers");
   bool isTimed = nvidia::Architecture::of(specialize.capability).isTimed;

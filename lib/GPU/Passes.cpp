@@ -12,6 +12,7 @@
 #include "GPU/Specialize/GuardMaskedDivisors.h"
 #include "GPU/Specialize/MinMax.h"
 #include "GPU/Tune/Candidates.h"
+#include "GPU/Tune/Constants.h"
 #include "GPU/Tune/Sums.h"
 #include "GPU/Variant.h"
 #include "GPU/Workarounds/Workarounds.h"
@@ -166,8 +167,8 @@ struct CarryGpuCursorsPass : impl::CarryGpuCursorsBase<CarryGpuCursorsPass> {
 struct OptimizeLayoutsPass : impl::OptimizeLayoutsBase<OptimizeLayoutsPass> {
   using Base::Base;
   void runOnOperation() override {
-    nvidia::optimizeLayouts(getOperation(),
-                            {conflicts, backward, components, writeBacks, joint, force, choose});
+    nvidia::optimizeLayouts(getOperation(), {conflicts, backward, components, writeBacks, joint,
+                                             force, choose, triton});
   }
 };
 

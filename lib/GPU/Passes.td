@@ -7,6 +7,9 @@ defvar Launch = [
   Option<"force", "force", "bool", "false", "Do all that is permitted, whatever it saves">,
 ];
 
+defvar TritonVersion =
+  Option<"triton", "triton", "unsigned", "6", "The minor version of the Triton that reads the result">;
+
 class SchedulePass<string name> : Pass<name, "::tilewright::tt::FuncOp"> {
   let options = Launch;
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect",
@@ -119,7 +122,7 @@ def DerivePipes : SchedulePass<"tw-derive-pipes"> {
     ```
   }];
   let options = Launch # [
-    Option<"triton", "triton", "unsigned", "6", "The minor version of the Triton that reads the result">,
+    TritonVersion,
   ];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect",
                            "::mlir::ub::UBDialect", "::tilewright::tw::TWDialect"];
@@ -148,6 +151,7 @@ def OptimizeLayouts : Pass<"tw-optimize-layouts", "::mlir::ModuleOp"> {
     Option<"joint", "joint", "bool", "true", "Choose the layouts of accesses and reductions too">,
     Option<"choose", "choose", "bool", "true", "Without this, only add barriers">,
     Option<"force", "force", "int", "-1", "For calibration: take this joint candidate">,
+    TritonVersion,
   ];
   let dependentDialects = ["::tilewright::ttg::TTGDialect"];
 }
@@ -190,7 +194,8 @@ def FoldArguments : Pass<"tw-fold-arguments", "::tilewright::tt::FuncOp"> {
   let summary = "Make constants of some of a TTIR kernel's integer arguments";
   let description = [{
     The signature stays, and the result is right only for launches that pass these values.
-    Integer arithmetic on constants is folded. A kernel that sums floats gets `tw.inexact`.
+    Integer arithmetic on constants is folded. But floats, and the choices between them, still
+    depend on the arguments, since a constant there could change a rounding.
   }];
   let options = [
     ListOption<"constants", "constants", "std::string", "Each as number:value">,
@@ -308,7 +313,7 @@ def JoinWorkers : Pass<"tw-join-workers", "::mlir::ModuleOp"> {
 def LowerGpuPipes : Pass<"tw-lower-gpu-pipes", "::tilewright::tt::FuncOp"> {
   let summary = "Lower the tw operations of TTGIR to mbarriers, TMA copies and wgmma";
   let options = [
-    Option<"triton", "triton", "unsigned", "6", "The minor version of the Triton that reads the result">,
+    TritonVersion,
   ];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::tilewright::ttg::TTGDialect",
                            "::mlir::scf::SCFDialect", "::mlir::ub::UBDialect"];

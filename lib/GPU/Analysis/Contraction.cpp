@@ -36,10 +36,8 @@ static bool reachesSum(Operation *op) {
 
 bool isFoldableSelect(Operation *op) {
   auto select = dyn_cast<arith::SelectOp>(op);
-  auto kernel = select ? op->getParentOfType<tt::FuncOp>() : nullptr;
-  if (!select || (kernel && kernel->hasAttr(kInexactAttr)) ||
-      !isa<TensorType>(select.getCondition().getType()) || productsBehind(select).empty() ||
-      !reachesSum(op))
+  if (!select || !isa<TensorType>(select.getCondition().getType()) ||
+      productsBehind(select).empty() || !reachesSum(op))
     return false;
   auto isLogic = llvm::IsaPred<arith::AndIOp, arith::OrIOp, arith::XOrIOp, tt::BroadcastOp,
                                tt::ExpandDimsOp, tt::TransOp, ttg::ConvertLayoutOp>;

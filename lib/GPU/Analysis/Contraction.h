@@ -9,9 +9,6 @@
 
 namespace tilewright::nvidia {
 
-/// On a kernel whose last bits need not be stock's, because tuning compares its float sums.
-constexpr llvm::StringLiteral kInexactAttr = "tw.inexact";
-
 /// A select between a product and a sum, which LLVM may fold if it learns more of the condition:
 /// from an unsigned division, or from a layout that fixes some bits of a lane's index.
 bool isFoldableSelect(mlir::Operation *op);

@@ -3,6 +3,8 @@
 #include "Dialect/TT/Ops.h"
 #include "GPU/Target/Instructions.h"
 
+#include "mlir/Analysis/SliceAnalysis.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 
 #include <cmath>
@@ -45,6 +47,28 @@ int64_t ThreadCost::widthOf(Operation *access, const AxisInfo &facts) const {
   for (unsigned axis = 0; axis < type.getRank(); ++axis)
     width = std::max(width, facts.vectorWidth(access, axis));
   return std::clamp<int64_t>(type.getNumElements() / (int64_t{32} * warps), 1, width);
+}
+
+/// Wider loads leave fewer threads for a row, so the rest go to other rows and must exchange their
+/// partial results. That grows with the square of the width.
+int64_t ThreadCost::paidWidthOf(Operation *access, const AxisInfo &facts) const {
+  int64_t width = widthOf(access, facts), threads = int64_t{32} * warps;
+  if (width == 1 || !isa<tt::LoadOp>(access))
+    return width;
+  ArrayRef<int64_t> shape = cast<RankedTensorType>(access->getResult(0).getType()).getShape();
+  SetVector<Operation *> users;
+  getForwardSlice(access, &users);
+  for (auto reduce : llvm::map_range(users, llvm::DynCastTo<tt::ReduceOp>)) {
+    if (!reduce || cast<RankedTensorType>(reduce.getOperand(0).getType()).getShape() != shape ||
+        reduce->getParentOfType<scf::ForOp>() != access->getParentOfType<scf::ForOp>() ||
+        facts.vectorWidth(access, reduce.getAxis()) >= width)
+      continue;
+    int64_t lanes = ShapedType::getNumElements(shape) / threads;
+    int64_t results = ShapedType::getNumElements(shape) / shape[reduce.getAxis()] / threads;
+    while (width > std::max<int64_t>(1, results) && tuning.lanesPerExchange * width * width > lanes)
+      width /= 2;
+  }
+  return width;
 }
 
 bool ThreadCost::canBeCopied(Operation *load, const AxisInfo &facts) const {

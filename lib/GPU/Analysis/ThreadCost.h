@@ -21,6 +21,9 @@ public:
   /// How many neighbours one instruction of `access` moves, if `facts` hold. 1 for a scalar.
   int64_t widthOf(mlir::Operation *access, const AxisInfo &facts) const;
 
+  /// The most of that width which pays, if a reduction along another axis follows each `access`.
+  int64_t paidWidthOf(mlir::Operation *access, const AxisInfo &facts) const;
+
   /// Whether `load` is wide enough for Triton to copy it to shared memory ahead of its use.
   bool canBeCopied(mlir::Operation *load, const AxisInfo &facts) const;
 

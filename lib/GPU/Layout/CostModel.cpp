@@ -93,8 +93,19 @@ static bool isAcrossRows(const AddressGuess::Samples &samples, ArrayRef<int64_t>
   return false;
 }
 
-CostModel::CostModel(Graph &graph, unsigned warps, const Tuning &tuning)
-    : tuning(tuning), graph(graph), warps(warps), axes(graph.function),
+/// Before 3.8, Triton stores the partial results of the warps side by side, a word at a time.
+/// Lanes that hold several neighbouring results then meet in few banks, and this many take turns.
+static double bankConflictsOf(const LinearLayout &layout, ArrayRef<int64_t> shape, unsigned axis) {
+  uint32_t bits = axisBits(shape, axis);
+  unsigned run = 1, lanes = 1U << countAlong(layout.lanes, ~bits);
+  for (unsigned other = 0; other < shape.size(); ++other)
+    if (other != axis)
+      run = std::max(run, layout.runLength(axisBits(shape, other)));
+  return std::clamp((lanes * run << countAlong(layout.warps, bits)) / kLanes, 1U, lanes);
+}
+
+CostModel::CostModel(Graph &graph, unsigned warps, const Tuning &tuning, unsigned triton)
+    : tuning(tuning), graph(graph), warps(warps), triton(triton), axes(graph.function),
       addresses(graph.function, axes) {
   for (const Node &node : graph.nodes) {
     bool computes = node.kind == Kind::Arithmetic && !node.results.empty();
@@ -189,6 +200,9 @@ Work CostModel::ofReduction(const Node &node, const LinearLayout &layout) const 
     exchanges += rounds * warpBits;
     work[Work::Barrier] = 3;
     work[Work::SharedAccess] = 2 * (partials + rounds) * words;
+    if (triton < 8)
+      work[Work::SharedWavefront] =
+          2 * partials * words * (bankConflictsOf(layout, node.type.getShape(), op.getAxis()) - 1);
   }
   work[Work::Shuffle] = exchanges * words;
   work.add(workOf(op.getCombineOp()), layout.valuesPerThread() - partials + exchanges);

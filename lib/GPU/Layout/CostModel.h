@@ -23,7 +23,8 @@ struct Transactions {
 /// Counts the work of one program.
 class CostModel {
 public:
-  CostModel(Graph &graph, unsigned warps, const Tuning &tuning);
+  /// `triton` is the minor version of the one that lowers the result.
+  CostModel(Graph &graph, unsigned warps, const Tuning &tuning, unsigned triton);
 
   double costOf(const Work &work) const { return work.cost(tuning.prices); }
 
@@ -53,6 +54,7 @@ private:
 
   Graph &graph;
   double warps;
+  unsigned triton;
   AxisInfo axes;
   AddressGuess addresses;
   /// By node: the work for one element, and the bits of an index on which no result depends.

@@ -76,7 +76,7 @@ static bool optimize(tt::FuncOp function, Encodings &encodings, unsigned warps,
   unsigned capability = 0;
   auto target = function->getParentOp()->getAttrOfType<StringAttr>("ttg.target");
   target.strref().split(':').second.getAsInteger(10, capability);
-  CostModel model(graph, warps, Architecture::of(capability).tuning);
+  CostModel model(graph, warps, Architecture::of(capability).tuning, options.triton);
   Assignment assignment(graph, model);
   const Estimate before = assignment.estimate();
   Search search(graph, model, assignment, hazards, warps);

@@ -15,6 +15,8 @@ struct LayoutOptions {
   int force = -1;
   /// Without this, it only adds the barriers that wider accesses need.
   bool choose = true;
+  /// The minor version of the Triton that reads the result.
+  unsigned triton = 6;
 };
 
 /// Chooses the layouts of a TTGIR module by estimated time.

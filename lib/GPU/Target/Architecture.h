@@ -15,6 +15,9 @@ struct Tuning {
   double slotsPerByte, slotsPerAccess;
   /// The least that wider accesses, one comparison less in a mask, and small indices must save.
   double savingOfWidth, savingOfMask, savingOfSmallIndices;
+  /// A thread's elements, over the square of a load's width, at which that width pays although it
+  /// spreads a reduction over more threads.
+  int64_t lanesPerExchange;
   /// The least that a change of layouts must save, since ptxas then orders its loads anew: if it
   /// spares a conversion, if not, if it also touches more sectors, and if its loops are short.
   double loadMargin, loadMarginAlone, loadMarginUncoalesced, loadMarginInShortLoops;

@@ -1,23 +1,17 @@
 #include "GPU/Tune/Candidates.h"
 
 #include "Analysis/Origins.h"
-#include "Dialect/Emitter.h"
 #include "GPU/Analysis/Contraction.h"
 #include "GPU/Analysis/MemoryAccess.h"
 #include "GPU/Analysis/Overclaims.h"
 #include "GPU/Schedule/Footprint.h"
 #include "GPU/Schedule/Schedule.h"
+#include "GPU/Tune/Constants.h"
 #include "Transforms/Utils.h"
-
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
 namespace tilewright::nvidia {
-
-static bool isIndex(Value value) {
-  return value.getType().isInteger(32) || value.getType().isInteger(64);
-}
 
 static bool addsFloatsInAnyOrder(Operation *op) {
   if (auto atomic = dyn_cast<tt::AtomicRMWOp>(op))
@@ -26,45 +20,6 @@ static bool addsFloatsInAnyOrder(Operation *op) {
     return isa<FloatType>(getElementTypeOrSelf(op->getResult(0)));
   return isa<tt::ReduceOp, tt::ScanOp>(op) &&
          containsOperation(op, llvm::IsaPred<arith::AddFOp, arith::MulFOp, math::FmaOp>);
-}
-
-/// Triton will fold these anyway, so our analyses must see what its own will. Floats are left to
-/// it, since their folding may change which products fuse.
-static void foldIntegers(tt::FuncOp kernel) {
-  for (Operation *op : findOperations(kernel)) {
-    if (op->getNumResults() != 1 || op->getNumOperands() == 0 ||
-        !op->getDiscardableAttrs().empty() ||
-        !getElementTypeOrSelf(op->getResult(0)).isSignlessInteger())
-      continue;
-    Emitter b(op);
-    SmallVector<Value> folded;
-    if (APInt number; (isa<tt::SplatOp>(op) || tt::rearrangesLanes(op)) &&
-                      matchPattern(op->getOperand(0), m_ConstantInt(&number)))
-      replaceOperation(op, b.integer(op->getResult(0).getType(), number.getSExtValue()));
-    else if (isa<arith::ArithDialect>(op->getDialect()) &&
-             llvm::all_of(op->getOperands(),
-                          [](Value v) { return matchPattern(v, m_Constant()); }) &&
-             succeeded(b.tryFold(op, folded)) && !folded.empty())
-      replaceOperation(op, folded);
-  }
-  eraseUnusedOperations(kernel);
-}
-
-LogicalResult foldArguments(tt::FuncOp kernel, ArrayRef<ConstantArgument> constants) {
-  for (auto [number, value] : constants)
-    if (number >= kernel.getNumArguments() || !isIndex(kernel.getArgument(number)) ||
-        !llvm::isIntN(kernel.getArgument(number).getType().getIntOrFloatBitWidth(), value))
-      return emitError(kernel.getLoc(), "argument ") << number << " cannot be " << value;
-  Emitter builder(&kernel.front().front());
-  for (auto [number, value] : constants) {
-    Value argument = kernel.getArgument(number);
-    argument.replaceAllUsesWith(builder.integer(argument.getType(), value));
-  }
-  foldIntegers(kernel);
-  if (containsOperation(kernel, addsFloatsInAnyOrder))
-    kernel->setAttr(kInexactAttr, builder.getUnitAttr());
-  emitRemark(kernel.getLoc(), "arguments that are constants: ") << constants.size();
-  return success();
 }
 
 LogicalResult checkCandidate(tt::FuncOp kernel) {
@@ -131,7 +86,7 @@ llvm::json::Object describeForTuning(tt::FuncOp kernel) {
   DenseSet<Value> sources = backwardSliceOf(roots);
   llvm::json::Array indices;
   for (BlockArgument argument : kernel.getArguments())
-    if (isIndex(argument) && sources.contains(argument))
+    if (canBeFolded(argument) && sources.contains(argument))
       indices.push_back(argument.getArgNumber());
 
   return llvm::json::Object{{"obstacle", obstacleToTuning(kernel, accesses)},

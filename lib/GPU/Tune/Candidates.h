@@ -10,13 +10,6 @@
 
 namespace tilewright::nvidia {
 
-/// An argument's number, and its value.
-using ConstantArgument = std::pair<unsigned, int64_t>;
-
-/// Gives the users of each of these arguments its value. The signature stays. Fails, with an error,
-/// if one is not an integer argument that can hold that value.
-mlir::LogicalResult foldArguments(tt::FuncOp kernel, llvm::ArrayRef<ConstantArgument> constants);
-
 /// Fails, with an error that gives the reason, unless the kernel stays right in any layout and with
 /// any number of stages. It is then marked, so that its accesses are kept in order.
 mlir::LogicalResult checkCandidate(tt::FuncOp kernel);

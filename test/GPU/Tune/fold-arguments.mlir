@@ -16,7 +16,6 @@ tt.func public @kernel(%x: !tt.ptr<i32>, %n: i32, %other: i32) {
 }
 
 // CHECK-LABEL: tt.func public @sums
-//  CHECK-SAME:   tw.inexact
 //   CHECK-NOT: arith.divsi
 //       CHECK: %[[PART:.*]] = arith.constant dense<288> : tensor<64xi32>
 //       CHECK: tt.addptr %{{.*}}, %[[PART]]

@@ -474,3 +474,27 @@ def test_a_grid_beyond_32_bits_gets_the_test_inside_the_kernel():
 def test_stock_triton_has_no_variants():
     with pretended_gpu(options=STOCK):
         assert not hasattr(copy_rows[(4,)](*halves(), 1000, 1000, 1000), "variants")
+
+
+@triton.jit
+def sum_columns(x, out, width, ROWS: tl.constexpr, COLS: tl.constexpr):
+    i, j = tl.arange(0, ROWS)[:, None], tl.arange(0, COLS)
+    total = tl.zeros([COLS], tl.float32)
+    for start in range(0, width, ROWS):
+        total += tl.sum(tl.load(x + (start + i) * width + j, j < width, 0.0).to(tl.float32), 0)
+    tl.store(out + j, total, j < width)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cols", "told"), [(4, 128, []), (16, 128, [2]), (64, 128, [4]), (4, 1024, [8])]
+)
+def test_a_small_block_is_not_widened_across_its_sum(rows, cols, told):
+    remarks = remarks_of(sum_columns, (9,), halves()[0], torch.zeros(1), cols - 8, rows, cols)
+    assert [d for d in (2, 4, 8) if f"{d} divides `width`" in remarks] == told
+
+
+def test_a_sum_down_columns_leaves_a_layout_whose_lanes_share_banks():
+    with pretended_gpu():
+        kernel = sum_columns[(9,)](halves()[0], torch.zeros(1), 256, 4, 256)
+    ttgir = getattr(kernel, "variants", [kernel])[0].asm["ttgir"]
+    assert "sizePerThread = [1, 8]" not in ttgir

@@ -1,4 +1,4 @@
-"""Constants may change the layouts of a kernel, but not the bits of its sums."""
+"""Constants may change the layouts of a kernel, but not the bits of its floats."""
 
 import random
 
@@ -7,9 +7,11 @@ import torch
 import triton
 import triton.language as tl
 
-from nvidia import needs_gpu, pretended_gpu
+from nvidia import STOCK, needs_gpu, pretended_gpu
 from tilewright import _gpu
 from tune.workloads import Bench, choices, is_folded, process
+
+FOLDED = {"constants": "2:200,3:5", "candidate": 1}
 
 
 @triton.jit
@@ -43,7 +45,7 @@ def both_binaries(seed, launch):
     named = {"ROWS": rows, "COLS": cols, "KIND": kind, "num_warps": rng.choice([2, 4, 8])}
     plain = launch({}, named)
     sums = _gpu.layouts_of_sums(plain)
-    folded = launch({"constants": "2:200,3:5", "candidate": 1, "sums": sums}, named)
+    folded = launch(FOLDED | {"sums": sums}, named)
     assert sums and _gpu.layouts_of_sums(folded) == sums
     return plain, folded
 
@@ -86,3 +88,56 @@ def test_a_kernel_that_sums_may_get_constants_which_widen_its_loads(path):
             triton.jit(sum_parts)[(4,)](torch.zeros(8), torch.zeros(8), 200, 5, 1, 2048, "pair")
         assert "keeps the order of its steps" in launched[0].tilewright_remarks
     assert (4, {"side": 200, "parts": 5}, {}) in choices(path)
+
+
+def quotient(x, out, side, parts):
+    i = tl.arange(0, 1024)
+    tl.store(out + i, tl.load(x + i * parts + side) / (parts + 28))
+
+
+def masked_products(x, out, side, parts):
+    j, total = tl.arange(0, 1024), tl.zeros([1024], tl.float32)
+    for start in range(0, side * parts * 128, 1024):
+        live = start + j < side * parts * 128
+        total += tl.where(live, tl.load(x + start + j, live) * tl.load(x + j), 0.0)
+    tl.store(out + j, total)
+
+
+def running_mean(x, out, side, parts):
+    j, mean, count = tl.arange(0, 1024), tl.zeros([1024], tl.float32), 32.0
+    for part in range(parts):
+        count += 1
+        mean += (tl.load(x + part * side + j) - mean) / count
+    tl.store(out + j, mean)
+
+
+def scaled_if_long(x, out, side, parts):
+    j = tl.arange(0, 1024)
+    value = tl.load(x + j)
+    if side > parts:
+        value *= tl.load(x + side + j)
+    tl.store(out + j, value + tl.load(x + parts + j))
+
+
+FLOAT_KERNELS = [quotient, masked_products, running_mean, scaled_if_long]
+
+
+@pytest.mark.parametrize("function", FLOAT_KERNELS)
+def test_constants_leave_the_instructions_on_floats(function):
+    def kinds(options):
+        with pretended_gpu(options=options):
+            kernel = triton.jit(function)[(1,)](torch.zeros(8), torch.zeros(8), 200, 5)
+        sass = getattr(kernel, "variants", [kernel])[0].asm["sass"]
+        return {each for each in ("FFMA", "FMUL", "FADD", "MUFU.RCP") if each in sass}
+
+    assert kinds(FOLDED) == kinds(STOCK)
+
+
+@needs_gpu
+@pytest.mark.parametrize("function", FLOAT_KERNELS)
+def test_constants_leave_the_bits_of_floats(function):
+    x, results = torch.randn(1 << 17, device="cuda"), torch.zeros(2, 1024, device="cuda")
+    for options, out in zip((STOCK, FOLDED), results, strict=True):
+        with _gpu.compiling_with(options):
+            triton.jit(function)[(1,)](x, out, 200, 5)
+    assert results[0].any() and torch.equal(*results)
