@@ -9,6 +9,8 @@
 #include "GPU/Tune/Constants.h"
 #include "Transforms/Utils.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 using namespace mlir;
 
 namespace tilewright::nvidia {

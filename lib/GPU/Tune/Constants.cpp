@@ -7,6 +7,7 @@
 
 #include "Analysis/Origins.h"
 #include "Dialect/Emitter.h"
+#include "GPU/Analysis/Contraction.h"
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -66,6 +67,30 @@ static Value withZero(Emitter &b, Value value, Value zero) {
   return b.add(value, zero);
 }
 
+/// A copy of the arithmetic behind a scalar, which `copies` maps to its new values.
+static Value copyOf(Emitter &b, Value scalar, DenseMap<Value, Value> &copies) {
+  Operation *op = scalar.getDefiningOp();
+  if (!op || !isa<arith::ArithDialect>(op->getDialect()) || op->getNumResults() != 1)
+    return scalar;
+  if (!copies.contains(scalar)) {
+    auto operands =
+        llvm::map_to_vector(op->getOperands(), [&](Value v) { return copyOf(b, v, copies); });
+    Operation *copy = b.clone(*op);
+    copy->setOperands(operands);
+    copies[scalar] = copy->getResult(0);
+  }
+  return copies[scalar];
+}
+
+/// Of each access along each axis. Triton derives its layouts from them.
+static SmallVector<int64_t> widthsIn(tt::FuncOp kernel, const AxisInfo &axes) {
+  SmallVector<int64_t> widths;
+  for (Operation *access : findOperations(kernel, tt::isAccess))
+    for (unsigned axis : llvm::seq(axes.of(access->getOperand(0)).axes.size()))
+      widths.push_back(axes.vectorWidth(access, axis));
+  return widths;
+}
+
 /// Triton will fold these anyway, so our analyses must see what its own will.
 static void foldIntegers(tt::FuncOp kernel) {
   auto isConstant = [](Value value) { return matchPattern(value, m_Constant()); };
@@ -105,10 +130,33 @@ LogicalResult foldArguments(tt::FuncOp kernel, ArrayRef<ConstantArgument> consta
       return sources.contains(kernel.getArgument(constant.first));
     });
   });
+  // LLVM may decide such a comparison whatever the arguments are, and the zero would stop it.
+  for (OpOperand *use : hidden)
+    if (isa<arith::CmpIOp>(use->getOwner()) && !use->get().getDefiningOp<tt::SplatOp>() &&
+        isa<TensorType>(use->get().getType()) && holdsFoldableSelect(kernel))
+      return emitError(use->getOwner()->getLoc(), "a constant might change a rounding here");
+
+  SmallVector<int64_t> widths = widthsIn(kernel, AxisInfo(kernel));
+  // A comparison of scalars costs little, so it stays just as it was.
+  DenseSet<Operation *> unfolded;
+  llvm::erase_if(hidden, [&](OpOperand *use) {
+    Operation *test = use->getOwner();
+    if (!isa<arith::CmpIOp>(test) || isa<TensorType>(use->get().getType()))
+      return false;
+    Emitter here(test);
+    DenseMap<Value, Value> copies;
+    for (OpOperand &side : test->getOpOperands())
+      side.set(copyOf(here, side.get(), copies));
+    unfolded.insert(test);
+    for (Value copy : llvm::make_second_range(copies))
+      unfolded.insert(copy.getDefiningOp());
+    return true;
+  });
   Emitter b(&kernel.front().front());
   for (auto [number, value] : constants) {
     Value argument = kernel.getArgument(number);
-    argument.replaceAllUsesWith(b.integer(argument.getType(), value));
+    argument.replaceUsesWithIf(b.integer(argument.getType(), value),
+                               [&](OpOperand &use) { return !unfolded.contains(use.getOwner()); });
   }
   auto [number, value] = constants.front();
   Value first = kernel.getArgument(number);
@@ -118,6 +166,11 @@ LogicalResult foldArguments(tt::FuncOp kernel, ArrayRef<ConstantArgument> consta
     use->set(withZero(here, use->get(), zero));
   }
   foldIntegers(kernel);
+  AxisInfo axes(kernel);
+  if (Operation *sum = widths == widthsIn(kernel, axes)
+                           ? nullptr
+                           : sumThatConversionsMayPart(kernel, axes, axes))
+    return emitError(sum->getLoc(), "a constant might change a rounding here");
   emitRemark(kernel.getLoc(), "arguments that are constants: ") << constants.size();
   return success();
 }

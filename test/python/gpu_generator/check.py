@@ -20,8 +20,10 @@ from seeds import AGREES, STOCK_IS_WRONG
 from tilewright import CompileError, _gpu
 
 POINTERS = 4
-# Of `--tw-check-candidate`.
-REFUSALS = "Triton might|another layout might|depends on the layout|this loop may load"
+# Of `--tw-fold-arguments` and `--tw-check-candidate`.
+REFUSALS = (
+    "Triton might|another layout might|constant might|depends on the layout|this loop may load"
+)
 REWRITES = {
     "factors": " divides ",
     "masks": "holds in every lane",

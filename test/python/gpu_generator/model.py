@@ -58,9 +58,10 @@ class Lanes:
         return int(self.array)
 
 
+COMPARISONS = "lt", "le", "gt", "ge"
 OPERATORS = {
     name: getattr(operator, f"__{name}__")
-    for name in "add sub mul and or xor lshift rshift lt le gt ge".split()
+    for name in ("add", "sub", "mul", "and", "or", "xor", "lshift", "rshift", *COMPARISONS)
 } | {"floordiv": truncating, "mod": lambda a, b: a - truncating(a, b) * b}
 for name, apply in OPERATORS.items():
     setattr(Lanes, f"__{name}__", lambda a, b, f=apply: Lanes(f(a.array, plain(b)), a.memory))

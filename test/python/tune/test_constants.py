@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 
 from nvidia import STOCK, needs_gpu, pretended_gpu
-from tilewright import _gpu
+from tilewright import CompileError, _gpu
 from tune.workloads import Bench, choices, is_folded, process
 
 FOLDED = {"constants": "2:200,3:5", "candidate": 1}
@@ -119,7 +119,12 @@ def scaled_if_long(x, out, side, parts):
     tl.store(out + j, value + tl.load(x + parts + j))
 
 
-FLOAT_KERNELS = [quotient, masked_products, running_mean, scaled_if_long]
+def scaled_always(x, out, side, parts):
+    j = tl.arange(0, 1024)
+    tl.store(out + j, tl.where(0 % side >= 0, tl.load(x + j + parts) * 1.1, 0.0) + 0.3)
+
+
+FLOAT_KERNELS = [quotient, masked_products, running_mean, scaled_if_long, scaled_always]
 
 
 @pytest.mark.parametrize("function", FLOAT_KERNELS)
@@ -141,3 +146,19 @@ def test_constants_leave_the_bits_of_floats(function):
         with _gpu.compiling_with(options):
             triton.jit(function)[(1,)](x, out, 200, 5)
     assert results[0].any() and torch.equal(*results)
+
+
+def select_that_stock_folds(x, out, side, parts):
+    j = tl.arange(0, 1024)
+    tl.store(out + j, tl.where(j % side >= 0, tl.load(x + j + parts) * 1.1, 0.0) + 0.3)
+
+
+def sum_across_layouts(x, out, side, parts):
+    i, j = tl.arange(0, 4)[:, None], tl.arange(0, 256)[None, :]
+    tl.store(out + i * 256 + j, tl.load(x + i * side + j) * 1.1 + tl.load(x + i + j * side))
+
+
+@pytest.mark.parametrize("function", [select_that_stock_folds, sum_across_layouts])
+def test_constants_are_refused_where_a_product_might_fuse_otherwise(function):
+    with pretended_gpu(options=FOLDED), pytest.raises(CompileError, match="change a rounding"):
+        triton.jit(function)[(1,)](torch.zeros(8), torch.zeros(8), 200, 5)
