@@ -63,10 +63,10 @@ Term guardDivisibility(Operation *kernel, const SpecializeOptions &options, Guar
   if (widened.empty())
     return hasFactor;
   Location location = widened.front()->getLoc();
-  for (Operation *op : widened)
-    if (int64_t paid = cost.paidWidthOf(op, best);
-        paid < cost.widthOf(op, best) && !hasDot(kernel) && !options.force)
-      widest = std::min(widest, paid);
+  if (!options.force && !hasDot(kernel))
+    for (Operation *op : widened)
+      if (int64_t paid = cost.paidWidthOf(op, best); paid < cost.widthOf(op, best))
+        widest = std::min(widest, paid);
   if (widest == 1) {
     emitRemark(location, "alignment: wider loads would spread a reduction over more threads")
         << verdict(false);

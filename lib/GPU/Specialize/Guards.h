@@ -10,6 +10,7 @@
 namespace tilewright::nvidia {
 
 constexpr int64_t kLargestFactor = int64_t{1} << kHighestAnswer;
+constexpr unsigned kSmallOffsets = 2;
 
 /// What the answers have shown of a launch.
 struct LaunchFacts {
@@ -49,7 +50,6 @@ void useLaunchFacts(mlir::Operation *kernel, const SpecializeOptions &options,
 
 /// Whether the test of the small version passes in every program. The answer is `kSmallOffsets` if
 /// the offsets of pointers fit in 32 bits as well.
-constexpr unsigned kSmallOffsets = 2;
 void guardSmallIndices(mlir::Operation *kernel, const SpecializeOptions &options,
                        GuardBuilder &guards);
 

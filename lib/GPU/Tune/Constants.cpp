@@ -8,6 +8,7 @@
 #include "Analysis/Origins.h"
 #include "Dialect/Emitter.h"
 #include "GPU/Analysis/Contraction.h"
+#include "GPU/Specialize/SpecializeIndices.h"
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -20,6 +21,7 @@ namespace tilewright::nvidia {
 
 /// The zero is a multiple of this, so that masks stay as wide as any access.
 constexpr int64_t kFactorOfZero = 16;
+constexpr StringLiteral kChangesRoundingHere = "a constant might change a rounding here";
 
 static bool givesFloats(Operation *op) {
   return llvm::any_of(op->getResultTypes(),
@@ -41,7 +43,7 @@ static SetVector<OpOperand *> inputsOfFloats(tt::FuncOp kernel) {
   kernel.walk([&](Operation *op) {
     // A loop around `dot` is too long to be unrolled, and its schedule gains from a known length.
     if (auto loop = dyn_cast<scf::ForOp>(op)) {
-      if (givesFloats(op) && !containsOperation(op, llvm::IsaPred<tt::DotOp, tt::DotScaledOp>))
+      if (givesFloats(op) && !hasDot(op))
         note(loop.getUpperBoundMutable());
     } else if (isa<cf::CondBranchOp, scf::ConditionOp>(op) ||
                (isa<scf::IfOp>(op) && containsOperation(op, givesFloats))) {
@@ -56,6 +58,19 @@ static SetVector<OpOperand *> inputsOfFloats(tt::FuncOp kernel) {
       uses.insert(&test->getOpOperand(test.getLhs().getDefiningOp<tt::SplatOp>() ? 0 : 1));
   });
   return uses;
+}
+
+/// Both sides count for a comparison, and all three bounds for a loop.
+static bool dependsOn(OpOperand &use, tt::FuncOp kernel, ArrayRef<ConstantArgument> constants) {
+  SmallVector<Value> inputs{use.get()};
+  if (auto test = dyn_cast<arith::CmpIOp>(use.getOwner()))
+    inputs = {test.getLhs(), test.getRhs()};
+  else if (auto loop = dyn_cast<scf::ForOp>(use.getOwner()))
+    inputs = {loop.getLowerBound(), loop.getUpperBound(), loop.getStep()};
+  DenseSet<Value> sources = backwardSliceOf(inputs);
+  return llvm::any_of(constants, [&](ConstantArgument constant) {
+    return sources.contains(kernel.getArgument(constant.first));
+  });
 }
 
 static Value withZero(Emitter &b, Value value, Value zero) {
@@ -80,6 +95,17 @@ static Value copyOf(Emitter &b, Value scalar, DenseMap<Value, Value> &copies) {
     copies[scalar] = copy->getResult(0);
   }
   return copies[scalar];
+}
+
+/// Gives `test` arithmetic of its own. Both join `unfolded`.
+static void copyOperands(Operation *test, DenseSet<Operation *> &unfolded) {
+  Emitter b(test);
+  DenseMap<Value, Value> copies;
+  for (OpOperand &side : test->getOpOperands())
+    side.set(copyOf(b, side.get(), copies));
+  unfolded.insert(test);
+  for (Value copy : llvm::make_second_range(copies))
+    unfolded.insert(copy.getDefiningOp());
 }
 
 /// Of each access along each axis. Triton derives its layouts from them.
@@ -120,38 +146,29 @@ LogicalResult foldArguments(tt::FuncOp kernel, ArrayRef<ConstantArgument> consta
   if (constants.empty())
     return success();
 
-  auto hidden = llvm::filter_to_vector(inputsOfFloats(kernel), [&](OpOperand *use) {
+  // A comparison of scalars costs little, so it stays just as it was. The rest gain the zero.
+  SmallVector<Operation *> scalarTests;
+  SmallVector<OpOperand *> hidden;
+  bool mayFoldSelect = holdsFoldableSelect(kernel);
+  for (OpOperand *use : inputsOfFloats(kernel)) {
+    if (!dependsOn(*use, kernel, constants))
+      continue;
     Operation *user = use->getOwner();
-    SmallVector<Value> inputs{use->get()};
-    if (isa<arith::CmpIOp, scf::ForOp>(user))
-      inputs.assign(user->operand_begin(), user->operand_begin() + (isa<scf::ForOp>(user) ? 3 : 2));
-    DenseSet<Value> sources = backwardSliceOf(inputs);
-    return llvm::any_of(constants, [&](ConstantArgument constant) {
-      return sources.contains(kernel.getArgument(constant.first));
-    });
-  });
-  // LLVM may decide such a comparison whatever the arguments are, and the zero would stop it.
-  for (OpOperand *use : hidden)
-    if (isa<arith::CmpIOp>(use->getOwner()) && !use->get().getDefiningOp<tt::SplatOp>() &&
-        isa<TensorType>(use->get().getType()) && holdsFoldableSelect(kernel))
-      return emitError(use->getOwner()->getLoc(), "a constant might change a rounding here");
+    bool isTest = isa<arith::CmpIOp>(user);
+    if (isTest && !isa<TensorType>(use->get().getType())) {
+      scalarTests.push_back(user);
+      continue;
+    }
+    // LLVM may decide such a comparison whatever the arguments are, and the zero would stop it.
+    if (isTest && mayFoldSelect && !use->get().getDefiningOp<tt::SplatOp>())
+      return emitError(user->getLoc(), kChangesRoundingHere);
+    hidden.push_back(use);
+  }
 
   SmallVector<int64_t> widths = widthsIn(kernel, AxisInfo(kernel));
-  // A comparison of scalars costs little, so it stays just as it was.
   DenseSet<Operation *> unfolded;
-  llvm::erase_if(hidden, [&](OpOperand *use) {
-    Operation *test = use->getOwner();
-    if (!isa<arith::CmpIOp>(test) || isa<TensorType>(use->get().getType()))
-      return false;
-    Emitter here(test);
-    DenseMap<Value, Value> copies;
-    for (OpOperand &side : test->getOpOperands())
-      side.set(copyOf(here, side.get(), copies));
-    unfolded.insert(test);
-    for (Value copy : llvm::make_second_range(copies))
-      unfolded.insert(copy.getDefiningOp());
-    return true;
-  });
+  for (Operation *test : scalarTests)
+    copyOperands(test, unfolded);
   Emitter b(&kernel.front().front());
   for (auto [number, value] : constants) {
     Value argument = kernel.getArgument(number);
@@ -170,7 +187,7 @@ LogicalResult foldArguments(tt::FuncOp kernel, ArrayRef<ConstantArgument> consta
   if (Operation *sum = widths == widthsIn(kernel, axes)
                            ? nullptr
                            : sumThatConversionsMayPart(kernel, axes, axes))
-    return emitError(sum->getLoc(), "a constant might change a rounding here");
+    return emitError(sum->getLoc(), kChangesRoundingHere);
   emitRemark(kernel.getLoc(), "arguments that are constants: ") << constants.size();
   return success();
 }
