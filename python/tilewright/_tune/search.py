@@ -72,7 +72,9 @@ class Search:
         if options.get("stock"):
             options = {"layouts": False, "schedule": False}
         is_timed = _gpu.architecture(metadata.target.arch)["timed"]
-        changes: list[Options] = [{"constants": True}] if has_constants else []
+        # Constants can make a rewrite look too small to take, and so lose where the pair wins.
+        folding: list[Options] = [{"constants": True}, {"constants": True, "force": True}]
+        changes = folding if has_constants else []
         producers = getattr(metadata, "tilewright_producer_warps", 0)
         own = metadata.num_warps - producers
         for warps in (int(own * factor) for factor in (2, 0.5, 4, 0.25)):
