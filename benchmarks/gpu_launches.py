@@ -179,7 +179,7 @@ def with_answers(launch: Launch, ttir: str, options: _gpu.Options) -> _gpu.Optio
     if not guards:
         return options
     answer = _gpu_launch.guard_evaluator(guards, source)
-    return options | {"answers": answer(*launch.grid, launch.arguments)}
+    return options | {"answers": answer(*launch.grid, *launch.arguments)}
 
 
 def compile_variants(

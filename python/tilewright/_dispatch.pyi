@@ -1,4 +1,4 @@
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 # What a compiled kernel's `run` is, with the function and the packed metadata to pass to it.
@@ -31,18 +31,18 @@ def subscript(kernel: Any, grid: Any, /) -> Callable[..., Any]:
 
 def bind_guards(
     guards: bytes, positions: tuple[int, ...], multiprocessors: int, /
-) -> Callable[[int, int, int, tuple[Any, ...]], int]:
-    """A function from the grid and the arguments of a launch to its answers, two bits for each.
+) -> Callable[..., int]:
+    """A function from `(x, y, z, *arguments)` of a launch to its answers, two bits for each.
 
     `guards` is the output of the pipeline `nvidia-questions`. `positions` says where each of the
     kernel's parameters stands among the arguments. Raises ValueError if one is missing.
     """
 
+def bind_outline(positions: Iterable[int], /) -> Callable[..., Hashable]:
+    """A function from the same to the bit length of `x * y * z` and the arguments at `positions`."""
+
 def bind_switch(
-    key_of: Callable[[int, int, int, tuple[Any, ...]], Hashable],
-    known: dict[Any, Launcher],
-    choose: Callable[[int, int, int, tuple[Any, ...]], Launcher],
-    /,
+    key_of: Callable[..., Hashable], known: dict[Any, Launcher], choose: Callable[..., Launcher], /
 ) -> Callable[..., None]:
     """A `run` that passes each launch on to the launcher under its key, or else to a chosen one."""
 

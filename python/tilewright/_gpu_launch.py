@@ -69,7 +69,7 @@ def guard_options(source: Any) -> _gpu.Options:
     return {"opaque": ",".join(opaque)}
 
 
-def guard_evaluator(guards: bytes, source: Any) -> Callable[[int, int, int, tuple[Any, ...]], int]:
+def guard_evaluator(guards: bytes, source: Any) -> Callable[..., int]:
     positions = tuple(parameter.num for parameter in parameters_of(source))
     multiprocessors = _multiprocessors(driver.active.get_current_device())
     return _dispatch.bind_guards(guards, positions, multiprocessors)
@@ -161,7 +161,7 @@ class Switch(CompiledKernel):
     run: Any = None  # in place of Triton's property
 
     def __init__(self, source: Any, key_of: Callable[..., Any]) -> None:
-        """Launches for which `key_of(x, y, z, arguments)` is equal go to the same kernel."""
+        """Launches for which `key_of(x, y, z, *arguments)` is equal go to the same kernel."""
         self.src, self.key_of = source, key_of
         self._driver, self._device = driver.active, driver.active.get_current_device()
         self._launchers: dict[Hashable, _dispatch.Launcher] = {}
@@ -214,13 +214,13 @@ class Switch(CompiledKernel):
         kernel = self.general if self._is_module_shared else self.choose((x, y, z), arguments)
         return kernel.variant_for(grid, arguments) if isinstance(kernel, Switch) else kernel
 
-    def _launcher_for(self, x: int, y: int, z: int, arguments: tuple[Any, ...]) -> Any:
+    def _launcher_for(self, x: int, y: int, z: int, *arguments: Any) -> Any:
         kernel = self.general if self._is_module_shared else self.choose((x, y, z), arguments)
         launcher = launcher_of(self.load(kernel))
         if len(self._launchers) >= _MOST_LAUNCHERS:
             self.forget_launches()
         if self.is_choice_final():
-            self._launchers[self.key_of(x, y, z, arguments)] = launcher
+            self._launchers[self.key_of(x, y, z, *arguments)] = launcher
         return launcher
 
     def is_choice_final(self) -> bool:
@@ -266,7 +266,7 @@ class Variants(Switch):
             return self.__dict__.setdefault("general", self.recipe.build(self.src))
 
     def choose(self, grid: tuple[int, int, int], arguments: tuple[Any, ...]) -> Any:
-        key = self.key_of(*grid, arguments)
+        key = self.key_of(*grid, *arguments)
         if key not in self.compiled:
             known = _levels(key)
             usable = [a for a in list(self.compiled) if all(map(int.__le__, _levels(a), known))]

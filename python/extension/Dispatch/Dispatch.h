@@ -63,6 +63,7 @@ Outcome runAutotuner(PyObject *tuner, const Fields &fields, const Call &call);
 Outcome runHeuristics(PyObject *heuristics, const Call &call);
 
 PyObject *bindGuards(PyObject *module, PyObject *arguments);
+PyObject *bindOutline(PyObject *module, PyObject *positions);
 PyObject *bindSwitch(PyObject *module, PyObject *arguments);
 PyObject *bindCuda(PyObject *module, PyObject *arguments);
 

@@ -18,6 +18,9 @@ struct Guards {
 
 } // namespace
 
+/// What is asked about a launch gets the sizes of its grid, and then its arguments.
+constexpr Py_ssize_t kAxes = 3;
+
 static std::optional<int64_t> integerIn(PyObject *value) {
   int overflows = 0;
   if (!value || !PyLong_Check(value))
@@ -48,19 +51,17 @@ static std::optional<Interval> point(std::optional<int64_t> number) {
 }
 
 static PyObject *answer(PyObject *capsule, PyObject *const *given, Py_ssize_t count) {
-  if (count != 4 || !PyTuple_Check(given[3]))
-    return PyErr_Format(PyExc_TypeError, "expected three sizes and a tuple of arguments");
+  if (count < kAxes)
+    return PyErr_Format(PyExc_TypeError, "expected three sizes before the arguments");
   auto &guards = contentsOf<Guards>(capsule);
-  PyObject *arguments = given[3];
-  Py_ssize_t length = PyTuple_Size(arguments);
   uint64_t answers = answersOf(guards.steps, [&](const Step &step) -> std::optional<Interval> {
     if (step.kind == Step::Multiprocessors)
       return point(guards.multiprocessors);
     if (step.kind == Step::Grid)
       return point(integerIn(given[step.a]));
-    if (step.a >= length)
+    if (step.a >= count - kAxes)
       return std::nullopt;
-    PyObject *argument = PyTuple_GetItem(arguments, step.a);
+    PyObject *argument = given[kAxes + step.a];
     if (step.kind == Step::Storage)
       return storageOf(argument);
     bool isNumber = step.kind == Step::Integer || PyLong_Check(argument);
@@ -91,22 +92,48 @@ PyObject *bindGuards(PyObject *, PyObject *given) {
   return closure<answer>(capsuleOf(Guards{std::move(steps), multiprocessors}).get());
 }
 
+static PyObject *outlineOf(PyObject *positions, PyObject *const *given, Py_ssize_t count) {
+  if (count < kAxes)
+    return PyErr_Format(PyExc_TypeError, "expected three sizes before the arguments");
+  uint64_t programs = 1;
+  for (PyObject *size : Objects(given, kAxes))
+    if (programs *= PyLong_AsLongLong(size); PyErr_Occurred())
+      return nullptr;
+  Owned width{PyLong_FromLong(std::bit_width(programs))};
+  Arena arena;
+  List<PyObject *> parts(arena, 1 + PyTuple_Size(positions));
+  parts.push_back(width.get());
+  for (Py_ssize_t index = 0; index < PyTuple_Size(positions); ++index) {
+    int64_t position = integerIn(PyTuple_GetItem(positions, index)).value_or(-1);
+    if (position < 0 || position >= count - kAxes)
+      return PyErr_Format(PyExc_TypeError, "the kernel takes more than %zd arguments",
+                          count - kAxes);
+    parts.push_back(given[kAxes + position]);
+  }
+  return tupleOf(parts).release();
+}
+
+PyObject *bindOutline(PyObject *, PyObject *positions) {
+  return closure<outlineOf>(Owned(PySequence_Tuple(positions)).get());
+}
+
 /// `parts` is the tuple of `bind_switch`'s arguments.
 static PyObject *launchChosen(PyObject *parts, PyObject *const *given, Py_ssize_t count) {
   if (count < LeadingCount)
     return PyErr_Format(PyExc_TypeError, "a launcher takes at least %d arguments", LeadingCount);
-  Owned own = tupleOf(Objects(given, count).subspan(LeadingCount));
-  PyObject *launch[] = {given[Grid], given[Grid + 1], given[Grid + 2], own.get()};
-  Owned key{own ? callWith(PyTuple_GetItem(parts, 0), launch) : nullptr};
+  Arena arena;
+  List<PyObject *> arguments(arena, count);
+  arguments.assign(given, given + count);
+  std::span launch = std::span(arguments).subspan(LeadingCount - kAxes);
+  std::copy_n(given + Grid, kAxes, launch.begin());
+  Owned key{callWith(PyTuple_GetItem(parts, 0), launch)};
   Owned chosen{key ? Py_XNewRef(PyDict_GetItemWithError(PyTuple_GetItem(parts, 1), key.get()))
                    : nullptr};
   if (!chosen && !PyErr_Occurred())
     chosen.reset(callWith(PyTuple_GetItem(parts, 2), launch));
   if (!chosen)
     return nullptr;
-  Arena arena;
-  List<PyObject *> arguments(arena, count);
-  arguments.assign(given, given + count);
+  std::copy_n(given, LeadingCount, arguments.begin());
   arguments[Function] = PyTuple_GetItem(chosen.get(), 1);
   arguments[PackedMetadata] = PyTuple_GetItem(chosen.get(), 2);
   return PyErr_Occurred() ? nullptr : callWith(PyTuple_GetItem(chosen.get(), 0), arguments);

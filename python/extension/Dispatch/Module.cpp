@@ -77,6 +77,7 @@ static PyObject *install(PyObject *, PyObject *given) {
 static PyMethodDef methods[] = {{"install", install, METH_VARARGS, nullptr},
                                 {"subscript", subscript, METH_VARARGS, nullptr},
                                 {"bind_guards", bindGuards, METH_VARARGS, nullptr},
+                                {"bind_outline", bindOutline, METH_O, nullptr},
                                 {"bind_switch", bindSwitch, METH_VARARGS, nullptr},
                                 {"bind_cuda", bindCuda, METH_VARARGS, nullptr},
                                 {}};

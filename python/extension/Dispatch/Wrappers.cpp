@@ -103,13 +103,13 @@ static Py_ssize_t positionOf(PyObject *key, PyObject *names) {
 /// The arguments that the tuner names as its key, and then the type of each tensor.
 /// `dtypes` receives those of the positional arguments.
 static Owned tuningKeyOf(PyObject *keys, PyObject *names, const Call &call, List<Owned> &dtypes) {
-  Owned wanted{keys ? PySequence_Tuple(keys) : nullptr};
+  Owned wanted{isList(keys) ? Py_NewRef(keys) : keys ? PySequence_List(keys) : nullptr};
   if (!wanted || std::ssize(call.positional) > PyList_Size(names))
     return nullptr;
   List<PyObject *> parts(call.arena, 32);
   List<Owned> kept(call.arena, 32);
-  for (Py_ssize_t index = 0; index < PyTuple_Size(wanted.get()); ++index) {
-    PyObject *key = PyTuple_GetItem(wanted.get(), index);
+  for (Py_ssize_t index = 0; index < PyList_Size(wanted.get()); ++index) {
+    PyObject *key = kept.emplace_back(Py_NewRef(PyList_GetItem(wanted.get(), index))).get();
     Py_ssize_t position = positionOf(key, names);
     if (position >= 0 && position < std::ssize(call.positional))
       parts.push_back(call.positional[position]);
@@ -181,7 +181,8 @@ Outcome runAutotuner(PyObject *tuner, const Fields &fields, const Call &call) {
       attribute<"all_kwargs">(triton.configType).get() != triton.allKwargs ||
       !addConfig(Fields(config.get()), keywords))
     return decline();
-  if (!fields.set<"nargs">(argumentsByName(names.get(), {call.arena, call.positional, {}}).get()) ||
+  // Our property `nargs` names the members of this tuple, if anyone asks.
+  if (!fields.set<"nargs">(tupleOf(call.positional).get()) ||
       !fields.set<"best_config">(config.get()))
     return nullptr;
   Owned kernel{forward(inner.get(), {call.arena, call.positional, keywords.all, dtypes})};

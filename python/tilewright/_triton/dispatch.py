@@ -62,8 +62,22 @@ def _is_wanted() -> bool:
     return os.environ.get("TILEWRIGHT_GPU") != "0"
 
 
-@patch("triton.runtime.KernelInterface.__getitem__(self, grid)", when=_is_wanted)
-def warm_launches(stock: Any) -> Sequence[Any]:
+def _named_arguments(tuner: Any) -> Any:
+    """Few launches read `nargs`, so ours leave only a tuple there."""
+    fields = vars(tuner)
+    if "nargs" not in fields:
+        raise AttributeError("nargs")
+    if type(named := fields["nargs"]) is tuple:
+        named = fields["nargs"] = dict(zip(tuner.arg_names, named, strict=False))
+    return named
+
+
+@patch(
+    "triton.runtime.KernelInterface.__getitem__(self, grid)",
+    "triton.runtime.Autotuner.nargs",
+    when=_is_wanted,
+)
+def warm_launches(stock: Any, _: None) -> Sequence[Any]:
     from tilewright import _dispatch
 
     # The C++ repeats Triton's rules for telling launches apart, and no signature shows those.
@@ -88,7 +102,7 @@ def warm_launches(stock: Any) -> Sequence[Any]:
             return stock(kernel, grid)
         return bind(kernel, grid)
 
-    return [subscript]
+    return subscript, property(_named_arguments, lambda tuner, new: vars(tuner).update(nargs=new))
 
 
 @patch("triton.runtime.jit.ConstexprFunction.__call__(self, ...)", when=_is_wanted)

@@ -39,12 +39,13 @@ class patch:
 def _find(target: str) -> tuple[Any, str, Any]:
     """The owner, the name and the value of `owner.name(parameters)`, which may end in `...`.
 
-    A target without brackets is an attribute that each instance gets in `__init__`.
+    A target without brackets is an attribute that the methods give each instance.
     """
     path, brackets, parameters = target.partition("(")
     place, _, name = path.rpartition(".")
     owner = pkgutil.resolve_name(place)
-    if not brackets and name in owner.__init__.__code__.co_names:
+    methods = filter(inspect.isfunction, vars(owner).values())
+    if not brackets and any(name in each.__code__.co_names for each in methods):
         return owner, name, None
     value = getattr(owner, name)
     function = getattr(value, "fget", getattr(value, "func", value))  # of a property

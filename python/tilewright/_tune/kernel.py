@@ -7,10 +7,9 @@ import math
 import os
 import threading
 import time
-from collections.abc import Hashable
 from typing import Any
 
-from tilewright import _compat, _gpu, _gpu_launch, _native
+from tilewright import _compat, _dispatch, _gpu, _gpu_launch, _native
 from tilewright._gpu_launch import Recipe, Switch, Variants
 from tilewright._tune import configs, profile, report
 from tilewright._tune.profile import Entry
@@ -86,11 +85,7 @@ class Tuned(Switch):
         }
         folded = {name for entry in self._entries() for name in entry["constants"]}
         watched = [n for name, n in self._integers.items() if self._is_tuning or name in folded]
-
-        def key_of(x: int, y: int, z: int, arguments: tuple[Any, ...]) -> Hashable:
-            return _size_class(x, y, z), *[arguments[position] for position in watched]
-
-        super().__init__(recipe.source, key_of)
+        super().__init__(recipe.source, _dispatch.bind_outline(watched))
 
     @property
     def general(self) -> Any:
@@ -226,7 +221,7 @@ class Tuned(Switch):
 
         def build(options: dict[str, int]) -> Any:
             choice = self._choice(*split(options), trials.grid, trials.arguments)
-            return choice.compile_strictly(choice.key_of(*trials.grid, trials.arguments))
+            return choice.compile_strictly(choice.key_of(*trials.grid, *trials.arguments))
 
         def entry(programs: int | None, candidate: Candidate) -> Entry:
             options, folded = split(candidate.options)

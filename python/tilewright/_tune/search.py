@@ -39,6 +39,13 @@ class Candidate:
         """Equal bits alone would not tell: any order gives the same sum of zeros."""
         return self.outcome.checksum == other.outcome.checksum and self.sums == other.sums
 
+    def beats(self, other: "Candidate") -> bool:
+        return self.microseconds < other.microseconds * (1 - _MARGIN)
+
+    def is_lean(self, others: list["Candidate"]) -> bool:
+        """Whether it beats those that have only some of its options."""
+        return all(self.beats(e) for e in others if e.options.items() < self.options.items())
+
 
 class Search:
     """`facts` is what the compiler says of the kernel. `build` compiles the launch's binary."""
@@ -92,8 +99,11 @@ class Search:
 
     def admit(self, wanted: Iterable[Options]) -> list[Candidate]:
         """Those that are new, compile in time, fit the GPU and agree with stock."""
-        fresh = [options for options in wanted if options not in self.tried]
-        self.tried += fresh
+        known = len(self.tried)
+        for options in wanted:
+            if options not in self.tried:
+                self.tried.append(options)
+        fresh = self.tried[known:]
         pool = concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0)))
         jobs = [pool.submit(self.build, options) for options in fresh]
         try:
@@ -135,7 +145,7 @@ class Search:
         for _ in range(_ROUNDS):
             wanted = [*([gains] if gains else []), *self._neighbours(centre, has_constants)]
             entrants = self.race(centre, wanted)
-            better = [e for e in entrants if e.microseconds < centre.microseconds * (1 - _MARGIN)]
+            better = [each for each in entrants if each.beats(centre) and each.is_lean(entrants)]
             if not better:
                 return
             # Options that gain apart often gain together.

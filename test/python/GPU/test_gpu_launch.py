@@ -283,7 +283,7 @@ class OnCpu:
             with pretended_gpu(options=FORCED):
                 self.kept = self.kernel[grid](*arguments)
             self.ttir = generic_form(self.kept.variants[0].asm["ttir"], self.folder)
-        answers = self.kept.key_of(*(*grid, 1, 1)[:3], arguments)
+        answers = self.kept.key_of(*(*grid, 1, 1)[:3], *arguments)
         if answers not in self.launchers:
             options = _gpu_launch.guard_options(self.kept.src) | FORCED | {"answers": answers}
             result = _native.translate("nvidia-ttir", self.ttir, **options)

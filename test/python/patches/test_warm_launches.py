@@ -411,9 +411,13 @@ def test_a_mocked_launcher_lasts_as_long_as_its_patch():
 
 
 def test_an_autotuner_shows_its_arguments_during_a_launch():
-    tuner = with_scales(2.0)
+    def grid(meta):
+        assert tuner.nargs is tuner.nargs and list(tuner.nargs) == tuner.arg_names[:3]
+        return (tuner.nargs["n"] // 16,)
+
+    assert not hasattr(tuner := with_scales(2.0), "nargs")
     _, x, out = warmed(tuner)
-    tuner[lambda meta: (tuner.nargs["n"] // 16,)](x * 2, out, 16)
+    tuner[grid](x * 2, out, 16)
     assert out[0] == 7 and tuner.nargs is None
     with mock.patch.object(triton.Config, "all_kwargs", lambda config: {"scale": 4.0}):
         assert warmed(tuner)[2][0] == 7

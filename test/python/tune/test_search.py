@@ -4,6 +4,7 @@ import json
 import math
 from unittest import mock
 
+import numpy
 import pytest
 import torch
 import triton
@@ -44,6 +45,26 @@ def test_constants_serve_only_launches_that_pass_them(path):
         for programs, cols in [(8, 80), (9, 48), (8, 48)]:
             launch_add(programs, cols, kernel)
     assert list(map(is_folded, launched)) == [True, False, False, True]
+
+
+def test_constants_that_win_only_with_forced_guards_are_found(path):
+    def time(metadata):
+        is_small = "small indices: for" in getattr(metadata, "tilewright_remarks", "")
+        return (9 if is_small else 11) if is_folded(metadata) else 10
+
+    with process(path, Bench(time)):
+        launch_add()
+    assert (4, {"n": 8192, "cols": 48}, {"force": True}) in choices(path)
+
+
+def test_a_grid_of_numpy_integers_finds_its_entry(path):
+    with process(path, Bench(likes_eight_warps)):
+        launch_add()
+    with process(path) as launched:
+        kernel, x = triton.jit(add_rows), torch.zeros(64)
+        for size in (8, 8, 16, 8):
+            kernel[(numpy.int32(size // 2), numpy.int64(2))](x, x, 8192, 48, 7)
+    assert [metadata.num_warps for metadata in launched] == [8, 8, 4, 8]
 
 
 def test_an_argument_that_keeps_changing_is_no_constant_for_long(path):
