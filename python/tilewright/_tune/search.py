@@ -4,6 +4,7 @@ import concurrent.futures
 import dataclasses
 import functools
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -22,6 +23,8 @@ _REGISTER_STEPS = (168, 128, 96, 80, 64, 48, 40, 32)
 _MOST_LANES_A_THREAD = 128
 # Our default may add in yet another order before it rounds to a shorter type.
 _MOST_ERROR_OF_DEFAULT = 16
+# In PTX: a line and column of the source, or a sum of floats.
+_PLACE_OR_SUM = re.compile(r"^\s*(?:\.loc\s+\d+ (\d+ \d+)|(fma|add|sub)[.a-z]*\.b?f\d)", re.M)
 
 
 @dataclasses.dataclass(eq=False)
@@ -34,6 +37,16 @@ class Candidate:
     @functools.cached_property
     def sums(self) -> str:
         return _gpu.layouts_of_sums(self.binary)
+
+    @functools.cached_property
+    def fusions(self) -> set[tuple[str, bool]]:
+        """The place of each sum, and whether it rounds only once with a product. Warps matter."""
+        found, place = set(), ""
+        for moved, operation in _PLACE_OR_SUM.findall(self.binary.asm["ptx"]):
+            place = moved or place
+            if operation:
+                found.add((place, operation == "fma"))
+        return found
 
     def adds_as(self, other: "Candidate") -> bool:
         """Equal bits alone would not tell: any order gives the same sum of zeros."""
@@ -72,7 +85,10 @@ class Search:
         self.binaries = {stock.kernel, default.kernel}
 
     def _agrees(self, candidate: Candidate) -> bool:
-        return candidate.outcome.error <= self.most_error
+        # A trial on zeros, as in a warm-up, shows no rounding.
+        return candidate.outcome.error <= self.most_error and (
+            self.facts["sums"] or candidate.fusions in (self.stock.fusions, self.default.fusions)
+        )
 
     def _neighbours(self, centre: Candidate, has_constants: bool) -> Iterator[Options]:
         options, metadata = centre.options, centre.binary.metadata

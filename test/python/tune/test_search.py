@@ -175,6 +175,19 @@ def test_a_kernel_that_is_right_by_luck_keeps_its_warps(path):
     assert choices(path) == [(1, {}, {})]
 
 
+@pytest.mark.parametrize(("rows", "warps"), [(16, 8), (128, 4)])
+def test_warps_that_fuse_another_product_are_dropped_though_the_trial_agrees(path, rows, warps):
+    @triton.jit
+    def shifted(a, b, x, ROWS: tl.constexpr):
+        row = tl.arange(0, ROWS)[:, None]
+        tile = x + row * 16 + tl.arange(0, 16)
+        tl.store(tile, tl.load(a + row) * tl.load(b + row) + tl.load(tile))
+
+    with process(path, Bench(likes_eight_warps)) as launched:
+        shifted[(1,)](*torch.zeros(3, 2048), rows)
+    assert launched[0].num_warps == warps
+
+
 def through_table(table):
     tl.store(tl.load(table).to(tl.pointer_type(tl.float32)), 1.0)
 
