@@ -70,6 +70,8 @@ public:
 /// A tensor like `type` but of `element`s, or just `element` if `type` is no tensor.
 mlir::Type withElement(mlir::Type type, mlir::Type element);
 
+inline bool isIndexWidth(mlir::Type type) { return type.isInteger(32) || type.isInteger(64); }
+
 /// The width of an integer, index or float type, or of its elements.
 unsigned elementBits(mlir::Type type);
 /// The bytes that an element takes in memory.

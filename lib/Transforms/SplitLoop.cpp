@@ -3,6 +3,7 @@
 #include "Analysis/Induction.h"
 #include "Analysis/Interval.h"
 #include "Analysis/Origins.h"
+#include "Dialect/Emitter.h"
 #include "Dialect/TT/Ops.h"
 #include "Transforms/Utils.h"
 
@@ -31,11 +32,6 @@ static std::optional<int64_t> smallFactor(Value value) {
   return factor && llvm::isIntN(kWidestFactor, *factor) ? factor : std::nullopt;
 }
 
-static bool holdsWords(Value value) {
-  Type element = getElementTypeOrSelf(value);
-  return element.isInteger(32) || element.isInteger(64);
-}
-
 static Value fitsIn(Emitter &b, Value low, Value high, unsigned bits) {
   bits = std::min(bits, kWidestBound);
   return b.both(b.compare(sge, low, llvm::minIntN(bits)),
@@ -49,7 +45,7 @@ static Value naturalQuotient(Emitter &b, Value x, int64_t divisor) {
 }
 
 bool LoopSplit::isCounted(scf::ForOp loop) {
-  return !loop.getUnsignedCmp() && holdsWords(loop.getInductionVar()) &&
+  return !loop.getUnsignedCmp() && isIndexWidth(loop.getInductionVar().getType()) &&
          smallFactor(loop.getStep()).value_or(0) > 0;
 }
 
@@ -68,7 +64,7 @@ Value LoopSplit::hoisted(Value value) {
 std::optional<LoopSplit::Bounds> LoopSplit::boundsOf(Value value) {
   if (auto found = known.find(value); found != known.end())
     return found->second;
-  if (!holdsWords(value) || known.size() > kMostBounds)
+  if (!isIndexWidth(getElementTypeOrSelf(value)) || known.size() > kMostBounds)
     return std::nullopt;
   std::optional<Bounds> bounds = derive(value);
   if (!bounds) {

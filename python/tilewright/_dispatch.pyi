@@ -39,7 +39,7 @@ def bind_guards(
     """
 
 def bind_outline(positions: Iterable[int], /) -> Callable[..., Hashable]:
-    """A function from the same to the bit length of `x * y * z` and the arguments at `positions`."""
+    """The same, but to the bit length of `x * y * z` and the arguments at `positions`."""
 
 def bind_switch(
     key_of: Callable[..., Hashable], known: dict[Any, Launcher], choose: Callable[..., Launcher], /

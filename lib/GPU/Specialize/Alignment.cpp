@@ -1,6 +1,7 @@
 #include "GPU/Specialize/Alignment.h"
 
 #include "Analysis/Origins.h"
+#include "Dialect/Emitter.h"
 #include "Dialect/TT/Ops.h"
 #include "GPU/Analysis/Contraction.h"
 #include "GPU/Analysis/MemoryAccess.h"
@@ -16,8 +17,7 @@ namespace tilewright::nvidia {
 SmallVector<BlockArgument> unalignedArguments(Operation *kernel, const AxisInfo &axes,
                                               int64_t divisor) {
   return llvm::filter_to_vector(kernel->getRegion(0).getArguments(), [&](Value argument) {
-    return (argument.getType().isInteger(32) || argument.getType().isInteger(64)) &&
-           axes.of(argument).axes[0].divisibility < divisor;
+    return isIndexWidth(argument.getType()) && axes.of(argument).axes[0].divisibility < divisor;
   });
 }
 

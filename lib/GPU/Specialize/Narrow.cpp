@@ -166,8 +166,7 @@ void Narrower::visit(Operation *op) {
   builder.setLoc(op->getLoc());
   if (auto step = dyn_cast<tt::AddPtrOp>(op))
     return joinOffsets(step);
-  Type element = getElementTypeOrSelf(op->getResult(0));
-  if (isDivision(op) && (element.isInteger(32) || element.isInteger(64)) &&
+  if (isDivision(op) && isIndexWidth(getElementTypeOrSelf(op->getResult(0))) &&
       op->getDiscardableAttrs().empty() && ranges.isWithin(op->getOperand(0), 0, kHighest) &&
       ranges.isWithin(op->getOperand(1), 1, kHighest))
     return replace(op, divide(op, narrow(op->getOperand(0)), narrow(op->getOperand(1))));

@@ -80,8 +80,6 @@ private:
 
 } // namespace
 
-static bool isIndexWidth(Type type) { return type.isInteger(32) || type.isInteger(64); }
-
 static ConstantIntRanges rangeOf(Value value, Bound bound) {
   unsigned width = value.getType().getIntOrFloatBitWidth();
   return ConstantIntRanges::fromSigned(

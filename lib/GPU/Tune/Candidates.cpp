@@ -1,12 +1,12 @@
 #include "GPU/Tune/Candidates.h"
 
 #include "Analysis/Origins.h"
+#include "Dialect/Emitter.h"
 #include "GPU/Analysis/Contraction.h"
 #include "GPU/Analysis/MemoryAccess.h"
 #include "GPU/Analysis/Overclaims.h"
 #include "GPU/Schedule/Footprint.h"
 #include "GPU/Schedule/Schedule.h"
-#include "GPU/Tune/Constants.h"
 #include "Transforms/Utils.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -88,7 +88,7 @@ llvm::json::Object describeForTuning(tt::FuncOp kernel) {
   DenseSet<Value> sources = backwardSliceOf(roots);
   llvm::json::Array indices;
   for (BlockArgument argument : kernel.getArguments())
-    if (canBeFolded(argument) && sources.contains(argument))
+    if (isIndexWidth(argument.getType()) && sources.contains(argument))
       indices.push_back(argument.getArgNumber());
 
   return llvm::json::Object{{"obstacle", obstacleToTuning(kernel, accesses)},

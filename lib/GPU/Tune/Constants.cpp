@@ -140,7 +140,7 @@ static void foldIntegers(tt::FuncOp kernel) {
 
 LogicalResult foldArguments(tt::FuncOp kernel, ArrayRef<ConstantArgument> constants) {
   for (auto [number, value] : constants)
-    if (number >= kernel.getNumArguments() || !canBeFolded(kernel.getArgument(number)) ||
+    if (number >= kernel.getNumArguments() || !isIndexWidth(kernel.getArgument(number).getType()) ||
         !llvm::isIntN(kernel.getArgument(number).getType().getIntOrFloatBitWidth(), value))
       return emitError(kernel.getLoc(), "argument ") << number << " cannot be " << value;
   if (constants.empty())

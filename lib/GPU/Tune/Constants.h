@@ -4,10 +4,6 @@
 
 namespace tilewright::nvidia {
 
-inline bool canBeFolded(mlir::Value argument) {
-  return argument.getType().isInteger(32) || argument.getType().isInteger(64);
-}
-
 /// An argument's number, and its value.
 using ConstantArgument = std::pair<unsigned, int64_t>;
 
