@@ -2,6 +2,7 @@
 #include "GPU/Pipeline.h"
 #include "GPU/Schedule/Schedule.h"
 #include "GPU/Tune/Candidates.h"
+#include "GPU/Tune/Probe.h"
 #include "GPU/Tune/Sums.h"
 #include "GPU/Variant.h"
 #include "GPU/Workarounds/Workarounds.h"
@@ -148,13 +149,40 @@ LogicalResult deriveNvidiaGuards(Job &job) {
       });
 }
 
-LogicalResult describeNvidiaKernel(Job &job) {
+static LogicalResult withOnlyKernel(Job &job, function_ref<void(tt::FuncOp)> use) {
   return runGpuPipeline(job, addTtirPreparation, [&](ModuleOp module, const GpuOptions &, bool) {
     auto kernels = llvm::filter_to_vector(module.getOps<tt::FuncOp>(), nvidia::isKernel);
     if (kernels.size() != 1)
       return job.fail("the module must hold one kernel");
-    job.output = llvm::formatv("{0}", llvm::json::Value(nvidia::describeForTuning(kernels[0])));
-    return success();
+    use(kernels[0]);
+    return verify(module);
+  });
+}
+
+LogicalResult describeNvidiaKernel(Job &job) {
+  return withOnlyKernel(job, [&](tt::FuncOp kernel) {
+    job.output = llvm::formatv("{0}", llvm::json::Value(nvidia::describeForTuning(kernel)));
+  });
+}
+
+LogicalResult probeNvidiaKernel(Job &job) {
+  uint64_t report = 0;
+  if (job.option("report").getAsInteger(10, report))
+    return job.fail("the option 'report' must be an address");
+  std::map<unsigned, nvidia::Allocation> allocations;
+  for (StringRef text : llvm::split(job.option("allocations"), ',')) {
+    SmallVector<uint64_t> fields;
+    for (StringRef field : llvm::split(text, ':'))
+      if (uint64_t number = 0; !field.getAsInteger(10, number))
+        fields.push_back(number);
+    if (fields.size() == 4)
+      allocations[fields[0]] = {fields[1], fields[2], fields[3] != 0};
+    else if (!text.empty())
+      return job.fail("this is no allocation: " + text);
+  }
+  return withOnlyKernel(job, [&](tt::FuncOp kernel) {
+    nvidia::probeAccesses(kernel, allocations, report);
+    job.output = exportTriton(kernel->getParentOfType<ModuleOp>());
   });
 }
 

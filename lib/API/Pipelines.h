@@ -24,6 +24,9 @@ mlir::LogicalResult guardLlvmDivisions(Job &job);
 mlir::LogicalResult deriveNvidiaGuards(Job &job);
 /// TTIR to what `describeForTuning` says of it, as JSON.
 mlir::LogicalResult describeNvidiaKernel(Job &job);
+/// TTIR to that of `probeAccesses`. Options: report, and allocations, which has
+/// number:begin:end:isCopy between commas.
+mlir::LogicalResult probeNvidiaKernel(Job &job);
 /// TTGIR to its `layoutsOfSums`, which "nvidia-ttgir" takes as the option sums.
 mlir::LogicalResult describeNvidiaSums(Job &job);
 /// JSON with what Python needs of an `Architecture`.

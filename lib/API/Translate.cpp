@@ -49,6 +49,7 @@ static Pipeline findPipeline(llvm::StringRef name) {
       .Case("nvidia-questions", deriveNvidiaGuards)
       .Case("nvidia-sums", describeNvidiaSums)
       .Case("nvidia-kernel", describeNvidiaKernel)
+      .Case("nvidia-probe", probeNvidiaKernel)
       .Case("nvidia-dependent-launch", allowNvidiaDependentLaunch)
       .Case("nvidia-ptx", finishNvidiaPtx)
       .Case("nvidia-target", describeNvidiaTarget)

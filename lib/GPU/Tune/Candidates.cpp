@@ -7,8 +7,10 @@
 #include "GPU/Analysis/Overclaims.h"
 #include "GPU/Schedule/Footprint.h"
 #include "GPU/Schedule/Schedule.h"
+#include "GPU/Tune/Probe.h"
 #include "Transforms/Utils.h"
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
@@ -64,6 +66,20 @@ static StringRef obstacleToTuning(tt::FuncOp kernel, ArrayRef<MemoryAccess> acce
   return containsOperation(kernel, llvm::IsaPred<tt::PrintOp>) ? "it prints" : "";
 }
 
+static bool branchesOnData(tt::FuncOp kernel) {
+  SmallVector<Value> deciding;
+  kernel.walk([&](Operation *op) {
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      deciding.append({loop.getLowerBound(), loop.getUpperBound()});
+    else if (isa<scf::IfOp, scf::ConditionOp, cf::CondBranchOp>(op))
+      deciding.push_back(op->getOperand(0));
+  });
+  return llvm::any_of(backwardSliceOf(deciding), [](Value value) {
+    Operation *op = value.getDefiningOp();
+    return op && (tt::isAccess(op) || isa<tt::ReduceOp>(op));
+  });
+}
+
 llvm::json::Object describeForTuning(tt::FuncOp kernel) {
   SmallVector<MemoryAccess> accesses = memoryAccessesIn(kernel);
   llvm::SetVector<unsigned> written;
@@ -96,6 +112,8 @@ llvm::json::Object describeForTuning(tt::FuncOp kernel) {
                             {"indices", std::move(indices)},
                             {"sums", containsOperation(kernel, addsFloatsInAnyOrder)},
                             {"loops", !dotLoopsOf(kernel).empty()},
+                            {"branches", branchesOnData(kernel)},
+                            {"report", FirstWeight + accesses.size()},
                             {"lanes", lanes},
                             {"registers", registers}};
 }

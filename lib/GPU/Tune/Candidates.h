@@ -21,6 +21,8 @@ mlir::LogicalResult checkCandidate(tt::FuncOp kernel);
 ///   indices   those of the integer arguments on which addresses, masks and loops depend
 ///   sums      whether it adds floats in an order that a layout may change
 ///   loops     whether it has a loop around `dot`
+///   branches  whether what it loads decides how often some of it runs
+///   report    the number of slots in its probe's report
 ///   lanes     the elements of its largest block
 ///   registers the lowest limit on them that ptxas is sure to accept
 llvm::json::Object describeForTuning(tt::FuncOp kernel);

@@ -215,9 +215,10 @@ bool Binding::launch(PyObject *launcher, PyObject *grid, PyObject *stream) {
   Py_ssize_t rank = grid ? PyObject_Length(grid) : -1;
   Owned sizes[3];
   for (Py_ssize_t axis = 0; axis < 3; ++axis) {
-    if (rank >= 0)
-      sizes[axis].reset(axis == 0 || axis < rank ? PySequence_GetItem(grid, axis)
-                                                 : PyLong_FromLong(1));
+    if (rank >= 0) // a tensor can be indexed, but is no sequence
+      sizes[axis].reset(axis == 0 || axis < rank
+                            ? PyObject_GetItem(grid, Owned(PyLong_FromSsize_t(axis)).get())
+                            : PyLong_FromLong(1));
     if (!sizes[axis])
       return false;
     arguments[Grid + axis] = sizes[axis].get();

@@ -1,5 +1,6 @@
 """A compiled kernel whose launches follow the profile, and fill it if the process is tuning."""
 
+import dataclasses
 import functools
 import hashlib
 import json
@@ -78,6 +79,8 @@ class Tuned(Switch):
         self._family = profile.subject(source.name, profile.digest(source.fn, fixed, options))
         # The sets of constants that have lost, for each size.
         self._losers: dict[int, list[dict[str, int]]] = {}
+        # For each size that still waits for a launch worth timing, how many it has had.
+        self._waiting: dict[int, int] = {}
         self._integers = {
             each.name: each.num
             for each in self._parameters
@@ -158,7 +161,7 @@ class Tuned(Switch):
         return self._choices[key]
 
     def is_choice_final(self) -> bool:
-        return super().is_choice_final() and not _gpu.is_trial.get()
+        return super().is_choice_final() and not _gpu.is_trial.get() and not self._waiting
 
     @functools.cached_property
     def _facts(self) -> dict[str, Any]:
@@ -185,10 +188,14 @@ class Tuned(Switch):
         return {k: v for k, v in own.items() if all(e.get(k) == v for e in earlier)} or None
 
     def _tune_if_lacking(self, grid: tuple[int, int, int], arguments: tuple[Any, ...]) -> None:
-        from tilewright._tune import trials  # imports PyTorch
+        from tilewright._tune import search, trials  # these import PyTorch
 
         size, name = _size_class(*grid), self._subject["name"]
         if self._constants_to_try(size, arguments) is None:
+            return
+        launches = self._waiting.pop(size, 0) + 1
+        if launches.bit_count() > 1:  # a probe costs a compilation, so they get ever rarer
+            self._waiting[size] = launches
             return
         self._profile.read()  # another process may have done it meanwhile
         if (constants := self._constants_to_try(size, arguments)) is None:
@@ -206,9 +213,33 @@ class Tuned(Switch):
                 self._losers.setdefault(size, []).append(constants)
             self.forget_launches()
             report.finish(entries[-1], time.monotonic() - start)
+        except search.Idle:
+            self._waiting[size] = launches
+            report.refuse(name, report.IDLE)
         except trials.Untunable as reason:
             self._is_tuning = False
+            self._waiting.clear()
             report.refuse(name, str(reason))
+
+    def _probe(self, allocations: dict[int, tuple[int, int, bool]], address: int) -> Any:
+        from tilewright._tune.trials import Untunable
+
+        listed = ",".join(
+            "{}:{}:{}:{:d}".format(number, *allocations[each.num])
+            for number, each in enumerate(self._parameters)
+            if each.num in allocations
+        )
+        recipe = self._recipe.with_options({"num_stages": 1})
+        try:
+            text = _native.translate(
+                "nvidia-probe", recipe.ttir, allocations=listed, report=address
+            )
+            ttir = text.output.decode(errors="surrogateescape")
+            with self.on_own_device():
+                choice = _Choice(dataclasses.replace(recipe, ttir=ttir), {"stock": 1})
+            return choice.compile_strictly(0)
+        except Exception as error:
+            raise Untunable(f"its accesses cannot be checked: {error}") from error
 
     def _measure(
         self, trials: Any, size: int, constants: dict[str, int], deadline: float
@@ -231,7 +262,7 @@ class Tuned(Switch):
             subject = self._family if programs is None else self._subject
             return subject | scope | {"options": options, "microseconds": times}
 
-        search = Search(self._facts, build, trials, deadline)
+        search = Search(self._facts, build, self._probe, trials, deadline)
         search.climb(bool(constants))
 
         # One order of float sums serves all sizes, so that no row's bits depend on its batch.

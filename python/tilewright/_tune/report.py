@@ -7,6 +7,8 @@ import sys
 
 from tilewright._tune.profile import Entry
 
+IDLE = "its launches so far skip most of its loads"
+
 _tuned: list[tuple[Entry, float]] = []
 _untuned: dict[str, str] = {}
 
@@ -22,6 +24,8 @@ def start(name: str, programs: int) -> None:
 
 def finish(entry: Entry, seconds: float) -> None:
     _tuned.append((entry, seconds))
+    if _untuned.get(entry["name"]) == IDLE:
+        del _untuned[entry["name"]]
     times = entry["microseconds"]
     _say(f"tuned {entry['name']} from {times['default']} to {times['tuned']} us in {seconds:.0f} s")
 

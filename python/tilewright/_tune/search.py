@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tilewright import _gpu
-from tilewright._tune.trials import Outcome, Trials, Untunable
+from tilewright._tune.trials import Allocations, Outcome, Trials, Untunable
 
 # A profile's options, and "constants": True if arguments are to be folded.
 Options = dict[str, int]
@@ -21,10 +21,15 @@ _MARGIN, _MARGIN_OF_STOCK = 0.02, 0.005
 # With each of these, a multiprocessor holds more warps than with the one before.
 _REGISTER_STEPS = (168, 128, 96, 80, 64, 48, 40, 32)
 _MOST_LANES_A_THREAD = 128
+_LEAST_SHARE_OF_LOADS = 0.25
 # Our default may add in yet another order before it rounds to a shorter type.
 _MOST_ERROR_OF_DEFAULT = 16
 # In PTX: a line and column of the source, or a sum of floats.
 _PLACE_OR_SUM = re.compile(r"^\s*(?:\.loc\s+\d+ (\d+ \d+)|(fma|add|sub)[.a-z]*\.b?f\d)", re.M)
+
+
+class Idle(Exception):
+    """The launch skips most of its kernel, so its times would mislead."""
 
 
 @dataclasses.dataclass(eq=False)
@@ -67,12 +72,18 @@ class Search:
         self,
         facts: dict[str, Any],
         build: Callable[[Options], Any],
+        build_probe: Callable[[Allocations, int], Any],
         trials: Trials,
         deadline: float,
     ) -> None:
         self.facts, self.build, self.trials, self.deadline = facts, build, trials, deadline
         self.tried: list[Options] = [{"stock": True}, {}]
-        stock, default = build({"stock": True}), build({})
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            binaries = pool.map(build, self.tried)
+            share = trials.probe(facts["report"], build_probe)
+        if facts["branches"] and share < _LEAST_SHARE_OF_LOADS:
+            raise Idle
+        stock, default = binaries
         trials.take_as_reference(stock)
         self.stock = Candidate({"stock": True}, stock, trials.outcome(stock))
         self.default = Candidate({}, default, trials.outcome(default))
@@ -89,6 +100,11 @@ class Search:
         return candidate.outcome.error <= self.most_error and (
             self.facts["sums"] or candidate.fusions in (self.stock.fusions, self.default.fusions)
         )
+
+    def _spills_little(self, binary: Any) -> bool:
+        """Other data may spend longer where the spills are."""
+        most = max(self.stock.binary.n_spills, self.default.binary.n_spills)
+        return not self.facts["branches"] or binary.n_spills <= most
 
     def _neighbours(self, centre: Candidate, has_constants: bool) -> Iterator[Options]:
         options, metadata = centre.options, centre.binary.metadata
@@ -130,7 +146,7 @@ class Search:
         for options, job in zip(fresh, jobs, strict=True):
             if not job.done() or job.cancelled() or job.exception():
                 continue
-            if (binary := job.result()).kernel not in self.binaries:
+            if (binary := job.result()).kernel not in self.binaries and self._spills_little(binary):
                 self.binaries.add(binary.kernel)
                 candidate = Candidate(options, binary, self.trials.outcome(binary))
                 if self._agrees(candidate):

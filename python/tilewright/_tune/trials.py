@@ -7,7 +7,7 @@ have replaced them with the very kernel that is being tuned, and hold its lock.
 import contextlib
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -21,6 +21,11 @@ _BLOCK, _PROGRAMS, _ALIGNMENT = 4096, 512, 256
 _FLUSH_BYTES = 256 << 20
 _FLOATS = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 _BITS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+# The compiler's `ReportSlot`s.
+_HAS_STRAYED, _TOTAL_WEIGHT, _FIRST_WEIGHT = 4, 5, 6
+
+# By the position of an argument: where its allocation begins and ends, and whether trials write it.
+Allocations = dict[int, tuple[int, int, bool]]
 
 
 class Untunable(Exception):
@@ -142,10 +147,31 @@ def redirect(arguments: Sequence[Any], written: Sequence[Any]) -> tuple[list[Buf
     return list(buffers.values()), list(map(moved, arguments))
 
 
+def allocations_of(arguments: Sequence[Any], buffers: list[Buffer]) -> Allocations:
+    """As trials see them."""
+    copies = {buffer.original.data_ptr(): buffer.live.data_ptr() for buffer in buffers}
+    found = {}
+    for position, tensor in enumerate(map(_tensor_of, arguments)):
+        if tensor is not None:
+            start, size = tensor.untyped_storage().data_ptr(), tensor.untyped_storage().nbytes()
+            begin = copies.get(start, start)
+            found[position] = begin, begin + size, start in copies
+    return found
+
+
+def share_of_loads(report: list[int]) -> float:
+    """Of those that a probe has reached."""
+    if report[_HAS_STRAYED]:
+        raise Untunable("it reaches beyond the allocation of a tensor that it writes")
+    return sum(report[_FIRST_WEIGHT:]) / total if (total := report[_TOTAL_WEIGHT]) else 1.0
+
+
 class Trials:
     def __init__(self, grid: Sequence[int], arguments: Sequence[Any], written: Sequence[Any]):
         self.grid, self.arguments = grid, arguments
         self.buffers, self._redirected = redirect(arguments, written)
+        if any(each.live.count and each.live.storage.device.type == "cpu" for each in self.buffers):
+            raise Untunable("it writes the host's memory")
         self.flush = _Span(torch.UntypedStorage(_FLUSH_BYTES, device="cuda"), torch.int32)
 
     def restore(self) -> None:
@@ -156,6 +182,18 @@ class Trials:
         run, *handles = launcher_of(binary)
         stream = torch.cuda.current_stream().cuda_stream
         run(*self.grid, stream, *handles, None, None, None, *self._redirected)
+
+    def probe(self, slots: int, build: Callable[[Allocations, int], Any]) -> float:
+        """Must come before any trial. Gives the share of the kernel's loads that were reached."""
+        found = torch.empty(slots, dtype=torch.int64, device="cpu", pin_memory=True)
+        report = _Span(torch.UntypedStorage(found.nbytes, device="cuda"), torch.int64)
+        binary = build(allocations_of(self.arguments, self.buffers), report.data_ptr())
+        report.fill(None)
+        self.restore()
+        self._launch(binary)
+        _Span(found.untyped_storage(), torch.int64).fill(report)
+        torch.cuda.synchronize()
+        return share_of_loads(found.tolist())
 
     def take_as_reference(self, binary: Any) -> None:
         self.restore()

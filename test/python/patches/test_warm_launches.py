@@ -81,6 +81,13 @@ def test_a_grid_function_sees_each_launchs_own_arguments(warm):
     assert [meta["n"] for meta in seen] == [48, 32, 32, 48]
 
 
+@pytest.mark.parametrize("grid", [torch.tensor([3]), {0: 3}, [3, 1], range(3, 4)])
+def test_a_grid_is_anything_that_has_a_length_and_items(warm, grid):
+    kernel, x, out = warm
+    kernel[grid](x, out, 64)
+    assert out.count_nonzero() == 48
+
+
 def test_each_launch_gets_the_kernel_that_triton_would_pick():
     rng, out = random.Random(0), torch.zeros(4, dtype=torch.float64)
     kernel = triton.jit(note, do_not_specialize=["b"])

@@ -41,12 +41,18 @@ class Bench:
 
     def __init__(self, time, error=lambda metadata: 0.0, bits=lambda metadata: 0):
         self.time, self.error, self.bits, self.tunings = time, error, bits, 0
+        self.probes, self.share_of_loads = 0, 1.0
 
     @contextlib.contextmanager
     def __call__(self, grid, arguments, written):
         self.grid, self.arguments, self.written = grid, arguments, written
         self.tunings += 1
         yield self
+
+    def probe(self, slots, build):
+        self.probes += 1
+        assert "st.global" in build({1: (1 << 40, 2 << 40, True)}, 3 << 40).asm["ptx"]
+        return self.share_of_loads
 
     def take_as_reference(self, binary):
         assert not hasattr(binary.metadata, "tilewright_changed")
