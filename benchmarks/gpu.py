@@ -253,6 +253,8 @@ class Report:
             f"  speed {speed:5.3f}x  difference {off:.0e}{compiled}  {stock.kernel[:30]}",
             flush=True,
         )
+        for refusal in re.findall(r"^tilewright: (.* is left untuned.*)", ours.log(), re.M):
+            print(f"    {refusal}")
 
     def finish(self) -> None:
         for suite, ratios in self.ratios.items():

@@ -14,7 +14,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import CompiledKernel
 
 import tilewright
-from tilewright import _compat, _gpu, _native
+from tilewright import _compat, _gpu, _gpu_launch, _native
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 STOCK, OURS = None, {}
@@ -123,6 +123,12 @@ def without_layouts(ttgir, folder):
     text = re.sub(r"^#\w+ = #ttg\..*$", "", text, flags=re.MULTILINE)
     text = re.sub(r", (#ttg\.slice<\{dim = \d+, parent = )*#(blocked|linear)\d*(\}>)*>", ">", text)
     return text.replace('"ttg.convert_layout"', '"tt.bitcast"')
+
+
+def recipe_of(binary):
+    options = {name: getattr(binary.metadata, name) for name in ("num_warps", "debug")}
+    recipe = _gpu_launch.Recipe(binary.src, binary.metadata.target, options, triton.compile)
+    return recipe.with_ttir_of(binary)
 
 
 def launcher_on_cpu(kernel, grid, ttir, folder):

@@ -1,6 +1,5 @@
 """A compiled kernel whose launches follow the profile, and fill it if the process is tuning."""
 
-import dataclasses
 import functools
 import hashlib
 import json
@@ -221,26 +220,6 @@ class Tuned(Switch):
             self._waiting.clear()
             report.refuse(name, str(reason))
 
-    def _probe(self, allocations: dict[int, tuple[int, int, bool]], address: int) -> Any:
-        from tilewright._tune.trials import Untunable
-
-        listed = ",".join(
-            "{}:{}:{}:{:d}".format(number, *allocations[each.num])
-            for number, each in enumerate(self._parameters)
-            if each.num in allocations
-        )
-        recipe = self._recipe.with_options({"num_stages": 1})
-        try:
-            text = _native.translate(
-                "nvidia-probe", recipe.ttir, allocations=listed, report=address
-            )
-            ttir = text.output.decode(errors="surrogateescape")
-            with self.on_own_device():
-                choice = _Choice(dataclasses.replace(recipe, ttir=ttir), {"stock": 1})
-            return choice.compile_strictly(0)
-        except Exception as error:
-            raise Untunable(f"its accesses cannot be checked: {error}") from error
-
     def _measure(
         self, trials: Any, size: int, constants: dict[str, int], deadline: float
     ) -> list[Entry]:
@@ -262,7 +241,7 @@ class Tuned(Switch):
             subject = self._family if programs is None else self._subject
             return subject | scope | {"options": options, "microseconds": times}
 
-        search = Search(self._facts, build, self._probe, trials, deadline)
+        search = Search(self._facts, build, self._recipe, trials, deadline)
         search.climb(bool(constants))
 
         # One order of float sums serves all sizes, so that no row's bits depend on its batch.

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from tilewright import _gpu
-from tilewright._tune.trials import Allocations, Outcome, Trials, Untunable
+from tilewright._gpu_launch import Recipe
+from tilewright._tune.trials import Outcome, Trials, Untunable
 
 # A profile's options, and "constants": True if arguments are to be folded.
 Options = dict[str, int]
@@ -72,7 +73,7 @@ class Search:
         self,
         facts: dict[str, Any],
         build: Callable[[Options], Any],
-        build_probe: Callable[[Allocations, int], Any],
+        recipe: Recipe,
         trials: Trials,
         deadline: float,
     ) -> None:
@@ -80,7 +81,7 @@ class Search:
         self.tried: list[Options] = [{"stock": True}, {}]
         with concurrent.futures.ThreadPoolExecutor() as pool:
             binaries = pool.map(build, self.tried)
-            share = trials.probe(facts["report"], build_probe)
+            share = trials.probe(recipe, facts["report"])
         if facts["branches"] and share < _LEAST_SHARE_OF_LOADS:
             raise Idle
         stock, default = binaries

@@ -7,25 +7,21 @@ have replaced them with the very kernel that is being tuned, and hold its lock.
 import contextlib
 import math
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
 import triton
 import triton.language as tl
 
-from tilewright._gpu_launch import launcher_of
+from tilewright._gpu_launch import Recipe, launcher_of
+from tilewright._tune import probe
 
 _BLOCK, _PROGRAMS, _ALIGNMENT = 4096, 512, 256
 # Filling this twice empties the caches, and takes longer than the host needs to launch a trial.
 _FLUSH_BYTES = 256 << 20
 _FLOATS = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 _BITS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
-# The compiler's `ReportSlot`s.
-_HAS_STRAYED, _TOTAL_WEIGHT, _FIRST_WEIGHT = 4, 5, 6
-
-# By the position of an argument: where its allocation begins and ends, and whether trials write it.
-Allocations = dict[int, tuple[int, int, bool]]
 
 
 class Untunable(Exception):
@@ -147,7 +143,7 @@ def redirect(arguments: Sequence[Any], written: Sequence[Any]) -> tuple[list[Buf
     return list(buffers.values()), list(map(moved, arguments))
 
 
-def allocations_of(arguments: Sequence[Any], buffers: list[Buffer]) -> Allocations:
+def allocations_of(arguments: Sequence[Any], buffers: list[Buffer]) -> probe.Allocations:
     """As trials see them."""
     copies = {buffer.original.data_ptr(): buffer.live.data_ptr() for buffer in buffers}
     found = {}
@@ -157,13 +153,6 @@ def allocations_of(arguments: Sequence[Any], buffers: list[Buffer]) -> Allocatio
             begin = copies.get(start, start)
             found[position] = begin, begin + size, start in copies
     return found
-
-
-def share_of_loads(report: list[int]) -> float:
-    """Of those that a probe has reached."""
-    if report[_HAS_STRAYED]:
-        raise Untunable("it reaches beyond the allocation of a tensor that it writes")
-    return sum(report[_FIRST_WEIGHT:]) / total if (total := report[_TOTAL_WEIGHT]) else 1.0
 
 
 class Trials:
@@ -183,17 +172,23 @@ class Trials:
         stream = torch.cuda.current_stream().cuda_stream
         run(*self.grid, stream, *handles, None, None, None, *self._redirected)
 
-    def probe(self, slots: int, build: Callable[[Allocations, int], Any]) -> float:
+    def probe(self, recipe: Recipe, slots: int) -> float:
         """Must come before any trial. Gives the share of the kernel's loads that were reached."""
         found = torch.empty(slots, dtype=torch.int64, device="cpu", pin_memory=True)
         report = _Span(torch.UntypedStorage(found.nbytes, device="cuda"), torch.int64)
-        binary = build(allocations_of(self.arguments, self.buffers), report.data_ptr())
+        allocations = allocations_of(self.arguments, self.buffers)
+        try:
+            binary = probe.build(recipe, allocations, report.data_ptr())
+        except Exception as error:
+            raise Untunable(f"its accesses cannot be checked: {error}") from error
         report.fill(None)
         self.restore()
         self._launch(binary)
         _Span(found.untyped_storage(), torch.int64).fill(report)
         torch.cuda.synchronize()
-        return share_of_loads(found.tolist())
+        if (numbers := found.tolist())[probe.HAS_STRAYED]:
+            raise Untunable("it reaches beyond the allocation of a tensor that it writes")
+        return probe.share_of_loads(numbers)
 
     def take_as_reference(self, binary: Any) -> None:
         self.restore()

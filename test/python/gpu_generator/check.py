@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import importlib.util
+import json
 import random
 import re
 import tempfile
@@ -15,9 +16,10 @@ import triton
 from triton.backends.nvidia.compiler import CUDABackend
 
 from gpu_generator import kernels, model, ptx
-from nvidia import STOCK, pretended_gpu
+from nvidia import STOCK, pretended_gpu, recipe_of
 from seeds import AGREES, STOCK_IS_WRONG
-from tilewright import CompileError, _gpu
+from tilewright import CompileError, _gpu, _native
+from tilewright._tune import probe, trials
 
 POINTERS = 4
 # Of `--tw-fold-arguments` and `--tw-check-candidate`.
@@ -89,6 +91,27 @@ def ways_to_compile(seed, case):
     return [case, other][: 1 + seed % 2]
 
 
+def verdict_on_probe(kernel, case, stock_binary, on_gpu):
+    """Where nothing strays, the tuner's probe must notice nothing, and give stock's result."""
+    if not on_gpu:
+        allocations = dict.fromkeys(range(POINTERS), (1 << 40, 2 << 40, True))
+        with pretended_gpu():
+            probe.build(recipe_of(stock_binary), allocations, 3 << 40)
+        return AGREES
+    with _gpu.compiling_with(STOCK):
+        stock = launch(kernel, case, "cuda")[0]
+    recipe, arguments = recipe_of(stock), arguments_of(case, "cuda")[0]
+    slots = json.loads(_native.translate("nvidia-kernel", recipe.ttir).output)["report"]
+    with trials.trials_of((case.programs, 1, 1), arguments, arguments[:POINTERS]) as running:
+        running.take_as_reference(stock)
+        try:
+            running.probe(recipe, slots)
+        except trials.Untunable as reason:
+            return f"the probe says that {reason}"
+        error = max(buffer.outcome().error for buffer in running.buffers)
+    return AGREES if error <= 1 else "the probe's result differs from stock's"
+
+
 def verdict(seed, on_gpu=False):
     """`AGREES`, `STOCK_IS_WRONG` or a fault, and the remarks of our binary."""
     return verdict_on(case_for(seed), seed, on_gpu)
@@ -147,6 +170,8 @@ def verdict_on(case, seed, on_gpu=False):
         except RuntimeError:  # Some false hints make Triton's own passes fail.
             return STOCK_IS_WRONG, ""
         verdicts, remarks = zip(*map(judge, ways_to_compile(seed, case)), strict=True)
+        if seed % 4 == 2 and verdicts == (AGREES,):
+            verdicts = [verdict_on_probe(kernel, case, stock_binary, on_gpu)]
     return next((each for each in verdicts if each != AGREES), AGREES), "".join(remarks)
 
 

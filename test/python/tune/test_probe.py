@@ -8,9 +8,9 @@ import triton
 import triton.language as tl
 from triton._C.libtriton import ir, passes
 
-from nvidia import STOCK, launcher_on_cpu, needs_gpu, pretended_gpu
+from nvidia import STOCK, launcher_on_cpu, needs_gpu, pretended_gpu, recipe_of
 from tilewright import _compat, _gpu, _native
-from tilewright._tune import profile, report, trials
+from tilewright._tune import probe, profile, report, trials
 from tune.workloads import Bench, choices, process
 
 SIZE = 256
@@ -54,20 +54,19 @@ def without_descriptors(ttir):
     return str(module)
 
 
-def probe_on_cpu(function, arguments, allocations, folder):
+def report_on_cpu(function, arguments, folder):
+    """The first argument counts as a copy, and each tensor as an allocation of its own."""
     with pretended_gpu(options=STOCK):
-        ttir = _compat.generic_form(triton.jit(function)[(1,)](*arguments).asm["ttir"])
-    facts = json.loads(_native.translate("nvidia-kernel", ttir).output)
-    found = torch.zeros(facts["report"], dtype=torch.int64)
-    listed = ",".join(
-        f"{n}:{each.data_ptr()}:{each.data_ptr() + each.nbytes}:{int(n == 0)}"
-        for n, each in enumerate(allocations)
-    )
-    text = _native.translate("nvidia-probe", ttir, allocations=listed, report=found.data_ptr())
-    launcher_on_cpu(triton.jit(function), (1,), without_descriptors(text.output), folder)(
-        *arguments
-    )
-    return trials.share_of_loads(found.tolist())
+        recipe = recipe_of(triton.jit(function)[(1,)](*arguments))
+    slots = json.loads(_native.translate("nvidia-kernel", recipe.ttir).output)["report"]
+    found = torch.zeros(slots, dtype=torch.int64)
+    allocations = {
+        n: (each.data_ptr(), each.data_ptr() + each.nbytes, n == 0)
+        for n, each in enumerate(arguments[:2])
+    }
+    ttir = without_descriptors(probe.ttir_of(recipe, allocations, found.data_ptr()).encode())
+    launcher_on_cpu(triton.jit(function), (1,), ttir, folder)(*arguments)
+    return found.tolist()
 
 
 KINDS = ["store", "load", "atomic", "swap", "either", "shifted", "descriptor"]
@@ -77,25 +76,21 @@ KINDS = ["store", "load", "atomic", "swap", "either", "shifted", "descriptor"]
 @pytest.mark.parametrize("distance", [0, 128, 132, -4, -SIZE, SIZE])
 def test_an_access_that_leaves_a_copy_is_noticed_and_does_no_harm(kind, distance, tmp_path):
     before, base, after, _, other = torch.zeros(5, SIZE, dtype=torch.int32)
-    arguments = (base, other, distance, kind), (base, other), tmp_path
-    if 0 <= distance <= 128:
-        assert probe_on_cpu(bump, *arguments) == 1 and base.sum() >= 64
-    else:
-        with pytest.raises(trials.Untunable, match="reaches beyond"):
-            probe_on_cpu(bump, *arguments)
+    has_strayed = report_on_cpu(bump, (base, other, distance, kind), tmp_path)[probe.HAS_STRAYED]
+    assert has_strayed != (0 <= distance <= 128) and (has_strayed or base.sum() >= 64)
     assert not before.any() and not after.any()
 
 
 def test_an_offset_from_what_is_only_read_is_let_be(tmp_path):
     base, other, after = torch.arange(3 * SIZE, dtype=torch.int32).view(3, SIZE)
-    probe_on_cpu(bump, (base, other, SIZE, "other"), (base, other), tmp_path)
+    assert not report_on_cpu(bump, (base, other, SIZE, "other"), tmp_path)[probe.HAS_STRAYED]
     assert torch.equal(base[:128], after[:128])
 
 
 @pytest.mark.parametrize(("length", "share"), [(0, 1 / 513), (2, 1)])
 def test_loads_that_were_not_reached_do_not_count(length, share, tmp_path):
     x, lengths, out = torch.full((3, SIZE), length, dtype=torch.int32)
-    assert probe_on_cpu(pool, (x, lengths, out), (), tmp_path) == share
+    assert probe.share_of_loads(report_on_cpu(pool, (x, lengths, out), tmp_path)) == share
 
 
 def test_allocations_are_those_of_the_copies():

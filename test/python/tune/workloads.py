@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 
 from nvidia import pretended_gpu
-from tilewright._tune import profile, trials
+from tilewright._tune import probe, profile, trials
 
 GPU = "NVIDIA H100 80GB HBM3"
 
@@ -49,9 +49,9 @@ class Bench:
         self.tunings += 1
         yield self
 
-    def probe(self, slots, build):
+    def probe(self, recipe, slots):
         self.probes += 1
-        assert "st.global" in build({1: (1 << 40, 2 << 40, True)}, 3 << 40).asm["ptx"]
+        assert "st.global" in probe.build(recipe, {1: (1 << 40, 2 << 40, True)}, 3 << 40).asm["ptx"]
         return self.share_of_loads
 
     def take_as_reference(self, binary):
