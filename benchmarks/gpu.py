@@ -112,7 +112,7 @@ def note_compilations(seconds: list[float]) -> None:
     triton.compile = triton.compiler.compile = timed
 
 
-def work(case: Case, home: Path, parent: Connection) -> None:
+def work(module: str, name: str, home: Path, parent: Connection) -> None:
     import triton.testing
     from torch._inductor import config
     from torch._inductor.runtime.benchmarking import benchmarker
@@ -127,11 +127,12 @@ def work(case: Case, home: Path, parent: Connection) -> None:
 
     config.autotune_local_cache = False
     flush = torch.empty(1 << 28, dtype=torch.uint8, device="cuda")
-    triton.testing.do_bench = steady_tuner(flush, 5, turn)
+    triton.testing.do_bench = triton.testing.do_bench_cudagraph = steady_tuner(flush, 5, turn)
     if config.use_experimental_benchmarker:  # this one does not call `do_bench`
         benchmarker.benchmark_gpu = turn()(benchmarker.benchmark_gpu)
     Search._time = turn()(Search._time)
     note_compilations(compiling := [])
+    case = select(module, [name])[name]  # only now, since FlagGems takes its timer on import
     torch.manual_seed(0)
     call = case.build()
     call()
@@ -278,11 +279,11 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=1800, help="the limit for a case")
     parser.add_argument("--worker", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    cases = list(select(args.cases, args.names).items())
     if args.worker:
-        work(cases[0][1], Path(args.worker[0]), Connection(int(args.worker[1])))
+        work(args.cases, args.names[0], Path(args.worker[0]), Connection(int(args.worker[1])))
         return 0
 
+    cases = list(select(args.cases, args.names).items())
     if not importlib.util.find_spec("tilewright"):
         sys.exit("Tilewright is not installed here, so both sides would be stock Triton")
     print(torch.cuda.get_device_name(), "Triton", importlib.import_module("triton").__version__)
