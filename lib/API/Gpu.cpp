@@ -149,19 +149,19 @@ LogicalResult deriveNvidiaGuards(Job &job) {
       });
 }
 
-static LogicalResult withOnlyKernel(Job &job, function_ref<void(tt::FuncOp)> use) {
+static LogicalResult withOnlyKernel(Job &job, function_ref<LogicalResult(tt::FuncOp)> use) {
   return runGpuPipeline(job, addTtirPreparation, [&](ModuleOp module, const GpuOptions &, bool) {
     auto kernels = llvm::filter_to_vector(module.getOps<tt::FuncOp>(), nvidia::isKernel);
     if (kernels.size() != 1)
       return job.fail("the module must hold one kernel");
-    use(kernels[0]);
-    return verify(module);
+    return use(kernels[0]);
   });
 }
 
 LogicalResult describeNvidiaKernel(Job &job) {
   return withOnlyKernel(job, [&](tt::FuncOp kernel) {
     job.output = llvm::formatv("{0}", llvm::json::Value(nvidia::describeForTuning(kernel)));
+    return success();
   });
 }
 
@@ -182,7 +182,10 @@ LogicalResult probeNvidiaKernel(Job &job) {
   }
   return withOnlyKernel(job, [&](tt::FuncOp kernel) {
     nvidia::probeAccesses(kernel, allocations, report);
+    if (failed(verify(kernel)))
+      return failure();
     job.output = exportTriton(kernel->getParentOfType<ModuleOp>());
+    return success();
   });
 }
 

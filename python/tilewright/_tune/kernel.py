@@ -223,7 +223,7 @@ class Tuned(Switch):
     def _measure(
         self, trials: Any, size: int, constants: dict[str, int], deadline: float
     ) -> list[Entry]:
-        from tilewright._tune.search import Candidate, Search
+        from tilewright._tune.search import FOLDINGS, Candidate, Search
 
         def split(options: dict[str, int]) -> tuple[dict[str, int], dict[str, int]]:
             rest = {name: value for name, value in sorted(options.items()) if name != "constants"}
@@ -259,8 +259,7 @@ class Tuned(Switch):
         plain = search.best(lambda each: has_bits(each) and "constants" not in each.options)
         entries.append(entry(size, plain))
         if common and constants and plain is not search.stock:  # the climb may have left its order
-            folded = plain.options | {"constants": True}
-            search.race(plain, [folded, folded | {"force": True}])
+            search.race(plain, [plain.options | each for each in FOLDINGS])
         if any("constants" in each.options for each in search.admitted):
             best = search.best(lambda e: has_bits(e) and (e is plain or "constants" in e.options))
             if best is not plain:

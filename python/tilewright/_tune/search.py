@@ -16,6 +16,8 @@ from tilewright._tune.trials import Outcome, Trials, Untunable
 # A profile's options, and "constants": True if arguments are to be folded.
 Options = dict[str, int]
 
+# Constants can make a rewrite look too small to take, and so lose where the pair wins.
+FOLDINGS: tuple[Options, ...] = ({"constants": True}, {"constants": True, "force": True})
 _ROUNDS = 3
 # What a candidate must save before noise is an unlikely cause. Stock needs less: it risks nothing.
 _MARGIN, _MARGIN_OF_STOCK = 0.02, 0.005
@@ -33,6 +35,16 @@ class Idle(Exception):
     """The launch skips most of its kernel, so its times would mislead."""
 
 
+def fusions_of(binary: Any) -> set[tuple[str, bool]]:
+    """The place of each sum, and whether it rounds only once with a product. Warps matter."""
+    found, place = set(), ""
+    for moved, operation in _PLACE_OR_SUM.findall(binary.asm["ptx"]):
+        place = moved or place
+        if operation:
+            found.add((place, operation == "fma"))
+    return found
+
+
 @dataclasses.dataclass(eq=False)
 class Candidate:
     options: Options
@@ -46,13 +58,7 @@ class Candidate:
 
     @functools.cached_property
     def fusions(self) -> set[tuple[str, bool]]:
-        """The place of each sum, and whether it rounds only once with a product. Warps matter."""
-        found, place = set(), ""
-        for moved, operation in _PLACE_OR_SUM.findall(self.binary.asm["ptx"]):
-            place = moved or place
-            if operation:
-                found.add((place, operation == "fma"))
-        return found
+        return fusions_of(self.binary)
 
     def adds_as(self, other: "Candidate") -> bool:
         """Equal bits alone would not tell: any order gives the same sum of zeros."""
@@ -112,9 +118,7 @@ class Search:
         if options.get("stock"):
             options = {"layouts": False, "schedule": False}
         is_timed = _gpu.architecture(metadata.target.arch)["timed"]
-        # Constants can make a rewrite look too small to take, and so lose where the pair wins.
-        folding: list[Options] = [{"constants": True}, {"constants": True, "force": True}]
-        changes = folding if has_constants else []
+        changes = list(FOLDINGS) if has_constants else []
         producers = getattr(metadata, "tilewright_producer_warps", 0)
         own = metadata.num_warps - producers
         for warps in (int(own * factor) for factor in (2, 0.5, 4, 0.25)):

@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 
+from tilewright._tune.search import fusions_of
+
 MOVE = re.compile(
     r"\b(?:ld|st|atom|red)(?:\.[\w:]+)*?\.global\S*?(?:\.v(\d))?\.[bufs]\D*(\d+)(x2)?\s"
 )
@@ -29,13 +31,7 @@ def events(ptx):
 
 def fused_sums(binary):
     """The places in the source of the sums that round once with a product."""
-    found, place = set(), None
-    for text in binary.asm["ptx"].splitlines():
-        if match := re.match(r"\s*\.loc\s+\d+ (\d+ \d+)", text):
-            place = match[1]
-        elif "fma.rn.f32" in text:
-            found.add(place)
-    return found
+    return {place for place, is_fused in fusions_of(binary) if is_fused}
 
 
 def is_vector(memory, offsets, mask, width):

@@ -6,7 +6,6 @@ import pytest
 import torch
 import triton
 import triton.language as tl
-from triton._C.libtriton import ir, passes
 
 from nvidia import STOCK, launcher_on_cpu, needs_gpu, pretended_gpu, recipe_of
 from tilewright import _compat, _gpu, _native
@@ -46,14 +45,6 @@ def pool(x, lengths, out):
     tl.store(out + i, top)
 
 
-def without_descriptors(ttir):
-    ir.load_dialects(context := ir.context())
-    module, manager = _compat.parse_module(ttir, context), ir.pass_manager(context)
-    passes.ttir.add_rewrite_tensor_descriptor_to_pointer(manager)
-    manager.run(module, "test")
-    return str(module)
-
-
 def report_on_cpu(function, arguments, folder):
     """The first argument counts as a copy, and each tensor as an allocation of its own."""
     with pretended_gpu(options=STOCK):
@@ -64,7 +55,9 @@ def report_on_cpu(function, arguments, folder):
         n: (each.data_ptr(), each.data_ptr() + each.nbytes, n == 0)
         for n, each in enumerate(arguments[:2])
     }
-    ttir = without_descriptors(probe.ttir_of(recipe, allocations, found.data_ptr()).encode())
+    ttir = _compat.without_descriptors(
+        probe.ttir_of(recipe, allocations, found.data_ptr()), "probe"
+    )
     launcher_on_cpu(triton.jit(function), (1,), ttir, folder)(*arguments)
     return found.tolist()
 
